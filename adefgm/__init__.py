@@ -1,0 +1,1 @@
+"""Additive exponential family graphical models, beside the Gaussian classics."""

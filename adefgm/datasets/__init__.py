@@ -1,0 +1,1 @@
+"""Where tables come from: the bundle, Yahoo Finance and users' files."""

@@ -1,0 +1,1 @@
+"""Optimisers. They know objectives and arrays, nothing of tables or pages."""
