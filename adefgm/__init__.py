@@ -1,1 +1,10 @@
 """Additive exponential family graphical models, beside the Gaussian classics."""
+
+from adefgm import bases
+from adefgm.api import fit, fit_path
+from adefgm.errors import DataError
+from adefgm.results import Network, Path
+from adefgm.settings import Settings
+from adefgm.version import __version__
+
+__all__ = ["DataError", "Network", "Path", "Settings", "__version__", "bases", "fit", "fit_path"]

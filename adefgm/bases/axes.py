@@ -1,0 +1,98 @@
+"""How one column is placed on the line where its basis functions live, and integrated over."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from adefgm.arrays import Floats
+
+FEW_VALUES = 32
+"""A column with at most this many distinct values, each repeated, is summed over exactly."""
+ATOM_SHARE = 0.05
+"""In other columns, a value holding this share of the rows (the zeros of rainfall) is a node too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A monotone map from a column's values to positions, with a base measure of mass one.
+
+    The measure has a point mass at each heavily repeated value and spreads the rest over `domain`,
+    uniformly or as a standard normal.
+    """
+
+    values: Floats
+    positions: Floats
+    domain: tuple[float, float]
+    atoms: Floats
+    atom_mass: Floats
+    atom_spans: Floats
+    """(k, 2): the stretches of the domain that ranking collapsed into atoms."""
+    normal: bool = False
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.atom_mass.sum() > 1 - 1e-9)
+
+    def position(self, values: Floats) -> Floats:
+        """Values beyond those learned from take the nearest end; NaN stays NaN."""
+        return np.where(np.isnan(values), np.nan, np.interp(values, self.values, self.positions))
+
+    def value(self, positions: Floats) -> Floats:
+        return np.interp(positions, self.positions, self.values)
+
+    def quadrature(self, fractions: Floats) -> tuple[Floats, Floats, Floats]:
+        """Nodes, weights and cell widths: the atoms, then one node at each fraction of the domain."""
+        if self.discrete:
+            return self.atoms, self.atom_mass, np.zeros_like(self.atoms)
+        low, high = self.domain
+        nodes = low + fractions * (high - low)
+        width = (high - low) / len(nodes)
+        starts, ends = self.atom_spans.T[:, :, None]
+        covered = (np.minimum(ends, nodes + width / 2) - np.maximum(starts, nodes - width / 2)).clip(0)
+        weights = (width - covered.sum(axis=0)).clip(1e-12 * width)
+        if self.normal:
+            weights = weights * np.exp(-(nodes**2) / 2)
+        return (
+            np.concatenate([self.atoms, nodes]),
+            np.concatenate([self.atom_mass, weights * (1 - self.atom_mass.sum()) / weights.sum()]),
+            np.concatenate([np.zeros_like(self.atoms), np.full(len(nodes), width)]),
+        )
+
+
+def rank_axis(column: Floats) -> Axis:
+    """Position is the mid-rank in (0, 1). `column` holds the observed values only."""
+    values, counts = np.unique(column, return_counts=True)
+    shares = counts / len(column)
+    ranks = np.cumsum(shares) - shares / 2
+    few = len(values) <= min(FEW_VALUES, max(2, len(column) / 3))
+    atom = few | ((shares >= ATOM_SHARE) & (counts >= 3))
+    spans = ranks[atom, None] + shares[atom, None] * np.array([-0.5, 0.5])
+    return Axis(values, ranks, (0.0, 1.0), ranks[atom], shares[atom], spans)
+
+
+def normal_axis(column: Floats) -> Axis:
+    """Position is the normal score. Nodes are even in the score: even in rank they miss the tails."""
+    ranked = rank_axis(column)
+    reach = float(-ndtri(0.5 / len(column))) + 0.75
+    return replace(
+        ranked,
+        positions=ndtri(ranked.positions),
+        domain=(-reach, reach),
+        atoms=ndtri(ranked.atoms),
+        atom_spans=ndtri(ranked.atom_spans.clip(ndtr(-reach - 1), ndtr(reach + 1))),
+        normal=True,
+    )
+
+
+def linear_axis(column: Floats, origin: float, unit: float, margin: float = 0.0) -> Axis:
+    """Position is (value - origin) / unit, on the column's range widened by `margin` units."""
+    ranked = rank_axis(column)
+    positions = (ranked.values - origin) / unit
+    return replace(
+        ranked,
+        positions=positions,
+        domain=(float(positions[0] - margin), float(positions[-1] + margin)),
+        atoms=(ranked.value(ranked.atoms) - origin) / unit,
+        atom_spans=np.empty((0, 2)),
+    )

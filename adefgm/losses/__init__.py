@@ -1,0 +1,1 @@
+"""Smooth objectives: their values, gradients and curvature."""
