@@ -8,16 +8,13 @@ from adefgm.arrays import Floats
 BOLD_STEPS = 6
 
 
-def solve_lasso(
-    gram: Floats, target: Floats, penalty: Floats, start: Floats, slack: float
-) -> tuple[Floats, Floats]:
-    """Minimise 0.5 b'Gb - target'b + sum_t penalty_t |b_t|, and return b and Gb.
+def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Floats, slack: float) -> Floats:
+    """Minimise 0.5 b'Gb - target'b + sum_t penalty_t |b_t| from b = `coefficients`, in place. Return Gb.
 
     G is positive definite, and an infinite penalty holds a coefficient at zero. Given the signs of b, the
     rest is one Cholesky solve, so strong correlations cost nothing extra. A zero stays zero while its
     gradient is within `slack` of its penalty.
     """
-    coefficients = start.copy()
     active = coefficients.nonzero()[0]
     signs = np.sign(coefficients)
     for step in range(100 + 20 * len(target)):
@@ -45,10 +42,10 @@ def solve_lasso(
         residual = target - fitted
         entering = (np.abs(residual) - penalty > slack).nonzero()[0]
         if not len(entering):
-            return coefficients, fitted
+            return fitted
         room = 4 + len(active) // 2
         if len(entering) > room:
             entering = entering[np.argpartition(np.abs(residual[entering]), -room)[-room:]]
         signs[entering] = np.sign(residual[entering])
         active = signs.nonzero()[0]
-    return coefficients, coefficients @ gram
+    return coefficients @ gram

@@ -9,8 +9,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from adefgm.arrays import Bools, Floats
-from adefgm.errors import DataError
-from adefgm.solvers.optimality import TOLERANCE, breaches, penalty_matrix, violation_unit
+from adefgm.solvers.optimality import (
+    TOLERANCE,
+    largest_breach,
+    penalty_matrix,
+    require_semidefinite,
+    violation_unit,
+)
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,8 @@ class Block:
         covariance = inverse(precision)
         if covariance is None:
             return None
-        worst = breaches(precision, self.correlation - covariance, self.penalty).max()
-        violation = float(worst / violation_unit(self.lam))
+        worst = largest_breach(precision, self.correlation - covariance, self.penalty)
+        violation = worst / violation_unit(self.lam)
         return PrecisionFit(precision, covariance, violation <= TOLERANCE, violation)
 
     def independent(self) -> PrecisionFit:
@@ -73,10 +78,8 @@ def solve_by_blocks(
     The solution's connected components are exactly those of the graph |S_st| > lam.
     """
     variances = np.diag(correlation).astype(float)
-    if not (np.isfinite(correlation).all() and (variances > 0).all()):
-        raise DataError(
-            "A correlation matrix needs finite entries and a positive diagonal. Check the matrix."
-        )
+    if start is None:
+        require_semidefinite(correlation)
     penalty = penalty_matrix(len(correlation), lam, allowed, diagonal=0.0)
     _, labels = connected_components(csr_array(np.abs(correlation) > penalty), directed=False)
     precision, covariance, violation = np.diag(1 / variances), np.diag(variances), 0.0
