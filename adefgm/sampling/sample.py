@@ -1,0 +1,95 @@
+"""Independent rows from an additive model, with a check that the chains mixed.
+
+A model built by hand, here cos(pi (x - y) / 5) between neighbours in a chain of three on [-5, 5]:
+
+    grid = even_grid(3, -5, 5, lambda x: np.stack([np.cos(np.pi * x / 5), np.sin(np.pi * x / 5)], -1))
+    coefficients = Coefficients(node=np.zeros((3, 2)), pairs=np.array([1, 5]), edge=np.ones((2, 1)))
+    rows = sample(grid, coefficients, terms=np.eye(2)[None], n=200, seed=0).positions
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from adefgm.arrays import Floats
+from adefgm.bases.encoding import NO_WEIGHT, Grid
+from adefgm.coefficients import Coefficients
+from adefgm.losses.conditionals import node_logits
+from adefgm.sampling.gibbs import Chains, independent_nodes
+
+MIXED = 1.1
+"""The R-hat below which chains count as mixed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    positions: Floats
+    """n x p: the last state of each chain."""
+    r_hat: float
+    """The largest split R-hat of any variable's pair features, or of the energy."""
+    energy_r_hat: float
+    """That of the energy alone, which ignores slow drift between states that a symmetry makes alike."""
+
+
+def even_grid(
+    p: int, low: float, high: float, features: Callable[[Floats], Floats], n_nodes: int = 48
+) -> Grid:
+    """p variables, each uniform on [low, high] before the model acts. `features` maps m values to m x D."""
+    width = (high - low) / n_nodes
+    return value_grid(p, low + width * (np.arange(n_nodes) + 0.5), features, width)
+
+
+def value_grid(p: int, values: Floats, features: Callable[[Floats], Floats], width: float = 0.0) -> Grid:
+    """p variables that take the given values, such as -1 and 1, all equally likely before the model acts."""
+    shape = (p, len(values))
+    return Grid(
+        np.tile(np.asarray(values, float), (p, 1)),
+        np.full(shape, width),
+        np.full(shape, -np.log(len(values)), np.float32),
+        np.tile(features(np.asarray(values, float)).astype(np.float32), (p, 1, 1)),
+    )
+
+
+def hold(grid: Grid, variable: int, position: float, features: Floats) -> Grid:
+    """The grid on which one variable can only be at `position`, where it has these D features."""
+    held = Grid(grid.positions.copy(), grid.widths.copy(), grid.log_weights.copy(), grid.features.copy())
+    held.positions[variable], held.widths[variable], held.features[variable] = position, 0, features
+    held.log_weights[variable] = NO_WEIGHT
+    held.log_weights[variable, 0] = 0
+    return held
+
+
+def sample(
+    grid: Grid, coefficients: Coefficients, terms: Floats, n: int, seed: int, n_sweeps: int = 200
+) -> Draws:
+    """Run n chains from independent starts, so that the n rows are independent."""
+    rng = np.random.default_rng(seed)
+    chains = Chains(grid, terms, independent_nodes(node_logits(grid, coefficients.node), n, rng), rng)
+    chains.follow(coefficients)
+    chains.sweep(n_sweeps // 2)
+    return watch(chains, chains.sweep, n_sweeps - n_sweeps // 2)
+
+
+def watch(chains: Chains, step: Callable[[], None], n_steps: int) -> Draws:
+    """Take further steps, and compare the halves of every chain with one another."""
+    length = max(2, n_steps // 2)
+    n = chains.nodes.shape[1]
+    watched = slice(min(n, 64))
+    halves = []
+    for _ in range(2):
+        trace = []
+        for _ in range(length):
+            step()
+            features = chains.pair_features[:, :, watched]
+            trace.append(np.vstack([chains.energy()[watched], features.reshape(-1, features.shape[2])]))
+        halves.append((np.mean(trace, axis=0), np.var(trace, axis=0, ddof=1)))
+    means, variances = np.concatenate(halves, axis=2)
+    r_hats = split_r_hat(means, variances, length)
+    return Draws(chains.positions().T, float(r_hats.max()), float(r_hats[0]))
+
+
+def split_r_hat(means: Floats, variances: Floats, length: int) -> Floats:
+    """Gelman and Rubin's ratio, from each half chain's mean and variance along the last axis."""
+    within, between = variances.mean(axis=-1), means.var(axis=-1, ddof=1)
+    return np.sqrt((within * (length - 1) / length + between + 1e-10) / (within + 1e-10))
