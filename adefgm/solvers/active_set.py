@@ -5,7 +5,7 @@ from scipy.linalg.lapack import dposv
 
 from adefgm.arrays import Floats
 
-BOLD_STEPS = 6
+BOLD_STEPS = 6  # steps that may drop many coefficients at once
 
 
 def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Floats, slack: float) -> Floats:
@@ -18,13 +18,14 @@ def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Flo
     active = coefficients.nonzero()[0]
     signs = np.sign(coefficients)
     for step in range(100 + 20 * len(target)):
-        rows, sign = gram.take(active, axis=0), signs[active]
-        solution = target[active] - penalty[active] * sign
+        rows, shrinkage = gram.take(active, axis=0), penalty[active] * signs[active]
+        solution = target[active] - shrinkage
         if len(active):
+            # Lower triangle, overwriting both: keyword arguments are slow enough to show in this loop.
             _, solution, failed = dposv(rows.take(active, axis=1).T, solution, 1, 1, 1)
             if failed:
                 break
-        wrong = solution * sign < 0
+        wrong = solution * shrinkage < 0
         if np.count_nonzero(wrong):
             if step >= BOLD_STEPS:
                 # Dropping every wrong sign at once can cycle. Stopping at the first zero always descends.
@@ -43,6 +44,7 @@ def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Flo
         entering = (np.abs(residual) - penalty > slack).nonzero()[0]
         if not len(entering):
             return fitted
+        # Correlated candidates mostly stand in for each other, so admit only the strongest.
         room = 4 + len(active) // 2
         if len(entering) > room:
             entering = entering[np.argpartition(np.abs(residual[entering]), -room)[-room:]]

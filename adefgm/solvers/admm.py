@@ -38,7 +38,8 @@ def _solve_block(block: Block, sparse: Floats, covariance: Floats) -> PrecisionF
             best = fit
         if best.converged:
             break
-        apart = np.linalg.norm(smooth - sparse) / np.linalg.norm(smooth)
+        # Balance the two residuals, leaning to agreement, since the sparse copy is the one judged.
+        apart = 10 * np.linalg.norm(smooth - sparse) / np.linalg.norm(smooth)
         moved = rho * np.linalg.norm(sparse - previous) / max(np.linalg.norm(multiplier), 1e-3)
         rho *= 2.0 if apart > 3 * moved else 0.5 if moved > 3 * apart else 1.0
     return best

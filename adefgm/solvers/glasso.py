@@ -18,7 +18,7 @@ MAX_SWEEPS = 500
 SWEEPS_REMEMBERED = 6
 STEPS_PER_CHECK = 8
 DENSE = 8  # gradient steps beat sweeps once the squared mean degree passes this many times p
-MIN_RADIUS = 1e-7  # at lam = 0, the room needed to move a singular S to a positive definite start
+APPROACH = (1e-2, 1e-3, 1e-4)  # penalties that lead a singular S to a valid start for lam = 0
 
 
 def glasso(
@@ -28,8 +28,22 @@ def glasso(
 
     `start` is any earlier fit of the same size, best the previous one on a path. Entries outside the
     symmetric mask `allowed` are held at zero, so lam = 0 refits a given graph by maximum likelihood.
+    Only then can there be no minimum (too few rows for the graph), and the fit is marked unconverged.
     """
-    return solve_by_blocks(_solve_block, correlation, lam, start, allowed)
+    return solve_by_blocks(_solve_block if lam > 0 else _solve_unpenalised, correlation, lam, start, allowed)
+
+
+def _solve_unpenalised(block: Block, precision: Floats, covariance: Floats) -> PrecisionFit:
+    margin = np.diag(1e-8 * np.diag(block.correlation))
+    lams = iter(APPROACH)
+    while log_det(_feasible_start(block, covariance) - margin) == -np.inf:
+        lam = next(lams, None)
+        if lam is None:
+            return block.assess(precision) or block.independent()
+        relaxed = Block(block.correlation, block.penalty + lam * (1 - np.eye(len(margin))), lam)
+        fit = _solve_block(relaxed, precision, covariance)
+        precision, covariance = fit.precision, fit.covariance
+    return _solve_block(block, precision, covariance)
 
 
 def _solve_block(block: Block, precision: Floats, covariance: Floats) -> PrecisionFit:
@@ -62,18 +76,22 @@ def _solve_block(block: Block, precision: Floats, covariance: Floats) -> Precisi
 
 
 def _feasible_start(block: Block, covariance: Floats) -> Floats:
-    """The point nearest `covariance` in the box on its line to S: a blend, so positive definite."""
+    """A point of the box near `covariance`; positive definite when lam > 0."""
     scale = np.sqrt(np.diag(block.correlation) / np.diag(covariance))
     gap = covariance * np.outer(scale, scale) - block.correlation
-    radius = max(block.lam, MIN_RADIUS)
-    widest = np.abs(gap).max(where=np.isfinite(block.penalty), initial=radius)
-    return block.correlation + gap * (radius / widest)
+    bounded = np.isfinite(block.penalty)
+    widest = np.abs(gap).max(where=bounded, initial=0.0)
+    # A blend of S with a positive definite matrix is safe, but gives up progress on the unbounded entries.
+    blend = block.correlation + gap * (block.lam / widest if widest > block.lam else 1.0)
+    if bounded.all():
+        return blend
+    return max(blend, block.correlation + np.clip(gap, -block.penalty, block.penalty), key=log_det)
 
 
 def _sweep(
     correlation: Floats, covariance: Floats, penalty: Floats, coefficients: Floats, slack: float
 ) -> Floats:
-    """Maximise over each column of W in turn. Row s of `coefficients` is updated to that column's lasso."""
+    """Maximise over each column of W in turn, updating row s of `coefficients` to that column's lasso."""
     swept = covariance.copy()
     for s, target in enumerate(correlation):
         column = solve_lasso(swept, target, penalty[s], coefficients[s], slack)
