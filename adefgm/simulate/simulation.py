@@ -1,0 +1,107 @@
+"""A table drawn from a known graph."""
+
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+from adefgm.arrays import Bools, Floats
+from adefgm.datasets.dataset import Dataset
+from adefgm.errors import DataError
+from adefgm.settings import COUNT_RANGES
+from adefgm.simulate.graphs import GRAPHS, cluster_numbers
+from adefgm.simulate.laws import DEPENDENCES, Law
+from adefgm.simulate.mixing import Mixing
+
+COUNTS = {"p": (2, 2_000), "n": (10, 1_000_000), "seed": COUNT_RANGES["seed"]}
+MAX_CELLS = 20_000_000
+MAX_STRENGTH = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    dataset: Dataset = field(repr=False)
+    law: Law = field(repr=False)
+    mixing: Mixing
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.dataset.table
+
+    @property
+    def adjacency(self) -> Bools:
+        """The conditional-independence graph of the distribution drawn from."""
+        return self.law.adjacency
+
+    @property
+    def mixed(self) -> bool:
+        return self.mixing.mixed
+
+    def pair_function(self, s: int, t: int, x: Floats, y: Floats) -> Floats:
+        """The true f_st at values x of column number s and y of column number t; zero off the graph."""
+        x, y = np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float))
+        if not self.adjacency[s, t]:
+            return np.zeros(x.shape)
+        return self.law.edge_function(s, t, x, y) if s < t else self.law.edge_function(t, s, y, x)
+
+
+def simulate(
+    graph: str = "erdos-renyi",
+    dependence: str = "cosine",
+    *,
+    p: int = 50,
+    n: int = 200,
+    probability: float | None = None,
+    strength: float = 1.0,
+    seed: int = 0,
+) -> Simulation:
+    """Draw n independent rows of p variables. The defaults are the paper's model.
+
+    `graph` is a key of `GRAPHS` and `dependence` one of `DEPENDENCES`. `probability` is the chance of an edge
+    in the graphs that take one. One seed gives the same graph for every dependence, strength and n.
+    """
+    _check_sizes(p=p, n=n, seed=seed)
+    _check_model(graph, dependence, probability, strength)
+    shape, kind = GRAPHS[graph], DEPENDENCES[dependence]
+    probability = shape.probability if probability is None else float(probability)
+    graph_rng, row_rng = np.random.default_rng(seed).spawn(2)
+    law = kind(shape.draw(p, probability, graph_rng), float(strength))
+    values, mixing = law.draw(n, row_rng)
+
+    names = [f"X{number}" for number in range(1, p + 1)]
+    groups = {name: f"Cluster {number + 1}" for name, number in zip(names, cluster_numbers(p), strict=True)}
+    chance = "" if probability is None else f", probability={probability}"
+    call = f"simulate({graph!r}, {dependence!r}, p={p}, n={n}{chance}, strength={law.strength}, seed={seed})"
+    dataset = Dataset(
+        pd.DataFrame(values, columns=names),
+        title=f"Simulated {dependence} dependence, {graph} graph",
+        groups=groups if graph == "clusters" else {},
+        true_edges=tuple((names[s], names[t]) for s, t in np.argwhere(np.triu(law.adjacency))),
+        notes=(mixing.warning,) if mixing.warning else (),
+        code=f"from adefgm.simulate import simulate\n\ntable = {call}.table",
+    )
+    return Simulation(dataset, law, mixing)
+
+
+def _check_sizes(**counts: int) -> None:
+    for name, (low, high) in COUNTS.items():
+        if not (isinstance(counts[name], Integral) and low <= counts[name] <= high):
+            raise DataError(f"{name} is {counts[name]!r}. Use a whole number from {low} to {high:,}.")
+    if counts["n"] * counts["p"] > MAX_CELLS:
+        raise DataError(f"The table would have more than {MAX_CELLS:,} cells. Lower n or p.")
+
+
+def _check_model(graph: str, dependence: str, probability: float | None, strength: float) -> None:
+    if graph not in GRAPHS:
+        raise DataError(f"There is no graph {graph!r}. Choose from {', '.join(GRAPHS)}.")
+    if dependence not in DEPENDENCES:
+        raise DataError(f"There is no dependence {dependence!r}. Choose from {', '.join(DEPENDENCES)}.")
+    if not (isinstance(strength, Real) and 0 < strength <= MAX_STRENGTH):
+        raise DataError(f"strength is {strength!r}. Use a number above 0 and at most {MAX_STRENGTH}.")
+    if probability is None:
+        return
+    if GRAPHS[graph].probability is None:
+        raise DataError(f"probability does not apply to a {graph} graph. Leave it out.")
+    if not (isinstance(probability, Real) and 0 <= probability <= 1):
+        raise DataError(f"probability is {probability!r}. Use a number from 0 to 1.")
