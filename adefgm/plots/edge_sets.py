@@ -1,0 +1,76 @@
+"""Ways to sort a network's edges into classes, each drawn with its own colour and dash."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED
+from adefgm.results import Network
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeSet:
+    name: str
+    """Its entry in the legend; none if empty."""
+    pairs: Ints
+    """Edges x 2 node numbers."""
+    weights: Floats
+    """Sets the line widths, on one scale across the figure."""
+    colour: str = GREY
+    dash: str = "solid"
+    stability: Floats | None = None
+    """From 0 to 1 for each edge, shown as opacity."""
+
+
+def edges_where(
+    network: Network, chosen: Bools | slice, name: str = "", colour: str = GREY, dash: str = "solid"
+) -> EdgeSet:
+    """The edges that `chosen` picks from `network.pairs`."""
+    pairs = network.pairs[chosen]
+    stability = None if network.stability is None else network.stability[tuple(pairs.T)]
+    return EdgeSet(name, pairs, network.weights[chosen], colour, dash, stability)
+
+
+def plain_edges(network: Network) -> list[EdgeSet]:
+    return [edges_where(network, slice(None))]
+
+
+def edges_by_sign(network: Network) -> list[EdgeSet]:
+    return [
+        edges_where(network, network.signs > 0, "Rise together", BLUE),
+        edges_where(network, network.signs < 0, "Move oppositely", RED, "dash"),
+    ]
+
+
+def edges_by_kind(network: Network, kinds: Ints, titles: Sequence[str]) -> list[EdgeSet]:
+    """`kinds` gives each edge's place in the three `titles`."""
+    styles = ((BLUE, "solid"), (ORANGE, "dash"), (GREEN, "dot"))
+    return [
+        edges_where(network, kinds == kind, title, *style)
+        for kind, (title, style) in enumerate(zip(titles, styles, strict=True))
+    ]
+
+
+def edges_against_truth(network: Network, truth: Bools) -> list[EdgeSet]:
+    """Found, false and missed, given the true adjacency matrix."""
+    true = truth[tuple(network.pairs.T)]
+    missed = np.argwhere(np.triu(truth & ~network.adjacency, 1))
+    typical = np.median(network.weights) if network.n_edges else 1.0
+    return [
+        edges_where(network, true, "Found", BLUE),
+        edges_where(network, ~true, "False", RED, "dash"),
+        EdgeSet("Missed", missed, np.full(len(missed), typical), GREY, "dot"),
+    ]
+
+
+def edges_changed(before: Network, after: Network) -> list[EdgeSet]:
+    """Kept, gained and lost, between two networks on the same variables in the same order."""
+    was_there = before.adjacency[tuple(after.pairs.T)]
+    still_there = after.adjacency[tuple(before.pairs.T)]
+    return [
+        edges_where(after, was_there, "Kept"),
+        edges_where(after, ~was_there, "Gained", BLUE, "dash"),
+        edges_where(before, ~still_there, "Lost", RED, "dot"),
+    ]

@@ -1,0 +1,102 @@
+"""Colours and the common look. Every colour is a mid tone, so that one figure serves light and dark pages."""
+
+import html
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
+
+import plotly.graph_objects as go
+
+from adefgm.estimators import ESTIMATORS
+
+# Okabe and Ito's colour-blind-safe set, extended. Past seven colours, marker shapes tell groups apart too.
+BLUE, ORANGE, GREEN, RED, SKY, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
+YELLOW, VIOLET, BROWN, TEAL = "#CDBE2B", "#8468D8", "#9C6644", "#4FC3B0"
+GREY = "#8A8F98"
+PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, VIOLET, BROWN, TEAL)
+SYMBOLS = (
+    "circle",
+    "circle",
+    "circle",
+    "square",
+    "square",
+    "circle",
+    "diamond",
+    "diamond",
+    "diamond",
+    "square",
+)
+DIVERGING = [[0.0, RED], [0.5, "rgba(160,160,160,0.08)"], [1.0, BLUE]]
+"""Negative, nothing, positive. Zero is nearly transparent, so it takes the page's own colour."""
+PLOTLY_CONFIG = {
+    "displaylogo": False,
+    "showSendToCloud": False,
+    "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
+}
+
+_SECTORS = (
+    ("Financials", "Financial Services"),
+    ("Energy",),
+    ("Health Care", "Healthcare"),
+    ("Industrials",),
+    ("Information Technology", "Technology"),
+    ("Consumer Discretionary", "Consumer Cyclical"),
+    ("Utilities",),
+    ("Telecommunications Services", "Telecommunication Services", "Communication Services"),
+    ("Materials", "Basic Materials"),
+    ("Consumer Staples", "Consumer Defensive"),
+)
+_SECTOR_SLOTS = {name: slot for slot, names in enumerate(_SECTORS) for name in names}
+_LATER_SYMBOLS = ("triangle-up", "cross", "star", "triangle-down", "x")
+
+
+def plain(text: object) -> str:
+    """Users' text for any Plotly label, which would otherwise honour tags, links and formulas."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+
+
+def estimator_colour(estimator: str) -> str:
+    return PALETTE[list(ESTIMATORS).index(estimator) % len(PALETTE)]
+
+
+def group_markers(groups: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Each group's colour and symbol, in alphabetical order. A sector's are the same in any company."""
+    names = sorted(set(groups))
+    slots: dict[str, int] = {}
+    for name in names:
+        if name in _SECTOR_SLOTS and _SECTOR_SLOTS[name] not in slots.values():
+            slots[name] = _SECTOR_SLOTS[name]
+    markers = list(zip(PALETTE, SYMBOLS, strict=True))
+    free = [marker for slot, marker in enumerate(markers) if slot not in slots.values()]
+    spare = cycle(free + [(colour, symbol) for symbol in _LATER_SYMBOLS for colour in PALETTE])
+    return {name: markers[slots[name]] if name in slots else next(spare) for name in names}
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity:.2f})"
+
+
+def new_figure(traces: Iterable[Any] = (), height: int = 360, **layout: Any) -> go.Figure:
+    """A figure in the common look, legend on top. `layout` takes Plotly's keywords, such as `xaxis_title`."""
+    axis = {
+        "automargin": True,
+        "zeroline": False,
+        "gridcolor": translucent(GREY, 0.2),
+        "title": {"standoff": 8},
+    }
+    # Streamlit's default template holds placeholder colours, which would turn an exported figure black.
+    template = {
+        "colorway": PALETTE,
+        "xaxis": axis,
+        "yaxis": axis,
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "hovermode": "closest",
+    }
+    common = {
+        "template": {"layout": template},
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
+        "legend": {"orientation": "h", "x": 0, "y": 1.0, "yanchor": "bottom"},
+    }
+    return go.Figure(list(traces), common).update_layout(**layout)

@@ -1,0 +1,1 @@
+"""The parts of the app's pages. Nothing else in the package imports Streamlit."""

@@ -1,0 +1,50 @@
+"""The fits that pages share, so that no page repeats another's work."""
+
+from dataclasses import dataclass
+
+from adefgm.arrays import Floats
+from adefgm.datasets import Dataset
+from adefgm.estimators.estimator import PathEnd
+from adefgm.layout import network_layout
+from adefgm.problem import Problem
+from adefgm.results import Network, Path
+from adefgm.selection import choose
+from adefgm.settings import Settings
+from adefgm.ui.jobs import Job
+from adefgm.ui.slow import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    problem: Problem
+    network: Network
+    """What `adefgm.fit` gives for these settings."""
+    lambdas: Floats
+    positions: Floats
+    """Where the nodes go, at every λ."""
+
+
+def fit_task(dataset: Dataset, settings: Settings) -> Task[Fit]:
+    """`fit_task(dataset, settings).wait()` is the home page's automatic network and its layout."""
+
+    def work(job: Job[Fit]) -> Fit:
+        problem = Problem(dataset.table, settings)
+        network = choose(problem, job)
+        return Fit(problem, network, problem.lambdas, network_layout(network))
+
+    return Task((dataset.digest, settings, "fit"), work, "Learning the network")
+
+
+def path_task(dataset: Dataset, fit: Fit) -> Task[Path]:
+    """The networks at `fit.lambdas`. Each joins the job's `partial` as it lands."""
+
+    def work(job: Job[Path]) -> Path:
+        try:
+            for network in fit.problem.walk():
+                job.partial.append(network)
+                job(len(job.partial) / len(fit.lambdas))
+        except PathEnd as end:
+            return Path(tuple(job.partial), str(end))
+        return Path(tuple(job.partial))
+
+    return Task((dataset.digest, fit.problem.settings, "path"), work, "Fitting every λ")

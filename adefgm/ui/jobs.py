@@ -1,0 +1,147 @@
+"""Slow work in background threads: shared between visitors, bounded, and dropped when nobody wants it."""
+
+import gc
+import sys
+import traceback
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Lock
+from time import monotonic
+from types import FunctionType, ModuleType
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from adefgm.errors import DataError
+
+Result = TypeVar("Result")
+
+
+class Abandoned(Exception):
+    """Raised inside work that no visitor has asked after for a while."""
+
+
+class Job(Generic[Result]):
+    """One piece of work. The work receives its job, which serves as its `Progress` callback."""
+
+    def __init__(self, patience: float) -> None:
+        self.share = 0.0
+        self.partial: list[Any] = []
+        """The work may append results here as they land."""
+        self.n_bytes = 0
+        self._patience = patience
+        self._asked_at = monotonic()
+        self._finished = Event()
+        self._result: Result
+        self._error: Exception | None = None
+
+    def __call__(self, share: float) -> None:
+        if not self.wanted:
+            raise Abandoned
+        self.share = min(max(float(share), 0.0), 1.0)
+
+    @property
+    def done(self) -> bool:
+        return self._finished.is_set()
+
+    @property
+    def wanted(self) -> bool:
+        return monotonic() - self._asked_at < self._patience
+
+    @property
+    def abandoned(self) -> bool:
+        return isinstance(self._error, Abandoned)
+
+    @property
+    def worth_retrying(self) -> bool:
+        """A `DataError` would only come again; a full memory, say, may have passed."""
+        return self._error is not None and not isinstance(self._error, DataError) and not self.wanted
+
+    def renew(self) -> None:
+        self._asked_at = monotonic()
+
+    def wait(self, seconds: float) -> bool:
+        return self._finished.wait(seconds)
+
+    def result(self) -> Result:
+        """What the finished work returned. Raises what it raised."""
+        if self._error is not None:
+            raise self._error.with_traceback(None)
+        return self._result
+
+    def run(self, work: Callable[["Job[Result]"], Result]) -> None:
+        try:
+            self(0.0)
+            self._result = work(self)
+            self.n_bytes = footprint((self._result, self.partial))
+        except Exception as error:  # raised again by `result`, in the thread of whoever asks
+            self.partial = []
+            self._error = _without_frames(error)
+        self._finished.set()
+
+
+class JobRunner:
+    def __init__(
+        self, n_threads: int = 4, max_bytes: int = 600 * 2**20, max_jobs: int = 400, patience: float = 3.0
+    ) -> None:
+        """Work stops at its next progress report once nobody has asked for it for `patience` seconds."""
+        self._threads = ThreadPoolExecutor(n_threads, thread_name_prefix="adefgm-job")
+        self._max_bytes, self._max_jobs, self._patience = max_bytes, max_jobs, patience
+        self._jobs: OrderedDict[Hashable, Job[Any]] = OrderedDict()
+        self._lock = Lock()
+
+    def ask(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result]:
+        """The job under this key, started if need be. Keep asking, or it is abandoned."""
+        with self._lock:
+            job = self._jobs.get(key)
+            if job is None or job.abandoned or job.worth_retrying:
+                job = self._jobs[key] = Job(self._patience)
+                self._threads.submit(job.run, work)
+            job.renew()
+            self._jobs.move_to_end(key)
+            self._evict()
+            return job
+
+    def peek(self, key: Hashable) -> Job[Any] | None:
+        """The job under this key if there is one, without starting or prolonging it."""
+        job = self._jobs.get(key)
+        return None if job is None or job.abandoned else job
+
+    def _evict(self) -> None:
+        """Forget the results asked for longest ago, sparing those that a page is using right now."""
+        total = sum(job.n_bytes for job in self._jobs.values())
+        for key, job in list(self._jobs.items()):
+            if total <= self._max_bytes and len(self._jobs) <= self._max_jobs:
+                return
+            if job.done and not job.wanted:
+                total -= self._jobs.pop(key).n_bytes
+
+
+def footprint(root: object) -> int:
+    """Roughly the bytes that an object keeps alive, counting shared parts once."""
+    seen: dict[int, object] = {}
+    waiting, total = [root], 0
+    while waiting:
+        item = waiting.pop()
+        if id(item) in seen or isinstance(item, type | ModuleType | FunctionType):
+            continue
+        seen[id(item)] = item
+        total += sys.getsizeof(item)
+        if isinstance(item, np.ndarray):
+            waiting.append(item.base)
+        elif not isinstance(item, pd.DataFrame | pd.Series | pd.Index):  # their size includes their parts
+            waiting.extend(gc.get_referents(item))
+    return total
+
+
+def _without_frames(error: Exception) -> Exception:
+    """A traceback keeps the work's arrays alive. An unexpected one is kept as text, for the report."""
+    if not isinstance(error, DataError | Abandoned):
+        error.add_note("".join(traceback.format_tb(error.__traceback__)))
+    error.__context__ = error.__cause__ = None
+    return error.with_traceback(None)
+
+
+RUNNER = JobRunner()

@@ -1,0 +1,55 @@
+"""What every page starts with: its title, the navigation bar and the shared look."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+import streamlit as st
+
+from adefgm.root import ROOT
+
+PAGES = {
+    "Network": "app.py",
+    "What if": "pages/what_if.py",
+    "Simulation lab": "pages/simulation.py",
+    "Lessons": "pages/lessons.py",
+    "The paper": "pages/paper.py",
+}
+HOME = "Network"
+IN_URL: Final[dict[str, Any]] = {"bind": "query-params", "persist_state": "session"}
+"""Keywords that keep a keyed widget's value in the URL, through reloads and page changes."""
+
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">'
+    '<path d="M7 24 15 7 26 21Z" fill="none" stroke="#8a8f98" stroke-width="2.5"/>'
+    '<circle cx="7" cy="24" r="5" fill="#0072B2"/><circle cx="15" cy="7" r="5" fill="#E69F00"/>'
+    '<circle cx="26" cy="21" r="5" fill="#009E73"/></svg>'
+)
+# Streamlit's margins would push the first picture below the fold of a 720-pixel projector.
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] {padding: 3.75rem 2rem 3rem}
+[data-testid="stSidebarHeader"] {height: 2.5rem; margin-bottom: 0}
+[data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
+[data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] {gap: 0.7rem}
+h1 {padding: 0.25rem 0 0.75rem !important}
+</style>"""
+
+
+def open_page(title: str) -> None:
+    """Call this first on every page, with its name in `PAGES`."""
+    st.set_page_config(f"{title} · adefgm", _ICON, layout="wide")
+    _navigation()  # a deep link to a fresh server runs the page without app.py
+    st.html(_STYLE)
+
+
+def route(home: Callable[[], None]) -> None:
+    """Run the page that the visitor asked for. Streamlit enters through app.py, whichever it is."""
+    page = _navigation()
+    if page.title == HOME:
+        home()
+    else:
+        page.run()
+
+
+def _navigation() -> st.Page:
+    pages = [st.Page(ROOT / file, title=title, default=title == HOME) for title, file in PAGES.items()]
+    return st.navigation(pages, position="top")

@@ -1,0 +1,80 @@
+"""How a page runs slow work: behind a progress bar, cached under a key, shared between visitors."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NoReturn, TypeVar
+
+import streamlit as st
+
+from adefgm.errors import DataError
+from adefgm.ui.jobs import RUNNER, Job
+from adefgm.ui.text import escape_markdown
+
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.15
+BACKGROUND_POLL_SECONDS = 0.6
+
+
+def run_slow(key: Hashable, work: Callable[[Job[Result]], Result], label: str) -> Result:
+    """Return `work(progress)`, computed once for all who use this key. A `DataError` ends the page.
+
+        key = (dataset.digest, settings, "stability")
+        run_slow(key, lambda progress: edge_stability(table, network, progress=progress), "Resampling")
+
+    The key must hold everything that the result depends on. The work runs in another thread, so it may
+    call neither Streamlit nor `run_slow`; its result is shared, so nobody may change it. It is abandoned
+    at a call of `progress` once every visitor has moved on.
+    """
+    return Task(key, work, label).wait()
+
+
+@dataclass(frozen=True)
+class Task(Generic[Result]):
+    """The arguments of `run_slow`, for work that a page does not always wait for."""
+
+    key: Hashable
+    work: Callable[[Job[Result]], Result]
+    label: str
+
+    def ask(self) -> Job[Result]:
+        return RUNNER.ask(self.key, self.work)
+
+    def peek(self) -> Job[Result] | None:
+        return RUNNER.peek(self.key)
+
+    def follow(self, enough: Callable[[Job[Result]], bool] = lambda job: False) -> Job[Result]:
+        """Show progress until the job is done, or has got far enough."""
+        place = st.empty()
+        while True:
+            job = self.ask()
+            if (enough(job) or job.wait(POLL_SECONDS)) and not job.abandoned:
+                place.empty()
+                return job
+            place.progress(job.share, f"{self.label}…")  # also where Streamlit stops a superseded run
+
+    def wait(self) -> Result:
+        try:
+            return self.follow().result()
+        except DataError as error:
+            stop_with(error)
+
+
+def run_behind(tasks: Sequence[Task[Any]]) -> None:
+    """Keep unfinished tasks going behind a finished page, and redraw the page as each one lands."""
+
+    @st.fragment(run_every=BACKGROUND_POLL_SECONDS)
+    def watch() -> None:
+        jobs = [task.ask() for task in tasks]
+        if any(job.done for job in jobs):
+            st.rerun()
+        st.progress(jobs[0].share, f"{tasks[0].label}…")
+
+    if tasks:
+        watch()
+
+
+def stop_with(error: DataError) -> NoReturn:
+    """Say what is wrong in one sentence, and end the page there."""
+    st.warning(escape_markdown(str(error)))
+    st.stop()

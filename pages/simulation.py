@@ -1,0 +1,3 @@
+from adefgm.ui.shell import open_page
+
+open_page("Simulation lab")

@@ -1,0 +1,108 @@
+"""Starting the app and Chromium, and waiting for a page. Shared by the browser tests and benchmarks."""
+
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from playwright.sync_api import sync_playwright
+
+PATIENCE_SECONDS = 120
+_OUTSIDE = re.compile(r"^(?!(https?|wss?)://127\.0\.0\.1[:/]|data:|blob:)")
+_IDLE = """quiet => {
+    const app = document.querySelector('[data-testid="stApp"]');
+    const busy = app?.dataset.testScriptState !== 'notRunning'
+        || !document.querySelector('[data-testid="stMain"] [data-testid="stElementContainer"]')
+        || document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')
+        || [...document.querySelectorAll('[data-testid="stPlotlyChart"]')]
+            .some(chart => chart.offsetParent && !chart.querySelector('.main-svg'));
+    if (busy || !window.idleSince) window.idleSince = performance.now();
+    return !busy && performance.now() - window.idleSince > quiet;
+}"""
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+
+
+@contextmanager
+def start_server(script):
+    """Serve a Streamlit script on a free loopback port."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = ["--server.address=127.0.0.1", f"--server.port={port}", "--server.headless=true"]
+    command = [
+        sys.executable,
+        "-m",
+        "streamlit",
+        "run",
+        str(script),
+        *flags,
+        "--browser.gatherUsageStats=false",
+    ]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not _answers(port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError("The Streamlit server did not start.")
+            time.sleep(0.05)
+        yield Server(f"http://127.0.0.1:{port}", process.pid)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def start_chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+        yield browser
+        browser.close()
+
+
+def new_page(browser, url, outside, theme="light"):
+    """A fresh visitor at 1280 x 720. Requests to any other machine are blocked and go in `outside`."""
+
+    def block(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    context = browser.new_context(base_url=url, viewport={"width": 1280, "height": 720}, color_scheme=theme)
+    context.set_default_timeout(PATIENCE_SECONDS * 1000)
+    context.route(_OUTSIDE, block)
+    context.route_web_socket(_OUTSIDE, lambda connection: outside.append(connection.url))
+    return context.new_page()
+
+
+def visit(page, address="/"):
+    page.goto(address)
+    wait_idle(page)
+
+
+def wait_idle(page, quiet_ms=500):
+    """Until the script has ended, no progress bar is left and every chart is drawn. Fails on a traceback."""
+    page.evaluate("window.idleSince = 0")
+    page.wait_for_function(_IDLE, arg=quiet_ms, polling=50)
+    assert page.get_by_test_id("stException").all_inner_texts() == []
+
+
+def choose(page, label, option):
+    """Pick an option of the select box with this label."""
+    page.get_by_role("combobox", name=re.compile(rf"{re.escape(label)}$")).click()
+    page.get_by_role("option", name=option, exact=True).click()
+    wait_idle(page)
