@@ -1,3 +1,33 @@
+"""The simulation lab: draw a table from a known network, and see what each estimator recovers."""
+
+import streamlit as st
+
+from adefgm.ui import lab_views
+from adefgm.ui.fits import fit_task
+from adefgm.ui.lab_controls import pick_design, pick_estimators, pick_penalty
 from adefgm.ui.shell import open_page
 
 open_page("Simulation lab")
+with st.sidebar:
+    design = pick_design()
+    estimators = pick_estimators(design["dependence"])
+
+st.title("Can it find a network that we planted?")
+simulation, positions = lab_views.draw_table(design)
+st.caption(
+    f"{design['n']:,} rows were drawn from the true network, and each estimator sees only those rows. "
+    + simulation.law.summary
+)
+if simulation.mixing.warning:
+    st.warning(simulation.mixing.warning)
+
+penalty = pick_penalty(next(iter(estimators.values())))
+fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}
+networks = {name: lab_views.network_at(penalty, simulation, fit) for name, fit in fits.items()}
+lab_views.show_networks(simulation, positions, networks)
+
+lab_views.show_curves({name: lab_views.recovery_of(simulation, fit) for name, fit in fits.items()})
+if simulation.dataset.groups:
+    lab_views.show_categories(simulation.dataset.groups, networks)
+lab_views.show_surfaces(simulation, networks)
+lab_views.offer_table(simulation)

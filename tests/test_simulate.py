@@ -102,7 +102,7 @@ def test_each_variable_follows_the_conditional_that_its_neighbours_give(dependen
 
 @pytest.mark.parametrize("dependence", LAWS)
 def test_on_a_loop_the_edges_and_only_they_are_conditionally_dependent(dependence):
-    """Reading no formula: in a square, given the two other corners, only adjacent corners tell on each other."""
+    """From counts alone: in a square, given the other two corners, only adjacent corners are dependent."""
     simulation = simulate("grid", dependence, p=4, n=12_000)
     table = simulation.table.abs() if dependence == "spread" else simulation.table
     codes = (table.rank(pct=True, method="max") * 6).apply(np.ceil).to_numpy()

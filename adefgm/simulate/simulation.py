@@ -38,6 +38,10 @@ class Simulation:
     def mixed(self) -> bool:
         return self.mixing.mixed
 
+    def edges(self) -> pd.DataFrame:
+        """The true graph as a table of source and target."""
+        return pd.DataFrame(self.dataset.true_edges, columns=["source", "target"])
+
     def pair_function(self, s: int, t: int, x: Floats, y: Floats) -> Floats:
         """The true f_st at values x of column number s and y of column number t; zero off the graph."""
         x, y = np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float))

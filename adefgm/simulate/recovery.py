@@ -1,0 +1,62 @@
+"""How much of a simulation's graph, and of its edges' shapes, a fit recovers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from adefgm.arrays import Bools, Floats
+from adefgm.metrics import score_graph
+from adefgm.model import AdditiveModel
+from adefgm.results import Network, Path
+from adefgm.simulate.simulation import Simulation
+
+SURFACE_POINTS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Recovery:
+    """One estimator's path and automatic network, beside the true graph."""
+
+    path: Path
+    automatic: Network
+    truth: Bools
+
+    @property
+    def best(self) -> Network:
+        """The path's network with the highest F, the sparsest among equals."""
+        return max(self.path, key=lambda network: score_graph(network.adjacency, self.truth).f_score)
+
+    def scores(self, networks: Sequence[Network]) -> pd.DataFrame:
+        """One row a network. `share` is λ over the path's largest, which puts estimators on one scale."""
+        rows = []
+        for network in networks:
+            scores = score_graph(network.adjacency, self.truth)
+            rows.append((network.lam / self.path[0].lam, scores.precision, scores.recall, scores.f_score))
+        return pd.DataFrame(rows, columns=["share", "precision", "recall", "f_score"])
+
+
+def surface_points(simulation: Simulation, s: int) -> Floats:
+    """Values of one column at even steps of rank, so that a surface on them shows where the data lie."""
+    ranks = (np.arange(SURFACE_POINTS) + 0.5) / SURFACE_POINTS
+    return np.unique(np.quantile(simulation.table.iloc[:, s], ranks, method="nearest"))
+
+
+def true_surface(simulation: Simulation, s: int, t: int) -> Floats:
+    x, y = surface_points(simulation, s), surface_points(simulation, t)
+    return _interaction(simulation.pair_function(s, t, x[:, None], y))
+
+
+def fitted_surface(simulation: Simulation, model: AdditiveModel, s: int, t: int) -> Floats:
+    encoding, block = model.encoding, model.block(s, t)
+    left, right = (
+        encoding.at(end, encoding.axes[end].position(surface_points(simulation, end)))[:, : len(block)]
+        for end in (s, t)
+    )
+    return _interaction(left @ block @ right.T)
+
+
+def _interaction(surface: Floats) -> Floats:
+    """Without the parts that depend on one variable alone, which a model may keep in its node terms."""
+    return surface - surface.mean(axis=0) - surface.mean(axis=1, keepdims=True) + surface.mean()

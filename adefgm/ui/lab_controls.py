@@ -1,0 +1,128 @@
+"""The simulation lab's controls: what to draw, and what to fit to it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from adefgm.bases import Fourier
+from adefgm.estimators import ESTIMATORS, selection_rules
+from adefgm.settings import COUNT_RANGES, Settings
+from adefgm.simulate import DEPENDENCES, GRAPHS
+from adefgm.simulate.laws import COSINE_PERIOD
+from adefgm.simulate.simulation import MAX_STRENGTH
+from adefgm.ui.model_controls import pick_settings
+from adefgm.ui.shell import IN_URL
+
+AUTOMATIC, BEST, BY_HAND = "Automatic", "Best possible", "By hand"
+
+
+def pick_design() -> dict[str, Any]:
+    """The keyword arguments of `simulate`."""
+    dependence = _pick_kind("Dependence", DEPENDENCES, "How two linked variables affect each other.")
+    graph = _pick_kind("Graph", GRAPHS, "Which variables are truly linked.")
+    design: dict[str, Any] = {"graph": graph, "dependence": dependence}
+    left, right = st.columns(2)
+    design["p"] = left.number_input(
+        "Variables p", 4, 300, 30, 10, key="p", help="The table's columns: the network's nodes.", **IN_URL
+    )
+    design["n"] = right.number_input(
+        "Rows n",
+        20,
+        5_000,
+        200,
+        100,
+        key="n",
+        help="Independent observations. More make it easier.",
+        **IN_URL,
+    )
+    design["strength"] = left.number_input(
+        "Strength",
+        0.05,
+        float(MAX_STRENGTH),
+        1.0,
+        0.25,
+        key="strength",
+        help="Weak links are hard to see; very strong ones lock everything together. The paper uses 1.",
+        **IN_URL,
+    )
+    design["seed"] = right.number_input(
+        "Seed", *COUNT_RANGES["seed"], key="seed", help="Another seed draws another table.", **IN_URL
+    )
+    if (probability := GRAPHS[graph].probability) is not None:
+        design["probability"] = st.slider(
+            "Chance of a link P",
+            0.01,
+            1.0 if graph == "clusters" else 0.3,
+            probability,
+            0.01,
+            key=f"{graph}_probability",
+            help="Higher values give a denser graph, which is harder to recover.",
+            **IN_URL,
+        )
+    return design
+
+
+def pick_estimators(dependence: str) -> dict[str, Settings]:
+    """The chosen estimator, then those to compare it with, which share its settings where they apply."""
+    first = pick_settings("lab_")
+    if dependence == "cosine" and first.basis == "fourier":
+        first = replace(first, basis=Fourier(first.size or Fourier.size, COSINE_PERIOD), size=None)
+        st.caption("As in the paper, the waves have the cosine's own period.")
+    others = st.multiselect(
+        "Compare with",
+        list(ESTIMATORS),
+        ["glasso"],
+        format_func=lambda name: ESTIMATORS[name].title,
+        key="lab_others",
+        select_all=False,
+        help="Further estimators, fitted to the same table. Additive ones use the same basis.",
+        **IN_URL,
+    )
+    chosen = {first.estimator: first}
+    for name in others:
+        shared = {key: getattr(first, key) for key in ("basis", "size", "penalize_nodes")}
+        options = {key: value for key, value in shared.items() if key in ESTIMATORS[name].options}
+        select = first.select if first.select in selection_rules(name) else Settings.select
+        settings = Settings(name, select=select, min_ratio=first.min_ratio, seed=first.seed, **options)
+        chosen.setdefault(name, settings)
+    return chosen
+
+
+def pick_penalty(settings: Settings) -> str | int:
+    """`AUTOMATIC`, `BEST` or a step of the path."""
+    left, right = st.columns([3, 2], vertical_alignment="center")
+    choice = left.radio(
+        "Penalty λ",
+        (AUTOMATIC, BEST, BY_HAND),
+        key="lab_penalty",
+        horizontal=True,
+        help="A larger λ keeps fewer links. **Automatic** sees only the table, as on real data. "
+        "**Best possible** peeks at the true graph and takes the λ with the highest F.",
+        **IN_URL,
+    )
+    if choice != BY_HAND:
+        return choice
+    shares = np.geomspace(1, settings.min_ratio, settings.n_lambdas)
+    return right.select_slider(
+        "λ as a share of the largest",
+        range(len(shares)),
+        len(shares) // 3,
+        format_func=lambda step: f"{shares[step]:.3f}",
+        key="lab_step",
+        help="The largest λ is the one that just empties an estimator's network.",
+        **IN_URL,
+    )
+
+
+def _pick_kind(label: str, kinds: Mapping[str, Any], explanation: str) -> str:
+    return st.selectbox(
+        label,
+        list(kinds),
+        format_func=lambda name: kinds[name].title,
+        key=label.lower(),
+        help=explanation + "".join(f"\n- **{kind.title}**: {kind.summary}" for kind in kinds.values()),
+        **IN_URL,
+    )
