@@ -28,16 +28,14 @@ def check_table(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if frame.shape[1] < 2:
         raise DataError(f"A network needs at least 2 columns, and there are {frame.shape[1]}. Add columns.")
     names = pd.Index([str(name) for name in frame.columns])
-    if names.has_duplicates:
-        repeated = list_names(names[names.duplicated()].unique())
-        raise DataError(f"More than one column is named {repeated}. Give each column its own name.")
+    check_names(names)
 
     values = _as_floats(frame, names)
     observed = ~np.isnan(values)
     has_value = observed.any(axis=1)
     if not has_value.all():
         values, observed = values[has_value], observed[has_value]
-    _refuse_matrix(values)
+    refuse_matrix(values)
     if len(values) < MIN_ROWS:
         raise DataError(
             f"A network needs at least {MIN_ROWS} rows of observations, and there are {len(values)}. "
@@ -47,19 +45,45 @@ def check_table(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     return pd.DataFrame(values, index=frame.index[has_value], columns=names, copy=False)
 
 
-def check_size(n_rows: int, n_columns: int) -> None:
+def check_size(n_rows: int, n_columns: int, max_columns: int = MAX_COLUMNS) -> None:
     """Refuse a shape past the limits, before any copy of it is made."""
-    if n_columns > MAX_COLUMNS:
-        raise DataError(
-            f"The table has {n_columns:,} columns and the limit is {MAX_COLUMNS:,}. Keep fewer columns."
-        )
+    if n_columns > max_columns:
+        raise DataError(f"The table has more than the limit of {max_columns:,} columns. Keep fewer.")
     if n_rows > MAX_ROWS:
-        raise DataError(f"The table has {n_rows:,} rows and the limit is {MAX_ROWS:,}. Keep fewer rows.")
+        raise DataError(f"The table has more than the limit of {MAX_ROWS:,} rows. Keep fewer.")
     if n_rows * n_columns > MAX_CELLS:
         raise DataError(
-            f"The table has {n_rows * n_columns:,} cells and the limit is {MAX_CELLS:,}. "
-            "Keep fewer rows or columns."
+            f"The table has more than the limit of {MAX_CELLS:,} cells. Keep fewer rows or columns."
         )
+
+
+def check_names(names: pd.Index) -> None:
+    if names.has_duplicates:
+        repeated = list_names(names[names.duplicated()].unique())
+        raise DataError(f"More than one column is named {repeated}. Give each column its own name.")
+
+
+def refuse_matrix(values: Floats) -> None:
+    """Refuse a correlation or covariance matrix given in place of observations."""
+    if values.shape[0] != values.shape[1] or not (np.diag(values) > 0).all():
+        return
+    filled = np.where(np.isnan(values), values.T, values)  # One triangle is often left blank.
+    if np.allclose(filled, filled.T, atol=0):
+        raise DataError(
+            "The table is square and symmetric, like a correlation or covariance matrix. "
+            "Give the observations it was computed from, one to a row."
+        )
+
+
+def find_twins(values: Floats, names: Iterable[str]) -> dict[str, str]:
+    """Map each column that repeats an earlier one to the name of that one."""
+    first_with_content: dict[bytes, str] = {}
+    twins = {}
+    for name, column in zip(names, values.T, strict=True):
+        first = first_with_content.setdefault((column + 0.0).tobytes(), name)  # Adding 0 turns -0.0 into 0.0.
+        if first != name:
+            twins[name] = first
+    return twins
 
 
 def list_names(names: Iterable[object], most: int = 5) -> str:
@@ -102,17 +126,6 @@ def _column_as_floats(column: pd.Series, name: str) -> Floats:
     return numbers.to_numpy(dtype=float, na_value=np.nan)
 
 
-def _refuse_matrix(values: Floats) -> None:
-    if values.shape[0] != values.shape[1] or not (np.diag(values) > 0).all():
-        return
-    filled = np.where(np.isnan(values), values.T, values)  # One triangle is often left blank.
-    if np.allclose(filled, filled.T, atol=0):
-        raise DataError(
-            "The table is square and symmetric, like a correlation or covariance matrix. "
-            "Give the observations it was computed from, one to a row."
-        )
-
-
 def _check_columns(values: Floats, observed: Bools, names: pd.Index) -> None:
     counts = observed.sum(axis=0)
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -129,8 +142,6 @@ def _check_columns(values: Floats, observed: Bools, names: pd.Index) -> None:
         if faulty.any():
             raise DataError(f"{problem} in column {list_names(names[faulty])}. {remedy}")
 
-    first_with_content: dict[bytes, str] = {}
-    for name, column in zip(names, values.T, strict=True):
-        twin = first_with_content.setdefault((column + 0.0).tobytes(), name)  # Adding 0 turns -0.0 into 0.0.
-        if twin != name:
-            raise DataError(f"Columns '{twin}' and '{name}' hold the same values. Remove one of them.")
+    if twins := find_twins(values, names):
+        name, first = next(iter(twins.items()))
+        raise DataError(f"Columns '{first}' and '{name}' hold the same values. Remove one of them.")

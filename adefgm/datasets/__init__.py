@@ -1,6 +1,20 @@
 """Where tables come from: the bundle, Yahoo Finance and users' files."""
 
 from adefgm.datasets.bundled import default_tickers, load_sachs, load_stocks, stock_directory
+from adefgm.datasets.cells import File
 from adefgm.datasets.dataset import Dataset
+from adefgm.datasets.files import Reading, read_files
+from adefgm.datasets.options import Question, ReadOptions
 
-__all__ = ["Dataset", "default_tickers", "load_sachs", "load_stocks", "stock_directory"]
+__all__ = [
+    "Dataset",
+    "File",
+    "Question",
+    "ReadOptions",
+    "Reading",
+    "default_tickers",
+    "load_sachs",
+    "load_stocks",
+    "read_files",
+    "stock_directory",
+]

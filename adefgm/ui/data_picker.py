@@ -38,7 +38,8 @@ def pick_data() -> Dataset:
     try:
         return sources[source]()
     except DataError as error:
-        st._main.warning(escape_markdown(str(error)))
+        with st._main:  # The only way out of the caller's sidebar block.
+            st.warning(escape_markdown(str(error)))
         st.stop()
 
 

@@ -1,0 +1,135 @@
+"""Numbers as people write them: $1,234.50, 1.234,5, (12), 3.5%, 7.7M."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from adefgm.arrays import Bools, Floats
+from adefgm.datasets.cells import Cells
+from adefgm.datasets.dates import DATE_PATTERN
+from adefgm.datasets.options import DECIMAL_MARKS, Question
+
+MISSING_WORDS = (
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "nat",
+    "<na>",
+    "null",
+    "none",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "..",
+    "?",
+)
+_SPREADSHEET_ERROR = r"^#(n/a.*|[a-z/0]+[!?])$"
+_PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_CURRENCY = r"(us|r|c|a|hk)?\p{Sc}|^(usd|eur|gbp|chf|jpy|cad|aud) ?|(usd|eur|gbp|chf|jpy|cad|aud|kr|zł)$"
+_WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?(e[+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?(e[+-]?\d+)?$"
+# Scales are upper case only, since 5m is as likely five metres.
+_SCALES = {"%": 0.01, "K": 1e3, "M": 1e6, "B": 1e9}
+
+
+class Numbers(NamedTuple):
+    """Rows by columns. A cell is a number, a date, a word, or missing."""
+
+    values: Floats
+    is_date: Bools
+    is_word: Bools
+    decimal: str
+
+
+def parse_numbers(cells: Cells, decimal: str | None) -> Numbers:
+    """Classify and convert every cell. `decimal` settles only those, like 1,234, that read both ways."""
+    text = cells.text
+    plain = _matches(text, _PLAIN)
+    values = np.full(len(text), np.nan)
+    is_date, is_word = np.zeros((2, len(text)), dtype=bool)
+    # Where commas may be decimal, a plain 1.234 may be a thousand and needs the closer look too.
+    european = (
+        cells.separator == ";"
+        or decimal == "comma"
+        or _matches(text.filter(~plain), r"^\W*\d[\d.]*,\d").any()
+    )
+    if european:
+        plain &= ~_matches(text, r"\.")
+    values[plain] = text.filter(plain).cast(pa.float64()).to_numpy()
+
+    rest = text.filter(~plain).combine_chunks().dictionary_encode()
+    spellings, positions = pc.utf8_normalize(rest.dictionary, "NFKC"), rest.indices.to_numpy()
+    numbers, decimal = _convert(spellings, decimal, cells.separator)
+    lower = pc.utf8_lower(spellings)
+    missing = _is_in(lower, MISSING_WORDS) | _matches(lower, _SPREADSHEET_ERROR)
+    numbers[_is_in(lower, ("true", "yes"))] = 1
+    numbers[_is_in(lower, ("false", "no"))] = 0
+    dated = np.isnan(numbers) & _matches(lower, DATE_PATTERN)
+    values[~plain] = numbers[positions]
+    is_date[~plain] = dated[positions]
+    is_word[~plain] = (np.isnan(numbers) & ~dated & ~missing)[positions]
+    return Numbers(
+        cells.arrange(values, np.nan), cells.arrange(is_date, 0), cells.arrange(is_word, 0), decimal
+    )
+
+
+def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[Floats, str]:
+    scale = np.ones(len(spellings))
+    for suffix, factor in _SCALES.items():
+        scale[_matches(spellings, rf"\d ?{suffix}\)?$")] = factor
+    bare = pc.utf8_lower(_replace(spellings, rf"(\d) ?[{''.join(_SCALES)}](\)?)$", r"\1\2"))
+    for pattern, replacement in (
+        (_CURRENCY, ""),
+        (r"^\s*\((.*)\)$", r"-\1"),
+        (r"^\s*[-−–]\s*", "-"),
+        (r"[ '’](\d{3})", r"\1"),
+        (r"^\s+|\s+$", ""),
+    ):
+        bare = _replace(bare, pattern, replacement)
+    has_digits = _matches(bare, r"^[+-]?[.,]?\d")
+    point = has_digits & (_matches(bare, _WITH_POINT) | _matches(bare, _PLAIN))
+    comma = has_digits & _matches(bare, _WITH_COMMA)
+    either = point & comma & _matches(bare, "[.,]")
+    if decimal is None:
+        decimal = _find_decimal(
+            bare.filter(either), bool((point & ~comma).any()), bool((comma & ~point).any()), separator
+        )
+    if decimal == "comma":
+        point &= ~comma
+    else:
+        comma &= ~point
+    numbers = np.full(len(bare), np.nan)
+    numbers[point] = _replace(bare.filter(point), ",", "").cast(pa.float64())
+    numbers[comma] = _replace(_replace(bare.filter(comma), r"\.", ""), ",", ".").cast(pa.float64())
+    return numbers * scale, decimal
+
+
+def _find_decimal(ambiguous: pa.Array, sure_point: bool, sure_comma: bool, separator: str) -> str:
+    if sure_point != sure_comma:
+        return "point" if sure_point else "comma"
+    if len(ambiguous) and (sure_comma or separator == ";" or _matches(ambiguous, ",").any()):
+        raise Question(
+            f"'{ambiguous[0]}' could be in thousands or have three decimals. "
+            "Say whether the decimal mark is a point or a comma.",
+            "decimal",
+            DECIMAL_MARKS,
+        )
+    return "point"
+
+
+def _matches(text: pa.Array, pattern: str) -> Bools:
+    return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
+
+
+def _is_in(text: pa.Array, words: tuple[str, ...]) -> Bools:
+    return np.array(pc.is_in(text, pa.array(words)), dtype=bool)
+
+
+def _replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return pc.replace_substring_regex(text, pattern, replacement)
