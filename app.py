@@ -2,13 +2,17 @@
 
 import streamlit as st
 
-from adefgm.plots.edge_sets import plain_edges
-from adefgm.plots.network import network_figure
-from adefgm.ui.charts import show_figure
+from adefgm.explore.summary import score_curves
+from adefgm.ui import picture
 from adefgm.ui.data_picker import pick_data
-from adefgm.ui.fits import fit_task
+from adefgm.ui.fits import fit_task, path_task
+from adefgm.ui.inspection import show_opened
+from adefgm.ui.lambda_slider import network_at, pick_step
 from adefgm.ui.model_controls import pick_settings
+from adefgm.ui.scene import Scene
 from adefgm.ui.shell import HOME, open_page, route
+from adefgm.ui.slow import run_behind
+from adefgm.ui.tabs import show_tabs
 
 
 def home() -> None:
@@ -16,10 +20,34 @@ def home() -> None:
     with st.sidebar:
         dataset = pick_data()
         settings = pick_settings()
-    st.title("What depends on what?")
-    fit = fit_task(dataset, settings).wait()
-    edges = plain_edges(fit.network)
-    show_figure(network_figure(fit.network.names, fit.positions, edges, dataset.groups, dataset.labels))
+        rivals = picture.pick_rivals(dataset, settings)
+
+    headline = st.container(key="headline")
+    with headline:
+        fit = fit_task(dataset, settings).wait()
+    path = path_task(dataset, fit)
+
+    with st.container(horizontal=True, vertical_alignment="center", key="controls"):
+        step = pick_step(fit, path)
+        focus, style = picture.pick_look(dataset)
+    with headline:
+        scene = Scene(dataset, fit, path, network_at(step, fit, path))
+        curves = score_curves(scene.network, dataset)
+        picture.show_sentence(scene, curves)
+
+    unfinished = [task for task in (path, *rivals.values()) if not task.done]
+    left, right = st.columns([2, 1])
+    with left:
+        figure = picture.show_network(scene, focus, style)
+    with right:
+        picture.show_curves(scene, curves, rivals)
+    with st.container():
+        picture.show_notes(scene, rivals)
+    with st.sidebar:
+        run_behind(unfinished)
+
+    show_opened(scene)
+    show_tabs(scene, figure)
 
 
 route(home)

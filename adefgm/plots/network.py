@@ -17,6 +17,7 @@ MAX_CLICKABLE = 500
 MAX_NAMED = 120
 LONGEST_NAME = 18
 WIDTHS = (0.6, 1.1, 1.9, 3.0)
+OPACITIES = (0.5, 0.65, 0.8, 0.9)
 STABILITY_STEPS = 4
 
 Trace = dict[str, Any]
@@ -82,7 +83,7 @@ def _lines(
         own = slice(first, first + len(edges.pairs))
         first = own.stop
         if edges.stability is None:
-            opacity = (0.45 + 0.13 * steps[own]) * crowding
+            opacity = np.array(OPACITIES)[steps[own]] * crowding ** (1 - steps[own] / 4)
         else:
             opacity = 0.1 + 0.9 * np.round(edges.stability * STABILITY_STEPS) / STABILITY_STEPS
         opacity = np.where(lit[own], opacity, 0.07)
@@ -127,7 +128,7 @@ def _nodes(
     if None in membership:
         markers[None] = (GREY if markers else BLUE, "circle")
     for group, (colour, symbol) in markers.items():
-        members = np.flatnonzero([other == group for other in membership])
+        members = [node for node, other in enumerate(membership) if other == group]
         hover = [
             "<br>".join(
                 [f"<b>{plain(names[node])}</b>"]
@@ -154,10 +155,9 @@ def _names(names: Sequence[str], positions: Floats, lit: Bools, focus: str | Non
         shown = shown[central[np.unique(cells[central], axis=0, return_index=True)[1]]]
     if focus is not None:
         shown = np.union1d(shown, [names.index(focus)])
-    texts = [plain(_shortened(names[node], LONGEST_NAME)) for node in shown]
-    texts = [
-        f"<b>{text}</b>" if names[node] == focus else text for node, text in zip(shown, texts, strict=True)
-    ]
+    chosen = [names[node] for node in shown.tolist()]
+    texts = [plain(_shortened(name, LONGEST_NAME)) for name in chosen]
+    texts = [f"<b>{text}</b>" if name == focus else text for name, text in zip(chosen, texts, strict=True)]
     x, y = positions[shown].T
     return _scatter(
         x,

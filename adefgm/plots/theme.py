@@ -24,7 +24,7 @@ SYMBOLS = (
     "diamond",
     "diamond",
     "diamond",
-    "square",
+    "triangle-up",
 )
 DIVERGING = [[0.0, RED], [0.5, "rgba(160,160,160,0.08)"], [1.0, BLUE]]
 """Negative, nothing, positive. Zero is nearly transparent, so it takes the page's own colour."""
@@ -47,7 +47,7 @@ _SECTORS = (
     ("Consumer Staples", "Consumer Defensive"),
 )
 _SECTOR_SLOTS = {name: slot for slot, names in enumerate(_SECTORS) for name in names}
-_LATER_SYMBOLS = ("triangle-up", "cross", "star", "triangle-down", "x")
+_LATER_SYMBOLS = ("cross", "star", "triangle-down", "x")
 
 
 def plain(text: object) -> str:

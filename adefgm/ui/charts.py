@@ -1,7 +1,8 @@
-"""Showing a figure the same way on every page."""
+"""Showing a figure or a table the same way on every page."""
 
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -11,3 +12,15 @@ from adefgm.plots.theme import PLOTLY_CONFIG
 def show_figure(figure: go.Figure, key: str | None = None, **options: Any) -> None:
     """`options` go to `st.plotly_chart`. With a key, a browser test finds the chart as `.st-key-<key>`."""
     st.plotly_chart(figure, key=key, config=PLOTLY_CONFIG, **options)
+
+
+def show_table(table: pd.DataFrame, **options: Any) -> None:
+    """Headings in words and numbers to three decimals. `options` go to `st.dataframe`."""
+    columns = {
+        name: st.column_config.NumberColumn(heading, format="%.3f")
+        if table[name].dtype.kind == "f"
+        else heading
+        for name in table.columns
+        for heading in [name.replace("_", " ").capitalize()]
+    }
+    st.dataframe(table, hide_index=True, column_config=columns, **options)

@@ -24,7 +24,7 @@ class Fit:
     """Where the nodes go, at every λ."""
 
 
-def fit_task(dataset: Dataset, settings: Settings) -> Task[Fit]:
+def fit_task(dataset: Dataset, settings: Settings, label: str = "Learning the network") -> Task[Fit]:
     """`fit_task(dataset, settings).wait()` is the home page's automatic network and its layout."""
 
     def work(job: Job[Fit]) -> Fit:
@@ -32,7 +32,7 @@ def fit_task(dataset: Dataset, settings: Settings) -> Task[Fit]:
         network = choose(problem, job)
         return Fit(problem, network, problem.lambdas, network_layout(network))
 
-    return Task((dataset.digest, settings, "fit"), work, "Learning the network")
+    return Task((dataset.digest, settings, "fit"), work, label)
 
 
 def path_task(dataset: Dataset, fit: Fit) -> Task[Path]:

@@ -35,7 +35,7 @@ class Job(Generic[Result]):
         self._asked_at = monotonic()
         self._finished = Event()
         self._result: Result
-        self._error: Exception | None = None
+        self.error: Exception | None = None
 
     def __call__(self, share: float) -> None:
         if not self.wanted:
@@ -52,12 +52,12 @@ class Job(Generic[Result]):
 
     @property
     def abandoned(self) -> bool:
-        return isinstance(self._error, Abandoned)
+        return isinstance(self.error, Abandoned)
 
     @property
     def worth_retrying(self) -> bool:
         """A `DataError` would only come again; a full memory, say, may have passed."""
-        return self._error is not None and not isinstance(self._error, DataError) and not self.wanted
+        return self.error is not None and not isinstance(self.error, DataError) and not self.wanted
 
     def renew(self) -> None:
         self._asked_at = monotonic()
@@ -67,8 +67,8 @@ class Job(Generic[Result]):
 
     def result(self) -> Result:
         """What the finished work returned. Raises what it raised."""
-        if self._error is not None:
-            raise self._error.with_traceback(None)
+        if self.error is not None:
+            raise self.error.with_traceback(None)
         return self._result
 
     def run(self, work: Callable[["Job[Result]"], Result]) -> None:
@@ -78,7 +78,7 @@ class Job(Generic[Result]):
             self.n_bytes = footprint((self._result, self.partial))
         except Exception as error:  # raised again by `result`, in the thread of whoever asks
             self.partial = []
-            self._error = _without_frames(error)
+            self.error = _without_frames(error)
         self._finished.set()
 
 

@@ -30,13 +30,16 @@ _STYLE = """<style>
 [data-testid="stSidebarHeader"] {height: 2.5rem; margin-bottom: 0}
 [data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] {gap: 0.7rem}
+[data-testid="stSidebarContent"] {padding: 0 0.6rem}
+.st-key-headline p {font-size: 1.2rem}
+.st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
 h1 {padding: 0.25rem 0 0.75rem !important}
 </style>"""
 
 
 def open_page(title: str) -> None:
     """Call this first on every page, with its name in `PAGES`."""
-    st.set_page_config(f"{title} · adefgm", _ICON, layout="wide")
+    st.set_page_config(f"{title} · adefgm", _ICON, layout="wide", initial_sidebar_state=300)
     _navigation()  # a deep link to a fresh server runs the page without app.py
     st.html(_STYLE)
 

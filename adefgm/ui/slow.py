@@ -43,6 +43,20 @@ class Task(Generic[Result]):
     def peek(self) -> Job[Result] | None:
         return RUNNER.peek(self.key)
 
+    @property
+    def done(self) -> bool:
+        job = self.peek()
+        return job is not None and job.done
+
+    def finished(self) -> Result | None:
+        """The result if it is already there. Starts nothing."""
+        job = self.peek()
+        return job.result() if job and job.done and job.error is None else None
+
+    def failure(self) -> Exception | None:
+        job = self.peek()
+        return job and job.error
+
     def follow(self, enough: Callable[[Job[Result]], bool] = lambda job: False) -> Job[Result]:
         """Show progress until the job is done, or has got far enough."""
         place = st.empty()
@@ -66,7 +80,7 @@ def run_behind(tasks: Sequence[Task[Any]]) -> None:
     @st.fragment(run_every=BACKGROUND_POLL_SECONDS)
     def watch() -> None:
         jobs = [task.ask() for task in tasks]
-        if any(job.done for job in jobs):
+        if any(job.done and not job.abandoned for job in jobs):
             st.rerun()
         st.progress(jobs[0].share, f"{tasks[0].label}…")
 

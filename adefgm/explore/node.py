@@ -1,0 +1,76 @@
+"""One variable up close: its neighbours, and how well they predict it on rows that the fit did not see."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from adefgm.arrays import Floats
+from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
+from adefgm.progress import Progress, silent
+from adefgm.results import Network
+from adefgm.validation import check_table
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class NodeView:
+    name: str
+    neighbours: tuple[str, ...]
+    """Strongest first."""
+    observed: Floats
+    predicted: Floats
+    """The conditional mean for each observed value, from a fit to the other folds."""
+    r_squared: float
+    gain: float
+    """Held-out log-likelihood over a model without the neighbours, in nats per value. It also credits
+    neighbours that tell only how widely the variable spreads."""
+    sentence: str
+
+
+def inspect_node(
+    network: Network, table: pd.DataFrame | Floats, name: str, progress: Progress = silent
+) -> NodeView:
+    """`table` is the one that `network` was fitted to. Dated rows are held out in blocks."""
+    node = column_of(network, name)
+    neighbours = neighbours_of(network, node).tolist()
+    checked = check_table(table)
+    values = checked.to_numpy()[~np.isnan(checked.to_numpy()[:, node])]
+    observed = values[:, node]
+    if not neighbours:
+        sentence = f"{name} has no links in this network, so nothing here helps to predict it."
+        return NodeView(name, (), observed, np.full(len(observed), observed.mean()), 0.0, 0.0, sentence)
+
+    encoding = local_encoding(network, values, [node, *neighbours])
+    rows = values[:, [node, *neighbours]]
+    order = np.arange(len(rows))
+    if not isinstance(checked.index, pd.DatetimeIndex):
+        order = np.random.default_rng(0).permutation(order)
+    predicted, gains = np.empty((2, len(rows)))
+    folds = np.array_split(order, min(N_FOLDS, len(rows)))
+    for done, held_out in enumerate(folds, start=1):
+        training = np.delete(rows, held_out, axis=0)
+        informed, alone = fit_local(encoding, training, len(neighbours)), fit_local(encoding, training, 0)
+        outcomes, probabilities = informed.distribution(rows[held_out])
+        predicted[held_out] = probabilities @ outcomes
+        gains[held_out] = informed.log_density(rows[held_out]) - alone.log_density(rows[held_out])
+        progress(done / len(folds))
+    scale = np.abs(observed).max()  # squares of very large or very small units would overflow
+    r_squared = 1 - float((((observed - predicted) / scale) ** 2).mean() / (observed / scale).var())
+    gain = float(gains.mean())
+    names = tuple(network.names[other] for other in neighbours)
+    return NodeView(
+        name, names, observed, predicted, r_squared, gain, _describe(name, names, r_squared, gain)
+    )
+
+
+def _describe(name: str, neighbours: tuple[str, ...], r_squared: float, gain: float) -> str:
+    known = neighbours[0] if len(neighbours) == 1 else f"its {len(neighbours):,} neighbours"
+    start = f"On held-out rows, knowing {known}"
+    explains = f"explains {max(r_squared, 0):.0%} of the variance of {name}"
+    if gain > 0.005:
+        return f"{start} {explains}, and narrows the range of its likely values by {1 - np.exp(-gain):.0%}."
+    if r_squared > 0.005:
+        return f"{start} {explains}."
+    return f"{start} does not help to predict {name}."

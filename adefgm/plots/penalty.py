@@ -1,0 +1,75 @@
+"""Figures along λ: the strength of each edge, and the criterion that chose it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from adefgm.plots.theme import BLUE, GREY, PALETTE, new_figure, plain, translucent
+from adefgm.results import Network, Selection
+
+N_NAMED = 7
+N_DRAWN = 150
+_LAMBDA_AXIS: dict[str, Any] = {
+    "title": {"text": "Penalty λ (more links to the right)"},
+    "type": "log",
+    "autorange": "reversed",
+    "dtick": "D2",
+    "minorloglabels": "complete",
+}
+
+
+def coefficient_paths_figure(path: Sequence[Network], lam: float, height: int = 420) -> go.Figure:
+    """Signed strength against λ for the edges that are strongest over the path, with `lam` marked."""
+    p = len(path[0].names)
+    keys = [network.pairs @ (p, 1) for network in path]
+    edges, place = np.unique(np.concatenate(keys), return_inverse=True)
+    strengths = np.zeros((len(edges), len(path)))
+    steps = np.repeat(np.arange(len(path)), [network.n_edges for network in path])
+    strengths[place, steps] = np.concatenate([network.signs * network.weights for network in path])
+    lambdas = [network.lam for network in path]
+    traces = []
+    for rank, edge in enumerate(np.argsort(-np.abs(strengths).sum(axis=1))[:N_DRAWN]):
+        named = rank < N_NAMED
+        traces.append(
+            {
+                "x": lambdas,
+                "y": strengths[edge],
+                "mode": "lines",
+                "name": " – ".join(plain(path[0].names[end]) for end in divmod(edges[edge], p)),
+                "line": {"color": PALETTE[rank] if named else translucent(GREY, 0.3), "width": 1 + named},
+                "showlegend": named,
+                "hoverinfo": "name+y",
+                "hoverlabel": {"namelength": -1},
+            }
+        )
+    figure = new_figure(
+        traces[::-1], height, xaxis=_LAMBDA_AXIS, yaxis_title="Signed strength", legend_traceorder="reversed"
+    )
+    return _mark(figure, lam, "shown")
+
+
+def criterion_figure(selection: Selection, lam: float, height: int = 340) -> go.Figure:
+    """The selection rule's criterion at each λ that it tried, with its choice marked."""
+    curve = go.Scatter(
+        x=selection.lambdas,
+        y=selection.scores,
+        mode="lines+markers",
+        line={"color": BLUE},
+        hovertemplate="%{y:.5g} at λ = %{x:.3g}<extra></extra>",
+    )
+    figure = new_figure([curve], height, xaxis=_LAMBDA_AXIS, yaxis_title=selection.criterion)
+    return _mark(figure, lam, "chosen")
+
+
+def _mark(figure: go.Figure, lam: float, word: str) -> go.Figure:
+    label = {
+        "text": f"{word}: {lam:.3g}",
+        "textposition": "end",
+        "textangle": 0,
+        "xanchor": "right",
+        "yanchor": "top",
+    }
+    line = {"color": GREY, "dash": "dash", "width": 1.5}
+    return figure.add_shape(type="line", x0=lam, x1=lam, y0=0, y1=1, yref="paper", line=line, label=label)

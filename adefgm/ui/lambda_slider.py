@@ -1,0 +1,52 @@
+"""The λ slider. It fits nothing: it looks a network up on the path."""
+
+import streamlit as st
+
+from adefgm.results import Network, Path
+from adefgm.ui.fits import Fit
+from adefgm.ui.shell import IN_URL
+from adefgm.ui.slow import Task
+
+AUTOMATIC = "Automatic"
+_HELP = (
+    "λ is the price of a link: a high one keeps only the strongest. **Automatic** is the network that the "
+    "data support best. By default it also tests each pair, so it need not equal the network at any one λ."
+)
+
+
+def pick_step(fit: Fit, path: Task[Path]) -> int | None:
+    """Draw the slider and the way back. Returns a place in `fit.lambdas`, or None for automatic."""
+    job = path.peek()
+    landed: list[Network] = list(job.partial) if job else []
+    ended = job is not None and job.done and landed
+    labels = [f"{lam:#.3g}" for lam in fit.lambdas[: len(landed) if ended else None]]
+    # The automatic network sits among those of its size, so that a step either way is a small change.
+    if ended or (landed and landed[-1].n_edges >= fit.network.n_edges):
+        place = sum(network.n_edges < fit.network.n_edges for network in landed)
+    else:
+        place = int((fit.lambdas[: len(labels)] > fit.network.lam).sum())
+    label = st.select_slider(
+        "Penalty λ: fewer links to the left, more to the right",
+        [*labels[:place], AUTOMATIC, *labels[place:]],
+        AUTOMATIC,
+        key="lam",
+        help=_HELP,
+        **IN_URL,
+    )
+    st.button(
+        "Reset",
+        icon=":material/undo:",
+        key="automatic",
+        help="Back to the automatic network.",
+        disabled=label == AUTOMATIC,
+        on_click=lambda: st.session_state.update(lam=AUTOMATIC),
+    )
+    return None if label == AUTOMATIC else labels.index(label)
+
+
+def network_at(step: int | None, fit: Fit, path: Task[Path]) -> Network:
+    """Waits only if the path has not come this far yet."""
+    if step is None:
+        return fit.network
+    job = path.follow(lambda job: len(job.partial) > step)
+    return job.partial[step] if len(job.partial) > step else (path.wait() or [fit.network])[-1]
