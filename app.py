@@ -11,7 +11,7 @@ from adefgm.ui.lambda_slider import network_at, pick_step
 from adefgm.ui.model_controls import pick_settings
 from adefgm.ui.scene import Scene
 from adefgm.ui.shell import HOME, open_page, route
-from adefgm.ui.slow import run_behind
+from adefgm.ui.slow import run_behind, unfinished
 from adefgm.ui.tabs import show_tabs
 
 
@@ -35,16 +35,15 @@ def home() -> None:
         curves = score_curves(scene.network, dataset)
         picture.show_sentence(scene, curves)
 
-    unfinished = [task for task in (path, *rivals.values()) if not task.done]
+    behind = unfinished(path, *rivals.values())
     left, right = st.columns([2, 1])
     with left:
         figure = picture.show_network(scene, focus, style)
     with right:
         picture.show_curves(scene, curves, rivals)
-    with st.container():
-        picture.show_notes(scene, rivals)
+    picture.show_notes(scene, rivals)
     with st.sidebar:
-        run_behind(unfinished)
+        run_behind(behind)
 
     show_opened(scene)
     show_tabs(scene, figure)

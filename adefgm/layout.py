@@ -44,7 +44,7 @@ def _graph_distances(strength: Floats, nearness: Floats | None) -> Floats:
     best = np.argsort(-strength, axis=1, kind="stable")[:, :LINKS_PER_NODE]
     pull = strength[rows, best]
     typical = np.median(pull[pull > 0]) if pull.any() else 1.0
-    lengths = np.where(pull > 0, (typical / pull.clip(1e-12)).clip(0.3, 4) ** POWER, 0.0)
+    lengths = np.where(pull > 0, (typical / pull.clip(1e-12)).clip(0.3, 4) ** 0.7, 0.0)
     if nearness is not None:
         alone = ~pull.any(axis=1) & (nearness.max(axis=1) > 0)
         best[alone, 0], lengths[alone, 0] = nearness[alone].argmax(axis=1), 2.0
@@ -54,9 +54,6 @@ def _graph_distances(strength: Floats, nearness: Floats | None) -> Floats:
     apart = np.isinf(distances)
     distances[apart] = np.quantile(distances[~apart], 0.9) + 1.5
     return distances
-
-
-POWER = 0.7
 
 
 def _rough_positions(distances: Floats) -> Floats:

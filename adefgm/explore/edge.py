@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from adefgm.arrays import Floats
 from adefgm.bases.encoding import Encoding
@@ -15,7 +16,7 @@ from adefgm.validation import check_table
 
 LEVELS = (0.1, 0.5, 0.9)
 """The quantiles that stand for low, middle and high."""
-SURFACE_QUANTILES = np.linspace(0.01, 0.99, 61)
+SURFACE_QUANTILES = ndtr(np.linspace(-2.5, 2.5, 61))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,11 @@ MAX_DRAWN = 2000
 MAX_CLICKABLE = 500
 """Lines take no clicks, so this many of the strongest edges get a handle at their middle."""
 MAX_NAMED = 120
+NAME_GRID = (2.5, 3.0)
+"""Past `MAX_NAMED` nodes, this many names for each unit across and up."""
 LONGEST_NAME = 18
-WIDTHS = (0.6, 1.1, 1.9, 3.0)
-OPACITIES = (0.5, 0.65, 0.8, 0.9)
+WIDTHS = (0.8, 1.3, 2.0, 2.9)
+OPACITIES = (0.6, 0.7, 0.8, 0.9)
 STABILITY_STEPS = 4
 
 Trace = dict[str, Any]
@@ -60,14 +62,14 @@ def network_figure(
         traces,
         height,
         xaxis={"visible": False, "range": [left - 0.12, right + 0.12]},
-        yaxis={"visible": False, "range": [bottom - 0.08, top + 0.14]},
+        yaxis={"visible": False, "range": [bottom - 0.08, top + 0.16]},
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
         legend={"y": 0, "yanchor": "top", "font": {"size": 11}, "itemclick": False, "itemdoubleclick": False},
         hoverdistance=12,
     )
     if len(pairs) > MAX_DRAWN:
         note = f"Drawing the strongest {MAX_DRAWN:,} of {len(pairs):,} links"
-        figure.add_annotation(text=note, x=0, y=1, xref="paper", yref="paper", showarrow=False, font_size=11)
+        figure.add_annotation(text=note, x=1, y=1, xref="paper", yref="paper", showarrow=False, font_size=11)
     return figure
 
 
@@ -75,9 +77,9 @@ def _lines(
     positions: Floats, edge_sets: Sequence[EdgeSet], weights: Floats, drawn: Bools, lit: Bools
 ) -> Iterator[Trace]:
     """A trace has one width and one opacity, so edges are gathered into a few steps of each."""
-    scale = np.quantile(weights, 0.97) if len(weights) else 1.0
+    scale = np.quantile(weights[drawn], 0.97) if len(weights) else 1.0
     steps = np.minimum(weights / (scale or 1.0) * len(WIDTHS), len(WIDTHS) - 1).astype(int)
-    crowding = float(np.clip(14 / np.sqrt(max((drawn & lit).sum(), 1)), 0.4, 1.0))
+    crowding = float(np.clip(14 / np.sqrt(max((drawn & lit).sum(), 1)), 0.33, 1.0))
     first = 0
     for edges in edge_sets:
         own = slice(first, first + len(edges.pairs))
@@ -90,7 +92,7 @@ def _lines(
         for step, alpha in np.unique(np.column_stack([steps[own], opacity])[drawn[own]], axis=0):
             ends = positions[edges.pairs[drawn[own] & (steps[own] == step) & (opacity == alpha)]]
             x, y = np.concatenate([ends, np.full_like(ends[:, :1], np.nan)], axis=1).reshape(-1, 2).T
-            width = WIDTHS[int(step)] * (0.3 + crowding)
+            width = min(WIDTHS[int(step)] * (0.3 + crowding), _node_size(len(positions)) / 3.5)
             line = {"color": translucent(edges.colour, alpha), "width": width, "dash": _dash(edges.dash)}
             yield _scatter(x, y, "lines", line=line, hoverinfo="skip")
         if edges.name:
@@ -149,8 +151,8 @@ def _names(names: Sequence[str], positions: Floats, lit: Bools, focus: str | Non
     """Every name if they fit, else a spread of them that stays the same as the edges change."""
     shown = np.flatnonzero(lit)
     if len(shown) > MAX_NAMED:
-        cells = np.floor(positions[shown] * (3.5, 4.5))
-        off_centre = np.abs(positions[shown] * (3.5, 4.5) - cells - 0.5).sum(axis=1)
+        cells = np.floor(positions[shown] * NAME_GRID)
+        off_centre = np.abs(positions[shown] * NAME_GRID - cells - 0.5).sum(axis=1)
         central = np.argsort(off_centre)
         shown = shown[central[np.unique(cells[central], axis=0, return_index=True)[1]]]
     if focus is not None:

@@ -24,7 +24,7 @@ SYMBOLS = (
     "diamond",
     "diamond",
     "diamond",
-    "triangle-up",
+    "cross",
 )
 DIVERGING = [[0.0, RED], [0.5, "rgba(160,160,160,0.08)"], [1.0, BLUE]]
 """Negative, nothing, positive. Zero is nearly transparent, so it takes the page's own colour."""
@@ -47,7 +47,7 @@ _SECTORS = (
     ("Consumer Staples", "Consumer Defensive"),
 )
 _SECTOR_SLOTS = {name: slot for slot, names in enumerate(_SECTORS) for name in names}
-_LATER_SYMBOLS = ("cross", "star", "triangle-down", "x")
+_LATER_SYMBOLS = ("triangle-up", "star", "triangle-down", "x")
 
 
 def plain(text: object) -> str:
@@ -56,7 +56,9 @@ def plain(text: object) -> str:
 
 
 def estimator_colour(estimator: str) -> str:
-    return PALETTE[list(ESTIMATORS).index(estimator) % len(PALETTE)]
+    """The default and its classic rival, which meet most often, get the two most distinct colours."""
+    order = list(dict.fromkeys(["pseudolikelihood", "glasso", *ESTIMATORS]))
+    return PALETTE[order.index(estimator) % len(PALETTE)]
 
 
 def group_markers(groups: Iterable[str]) -> dict[str, tuple[str, str]]:

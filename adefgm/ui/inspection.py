@@ -33,7 +33,7 @@ def show_opened(scene: Scene) -> None:
     ends = st.session_state.get("opened")
     if ends and set(ends) <= set(scene.network.names):
         title = " and ".join(_full_name(scene, name) for name in dict.fromkeys(ends))
-        st.dialog(title, width="large", on_dismiss=close)(_show_details)(scene, *ends, "opened")
+        st.dialog(title, width="large", on_dismiss=close)(_show_details)(scene, ends[0], ends[1], "opened")
 
 
 def show_inspector(scene: Scene) -> None:
@@ -81,7 +81,7 @@ def _show_edge(scene: Scene, source: str, target: str, key: str) -> None:
     st.markdown(escape_markdown(view.sentence))
     x, y = escape_markdown(source), escape_markdown(target)
     panels = {
-        "The data": "One dot for each row. It includes whatever the other variables contribute.",
+        "The data": "One dot a row, with the other variables' influence still in.",
         "The link alone": "The link makes blue combinations likelier and orange ones rarer.",
         f"{y} when {x} is …": f"The other neighbours of {y} are held at typical values.",
     }

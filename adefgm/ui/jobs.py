@@ -84,7 +84,7 @@ class Job(Generic[Result]):
 
 class JobRunner:
     def __init__(
-        self, n_threads: int = 4, max_bytes: int = 600 * 2**20, max_jobs: int = 400, patience: float = 3.0
+        self, n_threads: int = 4, max_bytes: int = 600 * 2**20, max_jobs: int = 400, patience: float = 4.0
     ) -> None:
         """Work stops at its next progress report once nobody has asked for it for `patience` seconds."""
         self._threads = ThreadPoolExecutor(n_threads, thread_name_prefix="adefgm-job")

@@ -19,7 +19,7 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
     job = path.peek()
     landed: list[Network] = list(job.partial) if job else []
     ended = job is not None and job.done and landed
-    labels = [f"{lam:#.3g}" for lam in fit.lambdas[: len(landed) if ended else None]]
+    labels = [lambda_label(lam) for lam in fit.lambdas[: len(landed) if ended else None]]
     # The automatic network sits among those of its size, so that a step either way is a small change.
     if ended or (landed and landed[-1].n_edges >= fit.network.n_edges):
         place = sum(network.n_edges < fit.network.n_edges for network in landed)
@@ -42,6 +42,11 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
         on_click=lambda: st.session_state.update(lam=AUTOMATIC),
     )
     return None if label == AUTOMATIC else labels.index(label)
+
+
+def lambda_label(lam: float) -> str:
+    """How λ reads on the slider and in the URL."""
+    return f"{lam:#.3g}"
 
 
 def network_at(step: int | None, fit: Fit, path: Task[Path]) -> Network:

@@ -24,10 +24,15 @@ from adefgm.ui.slow import Task
 from adefgm.ui.text import escape_markdown
 
 HEIGHT = 455
-_STYLE_HELP = (
-    "Width is always **strength**. **Sign**: whether the two rise together. **Kind**: moving together, shared "
-    "volatility or another shape. **Stability**: links that subsamples often lose are faint. "
-    "**Known graph**: found, false and missed links, where the truth is known."
+_STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
+- **Sign**: whether the two rise together.
+- **Kind**: moving together, shared volatility or another shape.
+- **Stability**: links that refits on subsamples often lose are faint. This takes a while.
+- **Known graph**: found, false and missed links, where the truth is known."""
+_CURVES_HELP = (
+    "**Precision** is the share of the kept links that are right, **recall** the share of all right pairs "
+    "that are kept, and the **F-score** balances the two. The dot marks each estimator's network; "
+    "beyond it, pairs are ranked by how near they are to becoming links."
 )
 
 
@@ -96,7 +101,7 @@ def show_network(scene: Scene, focus: str | None, style: str) -> go.Figure:
 
     def clicked() -> None:
         for point in st.session_state[key]["selection"]["points"]:
-            if ends := _ends(point):
+            if ends := point.get("customdata"):
                 open_details(*(network.names[end] for end in ends))
 
     show_figure(figure, key, on_select=clicked, selection_mode="points", alt="The learned network")
@@ -113,28 +118,20 @@ def show_curves(scene: Scene, curves: Curves | None, rivals: Mapping[str, Task[F
         if (rival := task.finished()) and (theirs := score_curves(rival.network, dataset)):
             lines[name] = theirs
     _, group = nouns(dataset)
-    st.caption(
-        f"Do the links stay within a {group}?"
-        if dataset.true_edges is None
-        else "Do the links match the known graph?",
-        help=f"A link counts as right if {f'both ends share a {group}' if dataset.true_edges is None else 'it is a known one'}. "
-        "**Precision** is the share of the kept links that are right, **recall** the share of all right pairs "
-        "that are kept, and the **F-score** balances the two. The dot marks each estimator's network; "
-        "beyond it, pairs are ranked by how near they are to becoming links.",
-    )
+    question, right = f"Do the links stay within a {group}?", f"both its ends share a {group}"
+    if dataset.true_edges is not None:
+        question, right = "Do the links match the known graph?", "it is in the known graph"
+    st.caption(question, help=f"A link counts as right if {right}. {_CURVES_HELP}")
     show_figure(
         curves_figure(lines, HEIGHT), "curves", alt="Precision, recall and F-score by number of links"
     )
 
 
 def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
-    """What was fitted, and anything that should make the reader careful."""
+    """Anything that should make the reader careful."""
     network = scene.network
-    used = f"{network.n_rows:,} rows"
     if missing := network.n_rows * len(network.names) - network.n_values:
-        used += f" ({network.n_values:,} values used; {missing:,} missing cells left out)"
-    title = ESTIMATORS[network.settings.estimator].title
-    st.caption(escape_markdown(f"{scene.dataset.title}, {used}. {title} at λ = {network.lam:.3g}."))
+        st.caption(f"The fit used {network.n_values:,} values. Missing cells, left out: {missing:,}.")
     notes = list(network.notes)
     if not network.converged:
         notes.append(
@@ -142,7 +139,8 @@ def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
         )
     if (path := scene.path.finished()) is not None and path.stop_reason:
         notes.append(f"The λ slider ends early. {path.stop_reason}")
-    for task in (scene.path, *rivals.values()):
+    behind: list[Task[Any]] = [scene.path, *rivals.values()]
+    for task in behind:
         if failure := task.failure():
             notes.append(f"{task.label} failed. {failure}")
     for note in notes:
@@ -161,10 +159,6 @@ def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:
             network, adjacency_of(network.names, scene.dataset.true_edges or ())
         )
     return edge_sets.plain_edges(scene.stability.wait() if style == "Stability" else network)
-
-
-def _ends(point: Mapping[str, Any]) -> list[int]:
-    return list(point.get("customdata") or ())
 
 
 def _why_no_curves(dataset: Dataset) -> str:

@@ -33,6 +33,7 @@ _STYLE = """<style>
 [data-testid="stSidebarContent"] {padding: 0 0.6rem}
 .st-key-headline p {font-size: 1.2rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
+[data-testid="stCaptionContainer"] {opacity: 0.8}
 h1 {padding: 0.25rem 0 0.75rem !important}
 </style>"""
 

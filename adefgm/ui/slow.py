@@ -43,11 +43,6 @@ class Task(Generic[Result]):
     def peek(self) -> Job[Result] | None:
         return RUNNER.peek(self.key)
 
-    @property
-    def done(self) -> bool:
-        job = self.peek()
-        return job is not None and job.done
-
     def finished(self) -> Result | None:
         """The result if it is already there. Starts nothing."""
         job = self.peek()
@@ -55,7 +50,7 @@ class Task(Generic[Result]):
 
     def failure(self) -> Exception | None:
         job = self.peek()
-        return job and job.error
+        return job.error if job else None
 
     def follow(self, enough: Callable[[Job[Result]], bool] = lambda job: False) -> Job[Result]:
         """Show progress until the job is done, or has got far enough."""
@@ -72,6 +67,11 @@ class Task(Generic[Result]):
             return self.follow().result()
         except DataError as error:
             stop_with(error)
+
+
+def unfinished(*tasks: Task[Any]) -> list[Task[Any]]:
+    """For `run_behind`. Ask before drawing, so that a task which lands meanwhile still gets its redraw."""
+    return [task for task in tasks if not ((job := task.peek()) and job.done)]
 
 
 def run_behind(tasks: Sequence[Task[Any]]) -> None:

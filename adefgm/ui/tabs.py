@@ -55,7 +55,8 @@ def _links(scene: Scene) -> None:
             open_details(edges["source"][row], edges["target"][row])
 
     st.caption(
-        "Strongest first. Click a row to see the shape of that link. Source and target imply no direction."
+        f"From {scene.network.n_rows:,} rows, at λ = {scene.network.lam:.3g}; strongest first. "
+        "Click a row to see the shape of that link. Links have no direction."
     )
     show_table(edges, key=key, on_select=chosen, selection_mode="single-cell")
 
@@ -91,7 +92,8 @@ def _communities(scene: Scene) -> None:
     count = len(communities.members)
     sentence = f"The links alone form **{count} {'community' if count == 1 else 'communities'}**."
     if (agreement := communities.agreement(dataset.groups)) is not None:
-        sentence += f" Their agreement with the {nouns(dataset)[1]}s is **{agreement:.2f}** (1 is identical, 0 is chance)."
+        _, group = nouns(dataset)
+        sentence += f" Their agreement with the {group}s is **{agreement:.2f}** (1 is full, 0 is chance)."
     st.markdown(
         sentence,
         help=f"Found by Louvain's method, with modularity {communities.modularity:.2f}. "

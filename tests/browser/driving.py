@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -32,22 +33,16 @@ class Server:
 
 
 @contextmanager
-def start_server(script):
-    """Serve a Streamlit script on a free loopback port."""
+def start_server(script, flags=("--server.address=127.0.0.1", "--browser.gatherUsageStats=false")):
+    """Serve a Streamlit script, from its own folder, on a free loopback port."""
+    script = Path(script)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    flags = ["--server.address=127.0.0.1", f"--server.port={port}", "--server.headless=true"]
-    command = [
-        sys.executable,
-        "-m",
-        "streamlit",
-        "run",
-        str(script),
-        *flags,
-        "--browser.gatherUsageStats=false",
-    ]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    command = [sys.executable, "-m", "streamlit", "run", script.name, f"--server.port={port}", *flags]
+    process = subprocess.Popen(
+        [*command, "--server.headless=true"], cwd=script.parent, stdout=subprocess.DEVNULL
+    )
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not _answers(port):

@@ -1,0 +1,159 @@
+"""The app's waits in Chromium, beside a bare Streamlit page that draws the same figures from a file.
+
+    python -m benchmarks.browser
+
+Needs Chromium and the dev extra. Every server is started here, on loopback, and stopped again.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import pandas as pd
+import psutil
+from playwright.sync_api import Browser, Page
+
+import adefgm
+from adefgm.datasets import Dataset, default_tickers, load_stocks
+from adefgm.layout import network_layout
+from adefgm.metrics import category_curves
+from adefgm.plots.curves import curves_figure
+from adefgm.plots.edge_sets import plain_edges
+from adefgm.plots.network import network_figure
+from adefgm.root import ROOT
+from adefgm.ui.lambda_slider import lambda_label
+from adefgm.ui.picture import HEIGHT
+from tests.browser.driving import new_page, start_chromium, start_server, wait_idle
+
+STEPS = range(6, 14)
+"""The places on the path that the slider is moved through."""
+VISITS = (
+    *["/"] * 5,
+    "/?stocks=All+431",
+    "/?stocks=All+431",
+    "/?basis=Fourier",
+    "/?estimator=Graphical+lasso",
+    "/?data=Sachs+proteins",
+)
+
+_BARE_PAGE = """
+from pathlib import Path
+
+import plotly.io
+import streamlit as st
+
+st.set_page_config(layout="wide", initial_sidebar_state=300)
+st.sidebar.write("Bare page")
+load = st.cache_resource(lambda name: plotly.io.read_json(Path(__file__).with_name(name)))
+steps = ["automatic", *map(str, range({first}, {stop}))]
+step = st.select_slider("Step", steps, key="step", bind="query-params")
+for column, name in zip(st.columns([2, 1]), ("network", "curves")):
+    column.plotly_chart(load(f"{{name}}-{{step}}.json"), key=name)
+"""
+# Both figures change whenever the number of links does: in the nodes' hover text, and in the curves' dot.
+_FIGURES = """() => ['network', 'curves'].map(name => {
+    const chart = document.querySelector(`[class*=st-key-${name}] .js-plotly-plot`);
+    const dots = chart?.querySelector('.point') && chart._fullData.filter(trace => trace.mode == 'markers');
+    return dots ? dots.map(trace => trace.hovertext || trace.x).join() : null;
+})"""
+_REDRAWN = f"before => ({_FIGURES})().every((now, figure) => now && now != before[figure])"
+
+
+def measure() -> pd.DataFrame:
+    """One row for each wait: the app's seconds, the bare page's, the target and whether it is met."""
+    rows = []
+    with start_chromium() as browser:
+        for dataset, address in (
+            (load_stocks(default_tickers()), "/"),
+            (load_stocks(), "/?stocks=All+431"),
+        ):
+            stocks = f"{dataset.table.shape[1]} stocks"
+            with _bare_page(dataset) as (script, first_lambda):
+                bare_first, bare_move = _time_page(browser, script, "/", f"/?step={STEPS[0]}")
+            moving = f"{address}{'&' if '?' in address else '?'}lam={first_lambda}"
+            first, move = _time_page(browser, ROOT / "app.py", address, moving)
+            rows.append((f"Moving λ, {stocks}", move, bare_move, "1.5 times", move <= 1.5 * bare_move))
+            if address == "/":
+                rows.append(
+                    ("First network on a cold server", first, bare_first, "2 s more", first <= bare_first + 2)
+                )
+    return pd.DataFrame(rows, columns=["work", "app seconds", "bare seconds", "target", "met"])
+
+
+def measure_visitors() -> dict[str, float]:
+    """Ten visitors open `VISITS` at once on a cold server. Raises unless each gets a finished page."""
+    with start_chromium() as browser, start_server(ROOT / "app.py") as server:
+        pages = [new_page(browser, server.url, []) for _ in VISITS]
+        start = perf_counter()
+        for page, address in zip(pages, VISITS, strict=True):
+            page.goto(address, wait_until="commit")
+        for page in pages:
+            _wait_for_figures(page)
+        answered = perf_counter() - start
+        for page in pages:
+            wait_idle(page)
+        process = psutil.Process(server.pid)
+        return {
+            "seconds until all ten see a network": answered,
+            "server CPU seconds, paths included": sum(process.cpu_times()[:2]),
+            "server megabytes at the end": process.memory_info().rss / 1e6,
+        }
+
+
+@contextmanager
+def _bare_page(dataset: Dataset) -> Iterator[tuple[Path, str]]:
+    """A script with the app's own figures beside it, and the slider's label at the first step."""
+    automatic, path = adefgm.fit(dataset.table), adefgm.fit_path(dataset.table)
+    rival = category_curves(adefgm.fit(dataset.table, estimator="glasso"), dataset.groups)
+    positions = network_layout(automatic)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for step, network in (("automatic", automatic), *((step, path[step]) for step in STEPS)):
+            edges = plain_edges(network)
+            picture = network_figure(
+                network.names, positions, edges, dataset.groups, dataset.labels, height=HEIGHT
+            )
+            picture.write_json(folder / f"network-{step}.json")
+            curves = {network.settings.estimator: category_curves(network, dataset.groups), "glasso": rival}
+            curves_figure(curves, HEIGHT).write_json(folder / f"curves-{step}.json")
+        shutil.copytree(ROOT / ".streamlit", folder / ".streamlit")
+        (folder / "bare.py").write_text(_BARE_PAGE.format(first=STEPS.start, stop=STEPS.stop))
+        yield folder / "bare.py", lambda_label(path[STEPS[0]].lam)
+
+
+def _time_page(browser: Browser, script: Path, address: str, moving: str) -> tuple[float, float]:
+    """Seconds to the first figures on a server that has run nothing yet, and the median for one step of λ."""
+    with start_server(script) as server:
+        page = new_page(browser, server.url, [])
+        start = perf_counter()
+        page.goto(address, wait_until="commit")
+        _wait_for_figures(page)
+        first = perf_counter() - start
+        wait_idle(page)
+        page.goto(moving)
+        wait_idle(page)
+        moves = []
+        for key in ["ArrowRight"] * (len(STEPS) - 1) + ["ArrowLeft"] * (len(STEPS) - 1):
+            before = page.evaluate(_FIGURES)
+            page.get_by_role("slider").first.focus()
+            start = perf_counter()
+            page.keyboard.press(key)
+            page.wait_for_function(_REDRAWN, arg=before)
+            moves.append(perf_counter() - start)
+            wait_idle(page, 200)
+        page.context.close()
+    return first, median(moves)
+
+
+def _wait_for_figures(page: Page) -> None:
+    page.wait_for_function(_REDRAWN, arg=[None, None], polling=20)
+
+
+if __name__ == "__main__":
+    print(measure().round(2).to_string(index=False))
+    for what, amount in measure_visitors().items():
+        print(f"{what}: {amount:,.1f}")
