@@ -18,8 +18,7 @@ st.caption(
     f"{design['n']:,} rows were drawn from the true network, and each estimator sees only those rows. "
     + simulation.law.summary
 )
-if simulation.mixing.warning:
-    st.warning(simulation.mixing.warning)
+lab_views.check_draw(simulation)
 
 penalty = pick_penalty(next(iter(estimators.values())))
 fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}

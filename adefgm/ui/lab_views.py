@@ -9,6 +9,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from adefgm.arrays import Floats
+from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
 from adefgm.layout import layout
 from adefgm.metrics import category_curves, score_graph
@@ -25,8 +26,9 @@ from adefgm.ui.data_picker import use_dataset
 from adefgm.ui.fits import Fit, path_task
 from adefgm.ui.lab_controls import AUTOMATIC, BEST
 from adefgm.ui.shell import HOME, IN_URL, PAGES
-from adefgm.ui.slow import run_slow
+from adefgm.ui.slow import run_slow, stop_with
 from adefgm.ui.text import escape_markdown
+from adefgm.validation import check_table
 
 
 def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
@@ -37,6 +39,16 @@ def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
         return simulation, layout(simulation.adjacency)
 
     return run_slow(("simulation", *design.items()), work, "Drawing the table")
+
+
+def check_draw(simulation: Simulation) -> None:
+    """Warn of a sampler that has not mixed, and end the page if the table cannot be fitted."""
+    if simulation.mixing.warning:
+        st.warning(simulation.mixing.warning)
+    try:
+        check_table(simulation.table)
+    except DataError:  # its remedy, removing a column, is not open here
+        stop_with(DataError("Some columns came out as copies or constants. Lower the strength or add rows."))
 
 
 def recovery_of(simulation: Simulation, fit: Fit) -> Recovery:
