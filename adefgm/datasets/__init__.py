@@ -5,6 +5,7 @@ from adefgm.datasets.cells import File
 from adefgm.datasets.dataset import Dataset
 from adefgm.datasets.files import Reading, read_files
 from adefgm.datasets.options import Question, ReadOptions
+from adefgm.datasets.yahoo import load_yahoo
 
 __all__ = [
     "Dataset",
@@ -15,6 +16,7 @@ __all__ = [
     "default_tickers",
     "load_sachs",
     "load_stocks",
+    "load_yahoo",
     "read_files",
     "stock_directory",
 ]

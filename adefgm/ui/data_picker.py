@@ -4,15 +4,20 @@ from collections.abc import Callable
 from functools import cache
 
 import streamlit as st
-from adefgm.ui.text import escape_markdown
 
 from adefgm.datasets import Dataset, load_sachs
 from adefgm.errors import DataError
 from adefgm.ui.data_stocks import pick_stocks
+from adefgm.ui.data_upload import pick_upload
+from adefgm.ui.data_yahoo import pick_yahoo
+from adefgm.ui.shell import IN_URL
+from adefgm.ui.text import escape_markdown
 
 _SOURCES: dict[str, Callable[[], Dataset]] = {
     "S&P 500 stocks": pick_stocks,
     "Sachs proteins": cache(load_sachs),
+    "Yahoo Finance": pick_yahoo,
+    "Your own files": pick_upload,
 }
 _SIMULATED = "Simulated table"
 
@@ -32,14 +37,13 @@ def pick_data() -> Dataset:
         list(sources),
         key="data",
         help="The table to study. Your choice follows you from page to page.",
-        bind="query-params",
-        persist_state="session",
+        **IN_URL,
     )
     try:
         return sources[source]()
     except DataError as error:
         with st._main:  # The only way out of the caller's sidebar block.
-            st.warning(escape_markdown(str(error)))
+            st.info(escape_markdown(str(error)))
         st.stop()
 
 

@@ -9,6 +9,7 @@ import streamlit as st
 from adefgm.datasets import Dataset, default_tickers, load_stocks, stock_directory
 from adefgm.datasets.bundled import FIRST_STOCK_DAY, LAST_STOCK_DAY
 from adefgm.errors import DataError
+from adefgm.ui.shell import IN_URL
 from adefgm.validation import check_table
 
 _DIRECTORY = stock_directory()
@@ -37,8 +38,7 @@ def pick_dates(key_prefix: str, start: date, end: date, earliest: date, latest: 
             format="YYYY-MM-DD",
             key=key_prefix + label.lower(),
             help=f"The {which} day used, included.",
-            bind="query-params",
-            persist_state="session",
+            **IN_URL,
         )
         for column, label, which, default in zip(
             st.columns(2, gap="xsmall"), ("From", "To"), ("first", "last"), (start, end), strict=True
@@ -56,8 +56,7 @@ def _pick_tickers() -> tuple[str, ...]:
         _SELECTIONS,
         key="stocks",
         help="Members of the 2012 S&P 500, as daily log returns. More stocks take longer to fit.",
-        bind="query-params",
-        persist_state="session",
+        **IN_URL,
     )
     if selection == sample:
         return _SAMPLE
@@ -70,8 +69,7 @@ def _pick_tickers() -> tuple[str, ...]:
             ["Energy", "Utilities"],
             key="sectors",
             help="Every bundled stock of these sectors is used.",
-            bind="query-params",
-            persist_state="session",
+            **IN_URL,
         )
         return tuple(_DIRECTORY.index[_DIRECTORY["sector"].isin(sectors)])
     tickers = st.multiselect(
@@ -80,8 +78,7 @@ def _pick_tickers() -> tuple[str, ...]:
         _STARTER_TICKERS,
         key="tickers",
         help="Type to search the bundled tickers. For any other stock, choose Yahoo Finance as the data.",
-        bind="query-params",
-        persist_state="session",
+        **IN_URL,
     )
     return tuple(sorted(tickers))
 

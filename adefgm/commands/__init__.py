@@ -1,0 +1,1 @@
+"""The subcommands `adefgm app` and `adefgm fit`."""

@@ -1,0 +1,131 @@
+"""`adefgm fit`: files in, the edge table out. Everything but the table goes to standard error."""
+
+import sys
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from adefgm import export
+from adefgm.api import fit
+from adefgm.bases import BASES
+from adefgm.datasets import Dataset, Question, ReadOptions, read_files
+from adefgm.datasets.options import DATE_ORDERS, DECIMAL_MARKS, KINDS
+from adefgm.errors import DataError
+from adefgm.estimators import ESTIMATORS, estimator_for
+from adefgm.results import Network
+from adefgm.settings import CHOICES, Settings
+
+_READING: dict[str, dict[str, Any]] = {
+    "kind": {"choices": KINDS, "help": "what the numbers are"},
+    "date_column": {"metavar": "NAME", "help": "the column of dates, or none"},
+    "date_order": {"choices": DATE_ORDERS, "help": "how to read 01/02/2024"},
+    "decimal": {"choices": DECIMAL_MARKS, "help": "the decimal mark, where 1,234 reads both ways"},
+    "value_column": {"metavar": "NAME", "help": "the column to use where each ticker has several"},
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
+    "header_row": {"type": int, "metavar": "N", "help": "the row of column names; 0 for none"},
+    "drop": {"action": "append", "metavar": "NAME", "help": "leave a column out; may be repeated"},
+    "most_variable": {"type": int, "metavar": "K", "help": "keep the K columns of largest variance"},
+}
+_MODEL: dict[str, dict[str, Any]] = {
+    "estimator": {"choices": ESTIMATORS, "metavar": "E", "help": ", ".join(ESTIMATORS)},
+    "basis": {"choices": BASES, "metavar": "B", "help": ", ".join(BASES)},
+    "size": {"type": int, "metavar": "N", "help": "the basis's degree, Fourier size or kernel rank"},
+    "lam": {"type": float, "metavar": "X", "help": "the penalty; chosen from the data if left out"},
+    "select": {"help": "how the penalty is chosen"},
+    "n_lambdas": {"type": int, "metavar": "N", "help": "the penalties on the path"},
+    "min_ratio": {"type": float, "metavar": "X", "help": "the last penalty as a share of the first"},
+    "rule": {"help": "whether a link needs both node-wise fits or either"},
+    "solver": {"help": "the graphical lasso's solver"},
+    "normaliser": {"help": "how a conditional density is normalised"},
+    "n_samples": {"type": int, "metavar": "N", "help": "Monte-Carlo draws"},
+    "proposal": {"help": "where importance samples come from"},
+    "penalize_nodes": {"action": "store_true", "help": "penalise node terms too, as the paper does"},
+    "seed": {"type": int, "metavar": "N", "help": "the same seed repeats a fit"},
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="CSV, TSV, Excel or Parquet; several are joined on dates"
+    )
+    parser.add_argument("--groups", metavar="FILE", help="a table of each column's sector or other group")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="write here instead: .graphml for GraphML, .html for a report, .py for a script, otherwise CSV",
+    )
+    reading = parser.add_argument_group("reading the files (worked out from them if left out)")
+    reading.add_argument(
+        "--prices",
+        dest="kind",
+        action="store_const",
+        const="prices",
+        default=SUPPRESS,
+        help="the numbers are prices: fit their log returns",
+    )
+    for name, details in _READING.items():
+        reading.add_argument(_flag(name), default=SUPPRESS, **details)
+    model = parser.add_argument_group("the model")
+    for name, details in _MODEL.items():
+        default = getattr(Settings, name)
+        suffix = "" if default is None or default is False else f" (default: {default})"
+        choices = {"choices": CHOICES[name]} if name in CHOICES else {}
+        model.add_argument(
+            _flag(name), default=SUPPRESS, **(details | choices | {"help": details["help"] + suffix})
+        )
+
+
+def run(args: Namespace) -> None:
+    settings = Settings(**_given(args, Settings))
+    estimator_for(settings)  # Refuse settings that do not go together before any file is read.
+    if args.out:
+        _check_destination(args.out, [*args.files, *filter(None, [args.groups])])
+    options = ReadOptions(**_given(args, ReadOptions) | {"drop": tuple(getattr(args, "drop", ()))})
+    try:
+        reading = read_files(args.files, options, args.groups)
+    except Question as question:
+        answers = " or ".join(question.choices[:3]) if question.option != "value_column" else "NAME"
+        raise DataError(f"{question} Add {_flag(question.option)} {answers}.") from question
+    dataset = reading.dataset
+    print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)
+
+    network = fit(dataset.table, settings)
+    chosen = [network.selection.summary] if network.selection else []
+    print(export.describe(network), *chosen, *network.notes, sep="\n", file=sys.stderr)
+    if args.out:
+        writers = {".graphml": export.graphml, ".html": _report, ".py": export.python_snippet}
+        write: Any = writers.get(args.out.suffix.lower(), export.edges_csv)
+        args.out.write_text(write(network, dataset), encoding="utf-8")
+    else:  # As bytes, since a redirected stream on Windows cannot encode every name.
+        sys.stdout.buffer.write(export.edges_csv(network, dataset).encode())
+
+
+def _report(network: Network, dataset: Dataset) -> str:
+    # Plotly is slow to import, and only a report needs it.
+    from adefgm.layout import network_layout
+    from adefgm.plots.edge_sets import plain_edges
+    from adefgm.plots.network import network_figure
+
+    positions, edges = network_layout(network), plain_edges(network)
+    figure = network_figure(network.names, positions, edges, dataset.groups, dataset.labels)
+    return export.html_report(network, dataset, figure)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _given(args: Namespace, record: Any) -> dict[str, Any]:
+    return {field.name: getattr(args, field.name) for field in fields(record) if field.name in args}
+
+
+def _check_destination(out: Path, inputs: list[str]) -> None:
+    """Before the fit, so that a long one is not lost to a typing slip."""
+    if out.is_dir() or not out.parent.is_dir():
+        raise DataError(f"Cannot write '{out}'. Give --out a file in a folder that exists.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".png", ".pdf", ".svg"):
+        raise DataError(f"Cannot write {out.suffix} files. End the name in .csv, .graphml, .html or .py.")
+    if out.exists() and any(Path(name).exists() and out.samefile(name) for name in inputs):
+        raise DataError(f"--out would overwrite the input '{out}'. Choose another name.")
