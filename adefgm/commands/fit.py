@@ -71,10 +71,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, details in _MODEL.items():
         default = getattr(Settings, name)
         suffix = "" if default is None or default is False else f" (default: {default})"
-        choices = {"choices": CHOICES[name]} if name in CHOICES else {}
-        model.add_argument(
-            _flag(name), default=SUPPRESS, **(details | choices | {"help": details["help"] + suffix})
-        )
+        keywords = details | {"help": details["help"] + suffix}
+        if name in CHOICES:
+            keywords["choices"] = CHOICES[name]
+        model.add_argument(_flag(name), default=SUPPRESS, **keywords)
 
 
 def run(args: Namespace) -> None:
@@ -82,7 +82,7 @@ def run(args: Namespace) -> None:
     estimator_for(settings)  # Refuse settings that do not go together before any file is read.
     if args.out:
         _check_destination(args.out, [*args.files, *filter(None, [args.groups])])
-    options = ReadOptions(**_given(args, ReadOptions) | {"drop": tuple(getattr(args, "drop", ()))})
+    options = ReadOptions(**_given(args, ReadOptions))
     try:
         reading = read_files(args.files, options, args.groups)
     except Question as question:
@@ -91,7 +91,7 @@ def run(args: Namespace) -> None:
     dataset = reading.dataset
     print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)
 
-    network = fit(dataset.table, settings)
+    network = fit(dataset.table, settings, progress=_show_progress)
     chosen = [network.selection.summary] if network.selection else []
     print(export.describe(network), *chosen, *network.notes, sep="\n", file=sys.stderr)
     if args.out:
@@ -100,6 +100,11 @@ def run(args: Namespace) -> None:
         args.out.write_text(write(network, dataset), encoding="utf-8")
     else:  # As bytes, since a redirected stream on Windows cannot encode every name.
         sys.stdout.buffer.write(export.edges_csv(network, dataset).encode())
+
+
+def _show_progress(share: float) -> None:
+    if sys.stderr.isatty():  # The next line, which is longer, overwrites it.
+        print(f"Fitting: {share:4.0%}", end="\r", file=sys.stderr, flush=True)
 
 
 def _report(network: Network, dataset: Dataset) -> str:

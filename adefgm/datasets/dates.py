@@ -22,7 +22,10 @@ _TIME_ZONE = r"(\d:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|[+-]\d\d:?\d
 def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
     """Convert a column indexed by row number. Times stay on the local clock, so no day shifts."""
     spellings = text.drop_duplicates()
-    local = spellings.str.replace(_TIME_ZONE, r"\1", regex=True)
+    in_utc = pd.to_datetime(spellings, format="ISO8601", errors="coerce", utc=True)
+    # Whole days in UTC that were saved on a western clock would otherwise land a day early.
+    whole_days = (in_utc == in_utc.dt.normalize()).all()
+    local = spellings if whole_days else spellings.str.replace(_TIME_ZONE, r"\1", regex=True)
     dates = pd.Series(pd.NaT, index=local.index, dtype="datetime64[us]")
     day_first = _is_day_first(local, name, order)
     for layout in ("ISO8601", "%b-%y", "mixed"):

@@ -8,11 +8,13 @@ import pandas as pd
 
 from adefgm.datasets.bundled import stock_directory
 from adefgm.datasets.cells import File, read_cells
+from adefgm.datasets.numbers import MISSING_WORDS
 from adefgm.errors import DataError
 from adefgm.validation import list_names
 
 GROUP_NAME = re.compile(r"(gics.?)?(sector|group|category|industry|cluster|class)s?", re.I)
-_UNKNOWN = ("", "na", "nan", "none", "null", "unknown")
+_SPACING = re.compile(r"[\s_,]|(?<=[a-z])-(?=[a-z])")
+_UNKNOWN = (*MISSING_WORDS, "#n/a", "unknown")
 # Yahoo's names and today's GICS names for the bundle's sectors.
 _SYNONYMS = {
     "technology": "informationtechnology",
@@ -36,8 +38,8 @@ def tidy_groups(groups: Mapping[str, object]) -> dict[str, str]:
     tidy = {}
     for name, group in groups.items():
         text = " ".join(str(group).split())
-        key = re.sub(r"[\s_/.,<>?–—-]", "", text.casefold().replace("&", "and")) if text[-1:] != "-" else text
-        if key.strip("-") not in _UNKNOWN:
+        key = _SPACING.sub("", text.casefold().replace("&", "and"))
+        if key not in _UNKNOWN:
             tidy[name] = spelling.setdefault(_SYNONYMS.get(key, key), text)
     return tidy
 

@@ -141,13 +141,15 @@ def _fill_merged(row: list[str]) -> list[str]:
 
 def _without_summaries(cells: Cells, numbers: Numbers, rows: Ints) -> Ints:
     """Drop the rows at the end that are labelled Total or the like, or that add up the rows above."""
-    while len(rows) > 2:
+    while len(rows) > 2 and not numbers.is_date[rows[-1]].any():
         last = numbers.values[rows[-1]]
         label = next(cell for cell in cells.row(rows[-1]) if cell)
-        summed = np.isfinite(last) & (last != 0)
+        summed = np.isfinite(last)
         with np.errstate(all="ignore"):
             totals = np.nansum(numbers.values[rows[:-1]], axis=0)
-        adds_up = summed.sum() > 1 and np.allclose(last[summed], totals[summed], rtol=1e-6, atol=0)
+        adds_up = np.count_nonzero(last[summed]) > 1 and np.allclose(
+            last[summed], totals[summed], rtol=1e-6, atol=0
+        )
         if not ((adds_up and len(rows) > 8) or _SUMMARY_LABEL.fullmatch(label)):
             break
         rows = rows[:-1]

@@ -84,7 +84,7 @@ def _from_long(columns: Columns, chosen: str | None) -> Wide | None:
     )
     check_names(numbers.columns)
     used = rank_fields(list(numbers.columns), chosen)[0]
-    series = columns.labels[name_column].to_numpy()
+    series = _one_spelling(columns.labels[name_column]).to_numpy()
     if (series == "").any():
         raise DataError(f"Column '{name_column}' has empty cells. Name the series on every row.")
     pairs = pd.MultiIndex.from_arrays([rows, series])
@@ -124,6 +124,13 @@ def _long_keys(columns: Columns) -> tuple[pd.Index, str] | None:
             if repeats < 0.05 and 2 * labels[name].nunique() <= len(labels):
                 return numbers.index, name
     return None
+
+
+def _one_spelling(names: pd.Series) -> pd.Series:
+    """aapl, AAPL. and AAPL are one series, under the most frequent of these."""
+    spellings = names.value_counts().index.to_series()
+    keys = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    return names.map(spellings.groupby(keys).transform("first"))
 
 
 def _used_first(used: str, fields: list[str]) -> tuple[str, ...]:

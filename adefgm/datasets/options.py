@@ -28,12 +28,13 @@ class ReadOptions:
     sheet: str | None = None
     header_row: int | None = None
     """The row of column names, counted from 1; 0 when there is none."""
-    drop: tuple[str, ...] = ()
+    drop: Sequence[str] = ()
     """Columns to leave out."""
     most_variable: int | None = None
     """Keep only this many columns, those of the largest variance."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "drop", (self.drop,) if isinstance(self.drop, str) else tuple(self.drop))
         for option, allowed in (("kind", KINDS), ("date_order", DATE_ORDERS), ("decimal", DECIMAL_MARKS)):
             if getattr(self, option) not in (None, *allowed):
                 raise DataError(f"'{getattr(self, option)}' is no {option}. Choose {' or '.join(allowed)}.")

@@ -1,13 +1,19 @@
 """What the picker keeps between reruns. It lives in the visitor's session, so nobody else can see it."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from adefgm.errors import DataError
 
 Result = TypeVar("Result")
+
+
+def dialog_button(label: str, flag: str, **options: Any) -> bool:
+    """Whether a dialog is open: from the click until `flag` is popped, through the page's own reruns."""
+    st.button(label, on_click=lambda: st.session_state.update({flag: True}), **options)
+    return flag in st.session_state
 
 
 def remember(slot: str, inputs: object, work: Callable[[], Result]) -> Result:

@@ -12,7 +12,7 @@ from adefgm.datasets.cells import MAX_FILE_MB
 from adefgm.datasets.dates import show_date
 from adefgm.datasets.options import DATE_ORDERS, DECIMAL_MARKS, KINDS, NO_DATES
 from adefgm.errors import DataError
-from adefgm.ui.data_memory import remember
+from adefgm.ui.data_memory import dialog_button, remember
 from adefgm.ui.text import escape_markdown
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
@@ -35,21 +35,26 @@ def pick_upload() -> Dataset:
     if dataset is not None:
         n_rows, n_columns = dataset.table.shape
         st.caption(escape_markdown(f"{dataset.title}: {n_rows:,} rows, {n_columns:,} columns"))
-    clicked = st.button(
+    is_open = dialog_button(
         "Upload files" if dataset is None else "Review or change files",
+        "upload_open",
         icon=":material/upload:",
         type="primary" if dataset is None else "secondary",
         help="Choose files, see how they were read, and correct that.",
         width="stretch",
     )
-    if clicked:
+    if is_open:
         _dialog()
     if dataset is None:
         raise DataError("Click Upload files in the sidebar to bring a CSV, Excel or Parquet table.")
     return dataset
 
 
-@st.dialog("Your own files", width="large")
+def _close() -> None:
+    st.session_state.pop("upload_open", None)
+
+
+@st.dialog("Your own files", width="large", on_dismiss=_close)
 def _dialog() -> None:
     left, right = st.columns([3, 2])
     left.file_uploader(
@@ -105,6 +110,7 @@ def _dialog() -> None:
         _show_corrections(upload)
     if st.button("Use this table", type="primary", disabled=dataset is None):
         st.session_state["uploaded_dataset"] = dataset
+        _close()
         st.rerun()
 
 
@@ -181,7 +187,7 @@ def _bound(options: ReadOptions, option: str) -> dict[str, Any]:
 
 def _correct(option: str, value: Any) -> None:
     upload = _current()
-    options = replace(upload.options, **{option: tuple(value) if option == "drop" else value})
+    options = replace(upload.options, **{option: value})
     st.session_state["upload"] = replace(upload, options=options)
 
 

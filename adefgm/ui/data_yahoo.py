@@ -10,7 +10,7 @@ from adefgm.datasets import Dataset, stock_directory
 from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.yahoo import Download, download, parse_tickers
 from adefgm.errors import DataError
-from adefgm.ui.data_memory import remember
+from adefgm.ui.data_memory import dialog_button, remember
 from adefgm.ui.data_stocks import pick_dates
 from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
@@ -62,7 +62,12 @@ def pick_yahoo() -> Dataset:
     dataset = remember("yahoo_returns", (fetched, weekly), lambda: fetched.dataset(weekly))
     edits = st.session_state.setdefault("yahoo_sectors", {})
     sectors = tidy_groups({t: edits.get(t, dataset.groups.get(t)) for t in dataset.table.columns})
-    if st.button("Edit sectors", icon=":material/edit:", help="Sectors colour the network and score it."):
+    if dialog_button(
+        "Edit sectors",
+        "sectors_open",
+        icon=":material/edit:",
+        help="Sectors colour the network and score it.",
+    ):
         _edit_sectors(dataset, sectors)
     return remember("yahoo_dataset", (dataset, sectors), lambda: replace(dataset, groups=sectors))
 
@@ -102,7 +107,11 @@ def _show_failures(fetched: Download) -> None:
     )
 
 
-@st.dialog("Sectors")
+def _close() -> None:
+    st.session_state.pop("sectors_open", None)
+
+
+@st.dialog("Sectors", on_dismiss=_close)
 def _edit_sectors(dataset: Dataset, sectors: dict[str, str]) -> None:
     st.caption("Double-click a sector to change it. A stock without one is left out of the sector curves.")
     tickers = list(dataset.table.columns)
@@ -116,4 +125,5 @@ def _edit_sectors(dataset: Dataset, sectors: dict[str, str]) -> None:
     edited = st.data_editor(table, disabled=["Ticker", "Company"], key="yahoo_sector_table")["Sector"]
     if st.button("Use these sectors", type="primary"):
         st.session_state["yahoo_sectors"] |= edited[edited != table["Sector"]].fillna("").to_dict()
+        _close()
         st.rerun()

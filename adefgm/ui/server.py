@@ -10,5 +10,5 @@ def serve(flags: list[str]) -> None:
     """Run until interrupted."""
     # A request from an unknown origin makes Streamlit ask an outside service for this machine's public
     # address, and no setting turns that off.
-    net_util.get_external_ip = lambda: None
+    net_util.get_external_ip = lambda: None  # type: ignore[assignment]
     cli.main(["run", str(ROOT / "app.py"), *flags], prog_name="streamlit")

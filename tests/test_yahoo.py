@@ -1,0 +1,121 @@
+from datetime import date
+
+import numpy as np
+import pytest
+import requests
+from fake_yahoo import fake_yahoo
+
+from adefgm.datasets import load_yahoo, price_cache
+from adefgm.datasets.yahoo import download, parse_tickers
+from adefgm.datasets.yahoo_client import Failure
+from adefgm.errors import DataError
+
+SPRING = ("2020-02-03", "2020-04-30")
+
+
+@pytest.fixture
+def yahoo(tmp_path):
+    with fake_yahoo(tmp_path) as session:
+        yield session
+
+
+def test_returns_are_adjusted_in_the_order_asked_with_both_dates_included(yahoo):
+    expected = np.log(yahoo.prices.loc[SPRING[0] : SPRING[1], ["JPM", "AAPL"]]).diff().iloc[1:]
+    table = load_yahoo("jpm, AAPL\nJPM", *SPRING).table
+    assert (list(table.columns), list(table.index)) == (["JPM", "AAPL"], list(expected.index))
+    np.testing.assert_allclose(table, expected)
+
+
+def test_markets_in_different_time_zones_are_steered_to_weekly_returns(yahoo):
+    assert "Weekly returns" in " ".join(load_yahoo("JPM VOD.L", *SPRING).notes)
+    weekly = load_yahoo("JPM VOD.L", *SPRING, weekly=True)
+    fridays = yahoo.prices.loc[["2020-02-07", "2020-02-14"], "VOD.L"].to_numpy()
+    assert weekly.table.loc["2020-02-14", "VOD.L"] == pytest.approx(np.log(fridays[1] / fridays[0]))
+    assert weekly.notes == ()
+
+
+def test_sectors_come_from_the_bundle_first_in_one_spelling(yahoo):
+    yahoo.sectors["JPM"] = "Energy"
+    groups = load_yahoo("NEWCO AAPL JPM FUND", *SPRING).groups
+    assert groups == {
+        "AAPL": "Information Technology",
+        "NEWCO": "Information Technology",
+        "JPM": "Financials",
+    }
+
+
+@pytest.mark.parametrize(
+    ("trouble", "failure"),
+    [(429, Failure.RATE_LIMIT), (503, Failure.OUTAGE), (requests.ConnectionError(), Failure.OFFLINE)],
+)
+def test_failures_are_told_apart_and_never_remembered(yahoo, trouble, failure):
+    download("AAPL JPM", *SPRING)
+    yahoo.trouble["NEWCO"] = trouble
+    fetched = download("AAPL JPM NEWCO", *SPRING)
+    assert fetched.failures == {"NEWCO": failure}
+    assert list(fetched.dataset().table.columns) == ["AAPL", "JPM"]
+    assert "'NEWCO'" in fetched.dataset().notes[0]
+    yahoo.trouble.clear()
+    assert download("AAPL JPM NEWCO", *SPRING).failures == {}
+
+
+def test_an_unknown_ticker_differs_from_an_empty_range_and_a_share_class_gets_a_hint(yahoo):
+    yahoo.prices.loc[:"2020-05-31", "NEWCO"] = np.nan
+    fetched = download("AAPL JPM BRK.B NOPE.L NEWCO", *SPRING)
+    assert fetched.failures == {
+        "BRK.B": Failure.UNKNOWN,
+        "NOPE.L": Failure.UNKNOWN,
+        "NEWCO": Failure.NO_PRICES,
+    }
+    assert fetched.problems[2:] == ["Yahoo writes BRK.B as BRK-B."]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"), [(429, "rate limit"), (requests.ConnectionError(), "No connection")]
+)
+def test_a_hopeless_download_stops_early(yahoo, trouble, words):
+    yahoo.trouble["*"] = trouble
+    with pytest.raises(DataError, match=words):
+        load_yahoo([f"T{number}" for number in range(100)], *SPRING)
+    assert len({ticker for ticker in yahoo.asked if ticker.startswith("T")}) < 15
+
+
+def test_cached_prices_serve_a_narrower_range_without_a_request(yahoo):
+    whole = load_yahoo("AAPL NEWCO", *SPRING)
+    yahoo.asked.clear()
+    part = load_yahoo("AAPL NEWCO", "2020-03-02", "2020-03-31")
+    assert yahoo.asked == []
+    assert part.table.equals(whole.table.loc["2020-03-03":"2020-03-31"])
+    assert part.groups == whole.groups
+
+
+def test_prices_adjusted_at_different_times_are_not_spliced(yahoo):
+    load_yahoo("AAPL JPM", *SPRING)
+    yahoo.prices["AAPL"] /= 4
+    table = load_yahoo("AAPL JPM", "2020-01-01", "2020-06-30").table
+    np.testing.assert_allclose(table["AAPL"], np.log(yahoo.prices["AAPL"]).diff().iloc[1:])
+
+
+def test_a_range_that_was_still_open_expires():
+    noon = np.datetime64("2020-03-02T12:00").astype("datetime64[s]").astype(float)
+    history = price_cache.History("2020-01-01", "2020-03-02", noon, {}, "UTC")
+    assert history.covers(date(2020, 1, 1), date(2020, 2, 1))
+    assert not history.covers(date(2020, 1, 1), date(2020, 3, 2))
+
+
+def test_the_disk_cache_is_bounded(yahoo, monkeypatch, tmp_path):
+    monkeypatch.setattr(price_cache, "_MOST_FILES", 2)
+    download("AAPL JPM FUND", *SPRING)
+    assert len(list((tmp_path / "prices").iterdir())) == 2
+
+
+def test_a_ticker_with_negative_prices_is_left_out_by_name(yahoo):
+    yahoo.prices.loc["2020-03-02", "FUND"] = -1
+    assert "Left out 'FUND': it has prices at or below zero." in load_yahoo("AAPL JPM FUND", *SPRING).notes
+
+
+def test_only_tickers_reach_a_url():
+    assert parse_tickers("['^gspc', 'eurusd=x']; $brk-b") == ("^GSPC", "EURUSD=X", "BRK-B")
+    for text in ("AAPL ../x", "AAPL a?b", "AAPL"):
+        with pytest.raises(DataError, match="ticker"):
+            parse_tickers(text)
