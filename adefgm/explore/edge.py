@@ -112,7 +112,8 @@ def _describe(kinds: EdgeKinds, source: str, target: str, sees_curves: bool) -> 
         meaning = f"{level} tends to be {side} when {extreme} is far from its middle, on either side"
     else:
         meaning = f"{source} and {target} depend on each other in a curved way, which the surface shows"
-    moving_share, size_share, other_share = kinds.shares[0]
+    # Rounding the running total makes the three add up to 100%.
+    moving_share, size_share, other_share = np.diff(kinds.shares[0].cumsum().round(2), prepend=0)
     return (
         f"For the most part, {meaning}. The link is {moving_share:.0%} moving "
         f"{'together' if trend >= 0 else 'oppositely'}, {size_share:.0%} shared volatility "

@@ -21,12 +21,11 @@ _LEVEL_STYLES = {"low": (RED, "dash"), "middle": (GREY, "dot"), "high": (BLUE, "
 
 
 class Scale:
-    """Where a column's values go on an axis: evenly, or by normal score if it has long tails."""
+    """Where a column's values go on an axis: evenly, or by normal score."""
 
-    def __init__(self, name: str, column: Floats) -> None:
+    def __init__(self, name: str, column: Floats, by_rank: bool) -> None:
         self.axis = normal_axis(column)
-        low, high = np.quantile(column, [0.1, 0.9])
-        self.by_rank = not self.axis.discrete and np.ptp(column) > LONG_TAILS * (high - low)
+        self.by_rank = by_rank and not self.axis.discrete
         self.title = name + (" (spaced by rank)" if self.by_rank else "")
 
     def place(self, values: Floats) -> Floats:
@@ -45,7 +44,7 @@ class Scale:
 def edge_figures(view: EdgeView) -> tuple[go.Figure, go.Figure, go.Figure]:
     """The scatter, the interaction surface and the conditional distributions, on the same scales."""
     points = view.points if len(view.points) else np.array([[view.x[0], view.y[0]], [view.x[-1], view.y[-1]]])
-    across, up = Scale(view.source, points[:, 0]), Scale(view.target, points[:, 1])
+    across, up = _scales(points, view.source, view.target)
     surface = surface_figure(across.place(view.x), up.place(view.y), view.surface, "", "", height=HEIGHT)
     surface.update_layout(xaxis=across.layout(), yaxis=up.layout())
     surface.update_traces(hovertemplate="%{z:.2f}<extra></extra>")
@@ -54,11 +53,18 @@ def edge_figures(view: EdgeView) -> tuple[go.Figure, go.Figure, go.Figure]:
 
 def prediction_figure(view: NodeView) -> go.Figure:
     """Each observed value against its held-out prediction; the diagonal is a perfect one."""
-    across, up = Scale("Predicted", view.observed), Scale(f"Observed {view.name}", view.observed)
+    across, up = _scales(np.column_stack([view.observed] * 2), "Predicted", f"Observed {view.name}")
     figure = _scatter(np.column_stack([view.predicted, view.observed]), across, up)
     ends = up.place(np.array([view.observed.min(), view.observed.max()]))
     line = {"color": GREY, "dash": "dot", "width": 1}
     return figure.add_scatter(x=ends, y=ends, mode="lines", line=line, showlegend=False, hoverinfo="skip")
+
+
+def _scales(points: Floats, x_name: str, y_name: str) -> tuple[Scale, Scale]:
+    """Long tails in either column rank both, since ranking one alone would bend a straight line."""
+    low, high = np.quantile(points, [0.1, 0.9], axis=0)
+    by_rank = bool((np.ptp(points, axis=0) > LONG_TAILS * (high - low)).any())
+    return Scale(x_name, points[:, 0], by_rank), Scale(y_name, points[:, 1], by_rank)
 
 
 def _scatter(points: Floats, across: Scale, up: Scale) -> go.Figure:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from scipy.spatial import KDTree
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.plots.edge_sets import EdgeSet
@@ -12,8 +13,11 @@ from adefgm.plots.theme import BLUE, GREY, group_markers, new_figure, plain, tra
 
 MAX_DRAWN = 2000
 """Beyond this many edges the picture is ink, so the strongest are drawn and the figure says so."""
-MAX_CLICKABLE = 500
-"""Lines take no clicks, so this many of the strongest edges get a handle at their middle."""
+MAX_HANDLES = 800
+"""Lines take no clicks, so the strongest edges share this many points that do."""
+HANDLE_PLACES = (0.5, 0.28, 0.72, 0.39, 0.61, 0.17, 0.83)
+PIXELS_PER_UNIT = (270, 170)
+"""Roughly, across and up, on the home page."""
 MAX_NAMED = 120
 NAME_GRID = (2.5, 3.0)
 """Past `MAX_NAMED` nodes, this many names for each unit across and up."""
@@ -47,7 +51,7 @@ def network_figure(
         lit_nodes = np.isin(np.arange(len(names)), [names.index(focus), *pairs[lit_edges].ravel()])
     order = np.lexsort((-weights, ~lit_edges))
     drawn = np.isin(np.arange(len(pairs)), order[:MAX_DRAWN])
-    clickable = order[: min(MAX_CLICKABLE, int(lit_edges.sum()))]
+    clickable = order[: min(MAX_HANDLES, int(lit_edges.sum()))]
     texts = np.array([plain(name) for name in names], dtype=object)
     degrees = np.bincount(pairs.ravel(), minlength=len(names))
 
@@ -107,13 +111,20 @@ def _dash(dash: str) -> str:
 
 
 def _handles(positions: Floats, texts: Any, pairs: Ints, weights: Floats) -> Trace:
+    """Unseen points along each edge, as many as the budget allows, and clear of the nodes' own clicks."""
+    along = np.array(HANDLE_PLACES)[:, None]
+    points = positions[pairs[:, :1]] * (1 - along) + positions[pairs[:, 1:]] * along
+    gaps, _ = KDTree(positions * PIXELS_PER_UNIT).query(points * PIXELS_PER_UNIT)
+    clear = gaps > _node_size(len(positions)) / 2 + 4
+    edge, place = np.nonzero(clear & (clear.cumsum(axis=1) <= MAX_HANDLES // max(len(pairs), 1)))
     hover = [
         f"{texts[source]} – {texts[target]}<br>strength {weight:.3g}"
-        for (source, target), weight in zip(pairs, weights, strict=True)
+        for (source, target), weight in zip(pairs[edge], weights[edge], strict=True)
     ]
-    x, y = positions[pairs].mean(axis=1).T
+    x, y = points[edge, place].T
     marker = {"size": 6, "color": translucent(GREY, 0.0)}
-    return _points(x, y, pairs, hover, marker) | {"name": "links", "hoverlabel": {"bordercolor": GREY}}
+    label = {"bgcolor": "#4A4F57", "bordercolor": GREY, "font": {"color": "white"}}
+    return _points(x, y, pairs[edge], hover, marker) | {"name": "links", "hoverlabel": label}
 
 
 def _nodes(

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 90
 _OUTSIDE = re.compile(r"^(?!(https?|wss?)://127\.0\.0\.1[:/]|data:|blob:)")
 _IDLE = """quiet => {
     const app = document.querySelector('[data-testid="stApp"]');
     const busy = app?.dataset.testScriptState !== 'notRunning'
-        || !document.querySelector('[data-testid="stMain"] [data-testid="stElementContainer"]')
+        || !document.querySelector('[data-testid=stElementContainer], [data-testid=stTopNavLink]')
         || document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')
         || [...document.querySelectorAll('[data-testid="stPlotlyChart"]')]
             .some(chart => chart.offsetParent && !chart.querySelector('.main-svg'));

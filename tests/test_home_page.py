@@ -1,0 +1,141 @@
+"""The home page, run without a browser."""
+
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import adefgm
+from adefgm.datasets import Dataset, load_stocks
+from adefgm.estimators import ESTIMATORS, estimator_for
+from adefgm.root import ROOT
+from adefgm.ui.text import escape_markdown
+
+TICKERS = ["AAPL", "BAC", "CVX", "JPM", "MSFT", "XOM"]
+FEW_STOCKS = {"stocks": "By name", "tickers": TICKERS, "from": "2011-09-01"}
+TABS = ["Links", "Inspect", "Matrix", "Paths", "Hubs", "Communities", "Choice of λ", "Stability"]
+TABS += ["Does nonlinearity help?", "Download"]
+
+
+def open_home(dataset=None, **parameters):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
+    if dataset:
+        app.session_state["simulated_dataset"] = dataset
+        app.session_state["switch_to_simulated"] = True
+    app.query_params.update(parameters if dataset else FEW_STOCKS | parameters)
+    return rerun(app)
+
+
+def rerun(target):
+    app = target.run()
+    assert not app.exception
+    return app
+
+
+def n_links(app):
+    return int(re.match(r"\*\*([\d,]+) links?\*\*", app.main.markdown[0].value)[1].replace(",", ""))
+
+
+def charts(app):
+    return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+
+
+def said(app):
+    texts = (*app.markdown, *app.caption, *app.info, *app.warning)
+    return re.sub(r"[\\\u2060]", "", " ".join(text.value for text in texts))
+
+
+@pytest.fixture(scope="module")
+def table():
+    return load_stocks(TICKERS, "2011-09-01").table
+
+
+@pytest.fixture(scope="module")
+def odd():
+    """No groups, markup for a name, a binary column and gaps."""
+    values = np.random.default_rng(0).normal(size=(150, 4)).cumsum(axis=1)
+    values[:, 3] = values[:, 3] > 0
+    values[:7, 1] = np.nan
+    return Dataset(pd.DataFrame(values, columns=["![x](y) $a$", "b", "c", "yes"]), "Odd")
+
+
+def test_it_opens_on_the_librarys_automatic_network(table):
+    app, expected = open_home(), adefgm.fit(table).edges()
+    assert n_links(app) == len(expected) > 0
+    pd.testing.assert_frame_equal(app.dataframe[0].value[expected.columns], expected)
+    assert len(charts(app)) == 2
+
+
+def test_the_slider_shows_the_paths_networks_on_one_layout_and_resets(table):
+    app, path = open_home(), adefgm.fit_path(table)
+    automatic, places = n_links(app), charts(app)[0]["data"][-1]
+    labels = [label for label in app.select_slider("lam").options if label != "Automatic"]
+    for step in (0, 2, 19):
+        app = rerun(app.select_slider("lam").set_value(labels[step]))
+        assert n_links(app) == path[step].n_edges
+        assert charts(app)[0]["data"][-1] == places
+    assert n_links(rerun(app.button("automatic").click())) == automatic
+
+
+@pytest.mark.parametrize("tab", TABS)
+def test_every_tab_shows_something_for_stocks_for_odd_data_and_without_links(tab, odd):
+    full = open_home(tab=tab)
+    sparsest = next(label for label in full.select_slider("lam").options if label != "Automatic")
+    empty = open_home(tab=tab, lam=sparsest)
+    assert n_links(empty) == 0
+    for app in (full, empty, open_home(odd, tab=tab)):
+        assert [other.label for other in app.tabs if other.children and other.label in TABS] == [tab]
+
+
+@pytest.mark.parametrize("style", ["Sign", "Kind", "Stability", "Known graph"])
+def test_each_link_style_changes_the_picture(odd, style):
+    known = replace(odd, true_edges=(("b", "c"), ("b", "yes")))
+    plain, styled = open_home(known), open_home(known, links=style)
+    assert charts(styled)[0] != charts(plain)[0]
+    assert "of the 2 known links" in said(styled)
+    assert style != "Stability" or "stability" in styled.dataframe[0].value
+
+
+def test_odd_data_gets_its_notes_and_its_names_stay_text(odd):
+    name = odd.table.columns[0]
+    app = open_home(odd, tab="Inspect", variable=name, link_to="b")
+    assert "Add groups" in said(app)
+    assert "593 values. Missing cells, left out: 7" in said(app)
+    assert len(charts(app)) == 4
+    assert any(escape_markdown(name) in text.value for text in app.markdown)
+    assert not any(name in text.value for text in (*app.markdown, *app.caption))
+
+
+def test_unusable_data_is_one_sentence(odd):
+    app = open_home(replace(odd, table=odd.table.assign(c=1.0)))
+    assert len(app.warning) == 1
+    assert not charts(app)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_each_estimator_offers_its_own_options_and_no_others(name):
+    def controls():
+        import streamlit as st
+
+        from adefgm.ui.model_controls import pick_settings
+
+        st.session_state["settings"] = pick_settings()
+
+    app = AppTest.from_function(controls, default_timeout=30)
+    app.query_params.update(estimator=ESTIMATORS[name].title, normaliser="Monte Carlo")
+    app = rerun(app)
+    offered = {widget.key for widget in (*app.selectbox, *app.checkbox, *app.number_input)}
+    assert offered - {"estimator", "select", "min_ratio", "fit_seed"} == set(ESTIMATORS[name].options) - {
+        "size"
+    }
+    assert estimator_for(app.session_state["settings"]) is ESTIMATORS[name]
+
+
+def test_settings_in_the_address_reach_the_fit(table):
+    app = open_home(estimator=ESTIMATORS["nodewise"].title, basis="Fourier", fourier_size="4", select="EBIC")
+    expected = adefgm.fit(table, estimator="nodewise", basis="fourier", size=4, select="ebic")
+    np.testing.assert_allclose(app.dataframe[0].value["strength"], expected.weights)
