@@ -5,6 +5,8 @@ from adefgm.errors import DataError
 from adefgm.estimators.correlation import Correlation
 from adefgm.estimators.estimator import Estimator
 from adefgm.estimators.glasso import Glasso
+from adefgm.estimators.joint import Joint
+from adefgm.estimators.joint_importance import JointImportance
 from adefgm.estimators.neighborhood import Neighborhood
 from adefgm.estimators.nodewise import Nodewise
 from adefgm.estimators.pseudolikelihood import Pseudolikelihood
@@ -14,6 +16,8 @@ from adefgm.settings import CHOICES, Settings
 ESTIMATORS: dict[str, type[Estimator]] = {
     "pseudolikelihood": Pseudolikelihood,
     "nodewise": Nodewise,
+    "joint": Joint,
+    "joint-importance": JointImportance,
     "glasso": Glasso,
     "skeptic": Skeptic,
     "neighborhood": Neighborhood,

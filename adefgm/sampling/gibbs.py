@@ -19,10 +19,12 @@ from adefgm.bases.encoding import NO_WEIGHT, Grid
 from adefgm.coefficients import Coefficients
 from adefgm.losses.conditionals import CHUNK, node_logits, relative_weights
 
-
 BLOCK = 32
 """Variables whose fields come from one product. Thinner products waste the processor."""
 DENSE_SHARE = 0.15
+"""Above this share of all pairs, BLAS beats the sparse product."""
+MIRRORED = 0.8
+"""A share of mirrored draws that suits a strong common factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ class Chains:
             self._schedule = _schedule(_colours(coefficients), max(1, CHUNK // (m * self.nodes.shape[1])))
         self.coupling = _coupling(coefficients, self.terms)
         self.logits = node_logits(self.grid, coefficients.node).astype(np.float32)
-        self._forward = np.concatenate([self.table, self.logits[:, :, None]], axis=2)
+        self.forward = np.concatenate([self.table, self.logits[:, :, None]], axis=2)
         self._blocks = []
         for variables, batches in self._schedule:
             rows = (variables[:, None] * d + np.arange(d)).ravel()
@@ -79,7 +81,7 @@ class Chains:
         p, d, n = self.pair_features.shape
         inputs = np.ones((len(block.variables), d + 1, n), np.float32)
         inputs[:, :d] = (block.coupling @ self.pair_features.reshape(p * d, n)).reshape(-1, d, n)
-        nodes, forward, table = (whole[block.variables] for whole in (self.nodes, self._forward, self.table))
+        nodes, forward, table = (whole[block.variables] for whole in (self.nodes, self.forward, self.table))
         chance = 1 - self.rng.random(nodes.shape, np.float32)
         mirror = self.rng.random(nodes.shape, np.float32) < mirrored if mirrored else None
         features, moves = self.pair_features[block.variables], np.empty((len(nodes), d, n), np.float32)

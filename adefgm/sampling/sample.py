@@ -20,6 +20,8 @@ from adefgm.sampling.gibbs import Chains, independent_nodes
 
 MIXED = 1.1
 """The R-hat below which chains count as mixed."""
+WATCHED = 128
+"""The chains from which R-hat is computed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,23 +75,18 @@ def sample(
 
 def watch(chains: Chains, step: Callable[[], None], n_steps: int) -> Draws:
     """Take further steps, and compare the halves of every chain with one another."""
-    length = max(2, n_steps // 2)
-    n = chains.nodes.shape[1]
-    watched = slice(min(n, 64))
-    halves = []
-    for _ in range(2):
-        trace = []
-        for _ in range(length):
-            step()
-            features = chains.pair_features[:, :, watched]
-            trace.append(np.vstack([chains.energy()[watched], features.reshape(-1, features.shape[2])]))
-        halves.append((np.mean(trace, axis=0), np.var(trace, axis=0, ddof=1)))
-    means, variances = np.concatenate(halves, axis=2)
-    r_hats = split_r_hat(means, variances, length)
+    trace = []
+    for _ in range(n_steps):
+        step()
+        features = chains.pair_features[:, :, :WATCHED]
+        trace.append(np.vstack([chains.energy()[:WATCHED], features.reshape(-1, features.shape[2])]))
+    r_hats = split_r_hat(np.stack(trace, axis=1))
     return Draws(chains.positions().T, float(r_hats.max()), float(r_hats[0]))
 
 
-def split_r_hat(means: Floats, variances: Floats, length: int) -> Floats:
-    """Gelman and Rubin's ratio, from each half chain's mean and variance along the last axis."""
-    within, between = variances.mean(axis=-1), means.var(axis=-1, ddof=1)
-    return np.sqrt((within * (length - 1) / length + between + 1e-10) / (within + 1e-10))
+def split_r_hat(trace: Floats) -> Floats:
+    """Gelman and Rubin's ratio over the halves of the chains. `trace` is ... x steps x chains."""
+    length = trace.shape[-2] // 2
+    halves = np.concatenate([trace[..., :length, :], trace[..., -length:, :]], axis=-1)
+    within, between = halves.var(axis=-2, ddof=1).mean(axis=-1), halves.mean(axis=-2).var(axis=-1, ddof=1)
+    return np.sqrt((within * (length - 1) / length + between + 1e-8) / (within + 1e-8))
