@@ -142,6 +142,11 @@ def _check_columns(values: Floats, observed: Bools, names: pd.Index) -> None:
         if faulty.any():
             raise DataError(f"{problem} in column {list_names(names[faulty])}. {remedy}")
 
+    if (observed.sum(axis=1) > 1).sum() < MIN_ROWS:
+        raise DataError(
+            f"Columns {list_names(names)} hardly ever have values in the same row. "
+            "Give series that cover the same dates or cases."
+        )
     if twins := find_twins(values, names):
         name, first = next(iter(twins.items()))
         raise DataError(f"Columns '{first}' and '{name}' hold the same values. Remove one of them.")

@@ -216,6 +216,34 @@ def test_the_most_variable_columns_are_kept_in_order():
     assert list(read((NOISE * [10, 1, 100]).to_csv(), most_variable=2).dataset.table.columns) == ["a", "c"]
 
 
+def test_a_table_too_wide_to_fit_can_be_cut_down():
+    text = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(9, 8_000))).add_prefix("gene").to_csv(index=False)
+    )
+    with pytest.raises(DataError, match="most variable"):
+        _ = read(text).dataset
+    assert read(text, most_variable=50).dataset.table.shape == (9, 50)
+
+
+def test_tickers_named_like_price_fields_stay_tickers():
+    prices = np.exp(load_stocks().table.iloc[:40, :20].cumsum())
+    prices.columns = ["LOW", "OPEN", "NAV", *prices.columns[3:]]
+    assert read(prices.to_csv()).values.shape == (40, 20)
+
+
+def test_quarters_are_dates():
+    quarters = pd.period_range("2020Q2", periods=20, freq="Q")
+    assert list(read(NOISE.set_axis(quarters).to_csv()).values.index) == list(quarters.start_time)
+
+
+def test_an_unreadable_sheet_leads_to_the_others():
+    content = workbook(notes=pd.DataFrame({"note": ["hello"] * 90}).set_index("note"), data=NOISE)
+    with pytest.raises(Question) as asked:
+        read(content)
+    assert (asked.value.option, asked.value.choices) == ("sheet", ("data",))
+    np.testing.assert_allclose(read(content, sheet="data").values, NOISE)
+
+
 def test_a_late_listing_leaves_the_others_whole():
     dataset = read(PRICES.assign(JPM=PRICES.JPM[10:]).to_csv()).dataset
     assert dataset.table.count().tolist() == [29, 19, 29]

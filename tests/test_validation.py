@@ -49,6 +49,7 @@ def test_an_array_gets_names_and_is_not_shared(table):
         (lambda t: t.assign(b=pd.date_range("2020", periods=20)), "'b' holds dates"),
         (lambda t: t.assign(c=t.a), "'a' and 'c' hold the same"),
         (lambda t: t.set_axis(["a", "b", "a"], axis=1), "named 'a'"),
+        (lambda t: pd.concat([t.a[:10], t.b[10:]], axis=1), "hardly ever have values in the same row"),
         (lambda t: t.head(7), "at least 8 rows"),
         (lambda t: t[["a"]], "at least 2 columns"),
         (lambda t: t.corr(), "correlation or covariance matrix"),

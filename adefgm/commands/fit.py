@@ -86,7 +86,7 @@ def run(args: Namespace) -> None:
     try:
         reading = read_files(args.files, options, args.groups)
     except Question as question:
-        answers = " or ".join(question.choices[:3]) if question.option != "value_column" else "NAME"
+        answers = " or ".join(_READING[question.option].get("choices", ["NAME"]))
         raise DataError(f"{question} Add {_flag(question.option)} {answers}.") from question
     dataset = reading.dataset
     print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)

@@ -113,7 +113,10 @@ def _read_text(content: bytes) -> Cells:
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     def regularity(separator: str) -> int:
-        widths = Counter(len(row) for row in islice(rows(separator), _SAMPLE_ROWS) if row)
+        try:
+            widths = Counter(len(row) for row in islice(rows(separator), _SAMPLE_ROWS) if row)
+        except csv.Error:  # Under the wrong separator, a wide table's line is one enormous cell.
+            return 0
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
         return count if width > 1 else 0
 

@@ -11,7 +11,7 @@ from adefgm.datasets.cells import Cells, File, read_cells
 from adefgm.datasets.dates import dates_from_numbers, not_a_date, parse_dates
 from adefgm.datasets.header import find_header
 from adefgm.datasets.numbers import Numbers, parse_numbers
-from adefgm.datasets.options import NO_DATES, ReadOptions
+from adefgm.datasets.options import NO_DATES, Question, ReadOptions
 from adefgm.errors import DataError
 from adefgm.validation import list_names
 
@@ -39,6 +39,17 @@ class Columns:
 
 def read_columns(file: File, options: ReadOptions) -> Columns:
     cells = read_cells(file, options.sheet)
+    try:
+        return _sort_columns(cells, options)
+    except DataError as error:
+        if len(cells.sheets) < 2 or isinstance(error, Question):
+            raise
+        raise Question(
+            f"{error} Or read another sheet than '{cells.sheets[0]}'.", "sheet", cells.sheets[1:]
+        ) from error
+
+
+def _sort_columns(cells: Cells, options: ReadOptions) -> Columns:
     parsed = parse_numbers(cells, options.decimal)
     header = find_header(cells, parsed, options.header_row)
     names = [name or f"column {at + 1}" for at, name in enumerate(header.names)]

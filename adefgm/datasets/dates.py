@@ -16,16 +16,20 @@ DATE_PATTERN = (
 """Matches lower-case text that is meant as a date, valid or not."""
 
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.]\d{2,4}"
+_QUARTER = r"^(\d{4})-?[Qq]([1-4])$"
 _TIME_ZONE = r"(\d:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|[+-]\d\d:?\d\d|(?![AP]M)[A-Z]{2,4})$"
 
 
 def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
     """Convert a column indexed by row number. Times stay on the local clock, so no day shifts."""
     spellings = text.drop_duplicates()
-    in_utc = pd.to_datetime(spellings, format="ISO8601", errors="coerce", utc=True)
+    starts = spellings.str.replace(
+        _QUARTER, lambda found: f"{found[1]}-{3 * int(found[2]) - 2:02}", regex=True
+    )
+    in_utc = pd.to_datetime(starts, format="ISO8601", errors="coerce", utc=True)
     # Whole days in UTC that were saved on a western clock would otherwise land a day early.
     whole_days = (in_utc == in_utc.dt.normalize()).all()
-    local = spellings if whole_days else spellings.str.replace(_TIME_ZONE, r"\1", regex=True)
+    local = starts if whole_days else starts.str.replace(_TIME_ZONE, r"\1", regex=True)
     dates = pd.Series(pd.NaT, index=local.index, dtype="datetime64[us]")
     day_first = _is_day_first(local, name, order)
     for layout in ("ISO8601", "%b-%y", "mixed"):

@@ -33,7 +33,7 @@ def is_price_field(name: str) -> bool:
 def is_one_ticker(names: Sequence[str]) -> bool:
     """Whether the columns are fields of one security. LOW and OPEN are tickers too, so it takes several."""
     n_prices, n_fields = sum(map(is_price_field, names)), sum(map(is_quote_field, names))
-    return n_fields >= 3 or (n_prices > 0 and n_fields == len(names))
+    return n_fields >= max(3, len(names) / 4) or (n_prices > 0 and n_fields == len(names))
 
 
 def split_flat_names(names: Sequence[str]) -> tuple[list[str], list[str]] | None:

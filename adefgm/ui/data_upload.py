@@ -16,6 +16,7 @@ from adefgm.ui.data_memory import dialog_button, remember
 from adefgm.ui.text import escape_markdown
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
+_SLOW_COLUMNS = 500
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def _dialog() -> None:
         accept_multiple_files=True,
         max_upload_size=MAX_FILE_MB,
         key="upload_files",
-        help="CSV, TSV, Excel or Parquet, with prices, returns or any observations. Only you see them.",
+        help="CSV, TSV, Excel or Parquet, with prices, returns or any observations. Only you see them. "
+        "After you close this window, new files replace the earlier ones.",
         on_change=_take_files,
     )
     right.file_uploader(
@@ -82,16 +84,17 @@ def _dialog() -> None:
 
     # The controls' callbacks have already put their changes in `upload`, so it is read before they are drawn.
     reading, dataset = None, None
+    verdict, accept = st.columns([6, 1], vertical_alignment="center")
     try:
         reading = remember(
             "upload_reading", upload, lambda: read_files(upload.files, upload.options, upload.groups)
         )
         st.session_state["upload"] = upload = replace(upload, last_reading=reading)
-        st.markdown(escape_markdown(f"{reading.title}: {reading.summary}"))
+        verdict.markdown(escape_markdown(f"{reading.title}: {reading.summary}"))
         dataset = reading.dataset
     except Question as question:
-        st.info(escape_markdown(str(question)))
-        with st.container(horizontal=True):
+        verdict.info(escape_markdown(str(question)))
+        with verdict.container(horizontal=True):
             for at, choice in enumerate(question.choices):
                 st.button(
                     escape_markdown(choice),
@@ -100,15 +103,15 @@ def _dialog() -> None:
                     args=(question.option, choice),
                 )
     except DataError as error:
-        st.warning(escape_markdown(str(error)))
+        verdict.warning(escape_markdown(str(error)))
 
     if reading is not None:
         st.dataframe(_preview(reading), height=180, row_height=28)
-    if dataset is not None and dataset.notes:
-        st.caption("\n".join(f"- {escape_markdown(note)}" for note in dataset.notes))
+    if dataset is not None:
+        st.caption("\n".join(f"- {escape_markdown(note)}" for note in _notes(upload, dataset)))
     with st.expander("Correct the reading, or choose columns", key="upload_corrections"):
         _show_corrections(upload)
-    if st.button("Use this table", type="primary", disabled=dataset is None):
+    if accept.button("Use this table", type="primary", width="stretch", disabled=dataset is None):
         st.session_state["uploaded_dataset"] = dataset
         _close()
         st.rerun()
@@ -205,6 +208,15 @@ def _take_groups() -> None:
 
 def _current() -> _Upload:
     return st.session_state.get("upload", _Upload())
+
+
+def _notes(upload: _Upload, dataset: Dataset) -> list[str]:
+    notes = list(dataset.notes)
+    if upload.groups:
+        notes.append(f"Groups come from {upload.groups.name}.")
+    if dataset.table.shape[1] > _SLOW_COLUMNS:
+        notes.append("So many columns take long to fit. You can keep only the most variable ones below.")
+    return notes
 
 
 def _preview(reading: Reading) -> pd.DataFrame:
