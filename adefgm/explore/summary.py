@@ -34,8 +34,10 @@ def describe(network: Network, dataset: Dataset, curves: Curves | None) -> str:
     if curves is None or not curves.n_edges:
         source, target = (network.names[end] for end in network.pairs[0])
         return f"{among} The strongest joins {source} and {target}."
-    precision, recall = curves.precision[curves.n_edges - 1], curves.recall[curves.n_edges - 1]
+    precision = curves.precision[curves.n_edges - 1]
     if dataset.true_edges is None:
         return f"{among} {precision:.0%} stay within a {group}, where chance would give {curves.chance:.0%}."
     found, known = round(precision * curves.n_edges), round(curves.chance * len(curves.precision))
-    return f"{among} They include {found:,} of the {known:,} known links ({recall:.0%})."
+    return (
+        f"{among} They include {found:,} of the {known:,} known links, and {curves.n_edges - found:,} more."
+    )

@@ -14,7 +14,7 @@ MAX_SIDE = 600
 """A larger matrix has more cells than pixels, so each drawn cell is the strongest of a block."""
 
 
-def matrix_figure(network: Network, groups: Mapping[str, str], height: int = 620) -> go.Figure:
+def matrix_figure(network: Network, groups: Mapping[str, str], height: int = 580) -> go.Figure:
     """Rows and columns ordered by group, with a frame around each group's own block."""
     order = order_by_group(network.names, groups)
     step = -(-len(order) // MAX_SIDE)

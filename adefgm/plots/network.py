@@ -22,8 +22,8 @@ MAX_NAMED = 120
 NAME_GRID = (2.5, 3.0)
 """Past `MAX_NAMED` nodes, this many names for each unit across and up."""
 LONGEST_NAME = 18
-WIDTHS = (0.8, 1.3, 2.0, 2.9)
-OPACITIES = (0.6, 0.7, 0.8, 0.9)
+WIDTHS = (0.8, 1.25, 1.8, 2.5)
+OPACITIES = (0.75, 0.8, 0.85, 0.95)
 STABILITY_STEPS = 4
 
 Trace = dict[str, Any]
@@ -89,14 +89,16 @@ def _lines(
         own = slice(first, first + len(edges.pairs))
         first = own.stop
         if edges.stability is None:
-            opacity = np.array(OPACITIES)[steps[own]] * crowding ** (1 - steps[own] / 4)
+            opacity = np.array(OPACITIES)[steps[own]] * crowding ** (1.2 - steps[own] / 3.5)
         else:
             opacity = 0.1 + 0.9 * np.round(edges.stability * STABILITY_STEPS) / STABILITY_STEPS
         opacity = np.where(lit[own], opacity, 0.07)
         for step, alpha in np.unique(np.column_stack([steps[own], opacity])[drawn[own]], axis=0):
             ends = positions[edges.pairs[drawn[own] & (steps[own] == step) & (opacity == alpha)]]
             x, y = np.concatenate([ends, np.full_like(ends[:, :1], np.nan)], axis=1).reshape(-1, 2).T
-            width = min(WIDTHS[int(step)] * (0.3 + crowding), _node_size(len(positions)) / 3.5)
+            width = min(
+                WIDTHS[int(step)] * (0.3 + crowding**2 / 3 + crowding), _node_size(len(positions)) / 3.5
+            )
             line = {"color": translucent(edges.colour, alpha), "width": width, "dash": _dash(edges.dash)}
             yield _scatter(x, y, "lines", line=line, hoverinfo="skip")
         if edges.name:

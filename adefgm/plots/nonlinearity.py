@@ -8,7 +8,7 @@ from adefgm.plots.theme import BLUE, GREY, new_figure
 
 def nonlinearity_figure(table: pd.DataFrame) -> go.Figure:
     """`table` is `Comparison.table`: a model's name, its gain, and the ends of the gain's interval."""
-    model, gain, low, high = (table.iloc[:, column] for column in range(4))
+    model, gain, low, high = (table[column] for column in ("model", "gain", "low", "high"))
     dots = go.Scatter(
         x=gain,
         y=model,

@@ -6,18 +6,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from adefgm.arrays import Floats
 from adefgm.plots.theme import BLUE, GREY, PALETTE, new_figure, plain, translucent
 from adefgm.results import Network, Selection
 
 N_NAMED = 7
 N_DRAWN = 150
-_LAMBDA_AXIS: dict[str, Any] = {
-    "title": {"text": "Penalty λ (more links to the right)"},
-    "type": "log",
-    "autorange": "reversed",
-    "dtick": "D2",
-    "minorloglabels": "complete",
-}
 
 
 def coefficient_paths_figure(path: Sequence[Network], lam: float, height: int = 420) -> go.Figure:
@@ -28,7 +22,7 @@ def coefficient_paths_figure(path: Sequence[Network], lam: float, height: int = 
     strengths = np.zeros((len(edges), len(path)))
     steps = np.repeat(np.arange(len(path)), [network.n_edges for network in path])
     strengths[place, steps] = np.concatenate([network.signs * network.weights for network in path])
-    lambdas = [network.lam for network in path]
+    lambdas = np.array([network.lam for network in path])
     traces = []
     for rank, edge in enumerate(np.argsort(-np.abs(strengths).sum(axis=1))[:N_DRAWN]):
         named = rank < N_NAMED
@@ -45,7 +39,11 @@ def coefficient_paths_figure(path: Sequence[Network], lam: float, height: int = 
             }
         )
     figure = new_figure(
-        traces[::-1], height, xaxis=_LAMBDA_AXIS, yaxis_title="Signed strength", legend_traceorder="reversed"
+        traces[::-1],
+        height,
+        xaxis=_axis(lambdas),
+        yaxis_title="Signed strength",
+        legend_traceorder="reversed",
     )
     return _mark(figure, lam, "shown")
 
@@ -59,8 +57,19 @@ def criterion_figure(selection: Selection, lam: float, height: int = 340) -> go.
         line={"color": BLUE},
         hovertemplate="%{y:.5g} at λ = %{x:.3g}<extra></extra>",
     )
-    figure = new_figure([curve], height, xaxis=_LAMBDA_AXIS, yaxis_title=selection.criterion)
+    figure = new_figure([curve], height, xaxis=_axis(selection.lambdas), yaxis_title=selection.criterion)
     return _mark(figure, lam, "chosen")
+
+
+def _axis(lambdas: Floats) -> dict[str, Any]:
+    ticks = [f"{tick:.2g}" for tick in np.geomspace(lambdas.max(), lambdas.min(), 7)]
+    return {
+        "title": {"text": "Penalty λ (more links to the right)"},
+        "type": "log",
+        "autorange": "reversed",
+        "tickvals": [float(tick) for tick in ticks],
+        "ticktext": ticks,
+    }
 
 
 def _mark(figure: go.Figure, lam: float, word: str) -> go.Figure:

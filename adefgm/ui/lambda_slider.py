@@ -10,7 +10,7 @@ from adefgm.ui.slow import Task
 AUTOMATIC = "Automatic"
 _HELP = (
     "λ is the price of a link: a high one keeps only the strongest. **Automatic** is the network that the "
-    "data support best. By default it also tests each pair, so it need not equal the network at any one λ."
+    "data support best. It may also test each pair, so it need not equal the network at any one λ."
 )
 
 

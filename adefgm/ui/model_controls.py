@@ -11,17 +11,18 @@ from adefgm.settings import COUNT_RANGES, Settings
 from adefgm.ui.shell import IN_URL
 
 RULE_TITLES = {
-    "auto": "Testing each pair",
+    "auto": "The recommended rule",
     "holdout": "Held-out likelihood",
     "ebic": "EBIC",
     "cv": "Cross-validation",
     "stars": "StARS",
 }
-_RULE_HELP = (
-    "How the automatic network is chosen. **Testing each pair** aims at the true graph. **Held-out "
-    "likelihood** (the paper's rule) and **cross-validation** aim at prediction and keep more links. "
-    "**EBIC** charges for each link. **StARS** asks that subsamples agree."
-)
+_RULE_HELP = """How the automatic network is chosen.
+- **The recommended rule** aims at the true graph. It tests each pair given the rest, or turns to EBIC when
+  one common factor, such as the market, moves everything.
+- **Held-out likelihood** (the paper's rule) and **cross-validation** aim at prediction, and keep more links.
+- **EBIC** charges for each link.
+- **StARS** asks that subsamples agree."""
 _OPTIONS = {
     "rule": (
         "Keep a link if",

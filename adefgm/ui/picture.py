@@ -23,7 +23,7 @@ from adefgm.ui.shell import IN_URL
 from adefgm.ui.slow import Task
 from adefgm.ui.text import escape_markdown
 
-HEIGHT = 455
+HEIGHT = 445
 _STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
 - **Sign**: whether the two rise together.
 - **Kind**: moving together, shared volatility or another shape.
@@ -132,6 +132,8 @@ def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
     network = scene.network
     if missing := network.n_rows * len(network.names) - network.n_values:
         st.caption(f"The fit used {network.n_values:,} values. Missing cells, left out: {missing:,}.")
+    for note in scene.dataset.notes:
+        st.caption(escape_markdown(note))
     notes = list(network.notes)
     if not network.converged:
         notes.append(
@@ -172,6 +174,6 @@ def _why_no_curves(dataset: Dataset) -> str:
         )
     return (
         f"**Add {group}s to score this network.** The dots then take their {group}'s colour, and curves here "
-        f"show how often links stay within one. Give them in the sidebar, as a file with two columns: "
-        f"name and {group}."
+        f"show how often links stay within one. Upload a file of names and groups beside your own table, "
+        "or for Yahoo Finance press *Edit sectors* in the sidebar."
     )

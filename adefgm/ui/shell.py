@@ -25,6 +25,7 @@ _ICON = (
     '<circle cx="26" cy="21" r="5" fill="#009E73"/></svg>'
 )
 # Streamlit's margins would push the first picture below the fold of a 720-pixel projector.
+# A table's own CSV button would hand names to a spreadsheet as formulas; `adefgm.export` does not.
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] {padding: 3.75rem 2rem 3rem}
 [data-testid="stSidebarHeader"] {height: 2.5rem; margin-bottom: 0}
@@ -34,6 +35,8 @@ _STYLE = """<style>
 .st-key-headline p {font-size: 1.2rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
+.st-key-tab {min-height: 36rem}
+[data-testid="stDataFrame"] button[aria-label="Download as CSV"] {display: none}
 h1 {padding: 0.25rem 0 0.75rem !important}
 </style>"""
 

@@ -66,7 +66,7 @@ def _matrix(scene: Scene) -> None:
     if not groups:
         groups, group = _community_names(scene), "community"
     st.caption(f"Every pair, ordered by {group}. Blue pairs rise together; orange ones move oppositely.")
-    show_figure(matrix_figure(scene.network, groups), "matrix")
+    show_figure(matrix_figure(scene.network, groups), "matrix", width=760)
 
 
 def _paths(scene: Scene) -> None:
@@ -142,9 +142,7 @@ def _stability(scene: Scene) -> None:
         width=360,
         **IN_URL,
     )
-    from adefgm.selection.stability import stable_edges
-
-    stable, bound = stable_edges(network, cut)
+    stable, bound = adefgm.stable_edges(network, cut)
     st.markdown(
         f"**{count_links(stable.n_edges)}** of {network.n_edges:,} reach this cut. "
         f"At most {bound:,.1f} of them are expected to be false.",
@@ -171,7 +169,10 @@ def _nonlinearity(scene: Scene) -> None:
     )
     st.markdown(escape_markdown(comparison.sentence))
     show_figure(nonlinearity_figure(comparison.table), "nonlinearity")
-    st.caption("Each model is fitted to some rows and scored on the others. Bars show the uncertainty.")
+    st.caption(
+        "Each model is fitted to some rows and scored on the others. A nat is the unit of log-likelihood: "
+        "0.01 makes the data about 1% likelier, value by value. Bars are 95% intervals."
+    )
 
 
 def _downloads(scene: Scene, figure: go.Figure) -> None:

@@ -93,7 +93,8 @@ def wait_idle(page, quiet_ms=500):
     """Until the script has ended, no progress bar is left and every chart is drawn. Fails on a traceback."""
     page.evaluate("window.idleSince = 0")
     page.wait_for_function(_IDLE, arg=quiet_ms, polling=50)
-    assert page.get_by_test_id("stException").all_inner_texts() == []
+    tracebacks = page.get_by_test_id("stException").all_inner_texts()
+    assert not tracebacks, tracebacks
 
 
 def choose(page, label, option):

@@ -79,6 +79,7 @@ def test_clicking_a_link_a_node_or_a_row_opens_it(page):
     click_first_point(page, "Energy")
     expect(dialog).to_contain_text("On held-out rows")
     close_dialog(page)
+    expect(page.get_by_label("Download as CSV")).to_be_hidden()
     page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 50})
     expect(dialog).to_contain_text(f"{target} when {source} is", timeout=60_000)
 
