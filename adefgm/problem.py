@@ -1,6 +1,7 @@
 """A checked table with its settings: the one object from which paths and single fits are taken."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,13 +9,18 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats, Ints
-from adefgm.bases import Auto, Copula, make_basis
+from adefgm.bases import Auto, Basis, Copula, make_basis
 from adefgm.estimators import estimator_for
 from adefgm.estimators.estimator import Estimator, PathEnd
+from adefgm.evidence.auto_basis import search_basis, supported_basis
+from adefgm.evidence.search import Evidence, weigh_evidence
 from adefgm.progress import Progress, silent
 from adefgm.results import Network, Path
 from adefgm.settings import Settings
 from adefgm.validation import check_table
+
+LONG_STEP = 0.65
+"""The ratio of successive penalties when only the last fit is wanted."""
 
 
 class Problem:
@@ -23,15 +29,43 @@ class Problem:
         checked = check_table(table)
         self.names = tuple(checked.columns)
         self.values = checked.to_numpy()
-        self.dated = isinstance(checked.index, pd.DatetimeIndex)
+        dated = isinstance(checked.index, pd.DatetimeIndex | pd.PeriodIndex)
+        self.chronology: Ints | None = checked.index.argsort(kind="stable") if dated else None
+        """The rows from earliest to latest, if they are dated."""
         self.settings = settings
+        self.basis = make_basis(settings.basis, settings.size) if "basis" in self.kind.options else None
+        self._evidence: Evidence | None = None
+
+    @property
+    def search_basis(self) -> Basis:
+        """What the refit tests look at: as much as the estimator could express."""
+        if isinstance(self.basis, Auto):
+            return search_basis(len(self.values), len(self.names), self.basis.degree)
+        return self.basis or Copula(degree=1)
+
+    def evidence(self, progress: Progress = silent) -> Evidence:
+        """The refit tests behind the automatic basis and penalty, computed once."""
+        if self._evidence is None:
+            self._evidence = weigh_evidence(self.values, self.search_basis, self.settings.seed, progress)
+        return self._evidence
 
     @cached_property
     def estimator(self) -> Estimator:
         settings = self.settings
-        if "basis" in self.kind.options and isinstance(make_basis(settings.basis, settings.size), Auto):
-            settings = replace(settings, basis=Copula(2), size=None)
+        if isinstance(self.basis, Auto):
+            settings = replace(settings, basis=supported_basis(self.evidence().statistics), size=None)
         return self.kind(self.names, self.values, settings)
+
+    def ready(self) -> "Problem":
+        """A light copy with the basis and penalties settled, to hand to parallel workers."""
+        light = copy(self)
+        light.lambdas = self.lambdas
+        light.estimator = self.kind(self.names, self.values, self.estimator.settings)
+        return light
+
+    def estimator_on(self, rows: Ints) -> Estimator:
+        """The same estimator and basis on some of the rows."""
+        return self.kind(self.names, self.values[rows], self.estimator.settings)
 
     @cached_property
     def lambdas(self) -> Floats:
@@ -55,6 +89,14 @@ class Problem:
             return Path(tuple(networks), str(end))
         return Path(tuple(networks))
 
+    def approach(self, lam: float) -> Floats:
+        """Penalties that lead down to `lam`: the path's own if it is one of them, so that the fits agree."""
+        above = self.lambdas[self.lambdas > lam * (1 + 1e-9)]
+        if np.isclose(self.lambdas, lam, rtol=1e-9, atol=0).any():
+            return np.append(above, lam)
+        n_steps = int(np.log(self.lambdas[0] / lam) / -np.log(LONG_STEP)) + 1
+        return np.geomspace(self.lambdas[0], lam, n_steps + 1)[1:] if len(above) else np.array([lam])
+
     def at(self, lam: float) -> Network:
-        *_, network = self.walk(np.append(self.lambdas[self.lambdas > lam * (1 + 1e-9)], lam))
+        *_, network = self.walk(self.approach(lam))
         return network

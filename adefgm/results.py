@@ -28,6 +28,8 @@ class Selection:
     scores: Floats
     summary: str
     """A plain sentence on the choice."""
+    tested: bool = False
+    """Whether the fit was confined to the pairs that pass a refit test, which takes it off the path."""
 
 
 @dataclass(frozen=True, eq=False)

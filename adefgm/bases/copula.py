@@ -8,50 +8,50 @@ from scipy.special import ndtr
 from adefgm.arrays import Floats
 from adefgm.bases.axes import Axis, normal_axis
 from adefgm.bases.basis import Basis, all_products, check_sizes
-from adefgm.errors import DataError
 
 
 @dataclass(frozen=True)
 class Copula(Basis):
-    """The normal score z, then cos(k pi u) of the rank for k = 2 to `degree`, made orthonormal.
+    """The normal score z, then curves of its rank u, made orthonormal. Degree 1 is the Gaussian copula.
 
-    Degree 1 is the Gaussian copula. Node terms add z² and, past degree 1, two further cosines.
+    The curves are cos(2 pi u), cos(3 pi u), a wide U that tells the far tails apart, cos(4 pi u) and
+    so on. All are bounded, which keeps fits quick. Node terms add z² and two further curves.
     """
 
     degree: int = 3
-    weights: tuple[float, ...] | None = None
-    """A factor on each of the degree² products. A product with a small factor pays a higher penalty."""
+    products: tuple[tuple[int, int], ...] | None = None
+    """The pair terms, as pairs of feature numbers from 0. All degree² of them by default."""
 
     orthonormal = True
 
     def __post_init__(self) -> None:
         check_sizes(degree=self.degree)
-        if self.weights is not None and len(self.weights) != self.degree**2:
-            raise DataError(f"Give {self.degree**2} weights, one for each product of two features.")
 
     def axis(self, column: Floats) -> Axis:
         return normal_axis(column)
 
     def features(self, position: Floats) -> Floats:
         score = position[..., None]
-        highest = self.degree + 2 if self.degree > 1 else 1
-        waves = np.cos(np.pi * ndtr(score) * np.arange(2, highest + 1))
-        paired, extra = waves[..., : self.degree - 1], waves[..., self.degree - 1 :]
-        return np.concatenate([score, paired, score**2, extra], axis=-1)
+        if self.degree == 1:
+            return np.concatenate([score, score**2], axis=-1)
+        waves = np.cos(np.pi * ndtr(score) * np.arange(2, self.degree + 2))
+        wide = np.cos(2 * np.pi * ndtr(score / 1.6))
+        series = np.concatenate([score, waves[..., :2], wide, waves[..., 2:]], axis=-1)
+        return np.concatenate([series[..., : self.degree], score**2, series[..., self.degree :]], axis=-1)
 
     @property
     def pair_terms(self) -> Floats:
-        weights = np.array(self.weights or np.ones(self.degree**2))
-        return (all_products(self.degree) * weights[:, None, None])[weights > 0]
+        terms = all_products(self.degree)
+        return terms if self.products is None else terms[[k * self.degree + j for k, j in self.products]]
 
     @property
     def n_quadrature_nodes(self) -> int:
-        return 24 if self.degree == 1 else 24 + 6 * self.degree
+        return 24 if self.degree == 1 else 20 + 4 * self.degree
 
 
 @dataclass(frozen=True)
 class Auto(Copula):
-    """A `Copula` whose degree, up to this one, and weights are learned from the table being fitted."""
+    """A `Copula` whose degree, up to this one, and products are learned from the table being fitted."""
 
     degree: int = 5
 

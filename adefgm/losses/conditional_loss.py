@@ -54,6 +54,11 @@ class ConditionalLoss:
         centred = (self.pair_features - self.feature_means[:, :, None]).reshape(-1, self.features.shape[2])
         return centred @ centred.T / self.dtype(centred.shape[1])
 
+    def features_changed(self) -> None:
+        """Forget what was derived from the features, after they were edited in place."""
+        vars(self).pop("gram", None)
+        vars(self).pop("feature_means", None)
+
     def zeros(self, tied: bool = True) -> Coefficients:
         q = self.encoding.basis.n_node_terms
         return Coefficients.zeros(len(self.features), q, len(self.terms), tied, self.dtype)
@@ -128,22 +133,24 @@ class ConditionalSlope:
 
     def blocks(self, source: Ints, target: Ints) -> Floats:
         """The d x d blocks of `cross` for the given pairs."""
-        p, d, n = self.loss.pair_features.shape
+        p, d, _ = self.loss.pair_features.shape
         if "cross" in vars(self) or len(source) > GATHER_SHARE * p * p:
             return self.cross[source, :, target]
-        blocks = np.empty((len(source), d, d), self.loss.dtype)
-        step = max(1, (1 << 17) // (d * n))
-        for first in range(0, len(source), step):
-            some = slice(first, first + step)
-            residuals, features = (
-                self.fitted.residuals[source[some], :d],
-                self.loss.pair_features[target[some]],
-            )
-            blocks[some] = np.vecdot(residuals[:, :, None], features[:, None])
-        return blocks / self.loss.dtype(n)
+        return paired_means(self.fitted.residuals[:, :d], self.loss.pair_features, source, target)
 
     def curvature(self, working: Coefficients, previous: GatheredCurvature | None) -> GatheredCurvature:
         loss = self.loss
         return GatheredCurvature(
             working, loss.terms, loss.gram, loss.feature_means, self.fitted.covariance, previous
         )
+
+
+def paired_means(left: Floats, right: Floats, source: Ints, target: Ints) -> Floats:
+    """For each pair, the d x d mean over rows of left[source] times right[target]; both are p x d x n."""
+    _, d, n = left.shape
+    blocks = np.empty((len(source), d, d), left.dtype)
+    step = max(1, (1 << 17) // (d * n))
+    for first in range(0, len(source), step):
+        some = slice(first, first + step)
+        blocks[some] = np.vecdot(left[source[some], :, None], right[target[some], None])
+    return blocks / left.dtype.type(n)

@@ -1,0 +1,105 @@
+"""Which pairs depend on each other given the rest, judged without any penalty.
+
+Each pass refits the present graph, tests the most promising pairs and moves stepwise to a better graph.
+The first pass looks at straight lines only.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.bases import Basis
+from adefgm.bases.axes import Axis
+from adefgm.bases.basis import all_products
+from adefgm.bases.encoding import encode
+from adefgm.coefficients import Coefficients
+from adefgm.evidence.common_factor import factor_dominates
+from adefgm.evidence.completion import complete, with_copies
+from adefgm.evidence.pair_tests import PairTests
+from adefgm.evidence.stepwise import final_log_odds, stepwise
+from adefgm.losses.conditional_loss import ConditionalLoss
+from adefgm.progress import Progress, silent
+from adefgm.solvers.proximal_newton import Solution
+from adefgm.solvers.refit import refit
+
+MAX_PASSES = 6
+SETTLED_SHARE = 0.03
+"""The search ends when a pass changes no more of the edges than this."""
+ACCURACY = 0.5
+"""Refits may stop this many standard errors short, since the tests take a Newton step of their own."""
+DENSE_ORDER = 3
+"""The highest order looked at when the graph is not sparse, where every term is paid for thousands of times."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    graph: Bools | None
+    """p x p: the pairs that are more likely edges than not. None when a common factor rules out a sparse graph."""
+    statistics: Floats
+    """Edges x d x d: what each product of two orthonormal features adds, in standard errors."""
+
+
+@dataclass(frozen=True)
+class _AllProducts(Basis):
+    """Another basis's features, made orthonormal, with every product of its pair features as a term."""
+
+    inner: Basis
+    orthonormal = True
+
+    def axis(self, column: Floats) -> Axis:
+        return self.inner.axis(column)
+
+    def features(self, position: Floats) -> Floats:
+        return self.inner.features(position)
+
+    @property
+    def pair_terms(self) -> Floats:
+        return all_products(self.inner.pair_terms.shape[1])
+
+    @property
+    def n_quadrature_nodes(self) -> int:
+        return self.inner.n_quadrature_nodes
+
+
+def weigh_evidence(
+    values: Floats, basis: Basis, seed: int, progress: Progress = silent, sparse: bool = False
+) -> Evidence:
+    """`sparse` takes it as known that no common factor dominates."""
+    n, p = values.shape
+    rng, rows = np.random.default_rng(seed), with_copies(values)
+    loss = ConditionalLoss(encode(_AllProducts(basis), values), rows)
+    d = loss.terms.shape[1]
+    term_orders = np.maximum.outer(np.arange(d), np.arange(d)).ravel() + 1
+    orders = np.zeros(p * p, np.int8)
+
+    def fit(edges: Ints, previous: Coefficients) -> Solution:
+        used = term_orders <= orders[edges, None]
+        start = previous.on(edges)
+        start.edge[~used] = 0
+        solution = refit(loss, start, n, used, ACCURACY)
+        for _ in range(0 if loss.observed is None else 2):
+            complete(loss, rows, solution.coefficients, rng)
+            solution = refit(loss, solution.coefficients.on(edges), n, used, ACCURACY)
+        return solution
+
+    coefficients, dense = loss.zeros(), False
+    for number in range(MAX_PASSES):
+        progress(number / MAX_PASSES)
+        edges = np.flatnonzero(orders)
+        solution = fit(edges, coefficients)
+        coefficients = solution.coefficients
+        tests = PairTests(solution.slope, edges, n, 1 if number == 0 else min(d, DENSE_ORDER) if dense else d)
+        before = orders[tests.pairs].astype(int)
+        if dense:
+            return Evidence(None, tests.update(before, np.arange(p))[before > 0])
+        after = orders[tests.pairs] = stepwise(tests, before)
+        moved = np.count_nonzero((after > 0) != (before > 0)) + np.count_nonzero(after != before) / 4
+        if number == 0:
+            dense = not sparse and factor_dominates(loss.gram[::d, ::d], tests.statistics[after > 0], n)
+        elif moved <= SETTLED_SHARE * len(edges):
+            break
+    passed = (after > 0) & (final_log_odds(tests, after) > 0)
+    graph = np.zeros((p, p), bool)
+    graph[tests.source[passed], tests.target[passed]] = True
+    return Evidence(graph | graph.T, tests.statistics[passed])

@@ -1,0 +1,90 @@
+"""Does nonlinearity help on this data? A comparison of bases on held-out rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from adefgm.arrays import Floats, Ints
+from adefgm.bases import Copula
+from adefgm.errors import DataError
+from adefgm.estimators.pseudolikelihood import Pseudolikelihood
+from adefgm.parallel import parallel_map
+from adefgm.problem import Problem
+from adefgm.progress import Progress, silent
+from adefgm.selection.splits import folds
+from adefgm.settings import Settings
+
+MODELS = {"Straight lines": 1, "With U-shapes and shared spread": 2, "With S-shapes too": 3}
+N_FOLDS = 4
+N_BATCHES = 5
+"""Batches in each fold. Their means give the uncertainty, which then allows for runs of similar days."""
+FEWEST_ROWS = 40
+PENALTY_RATIOS = 0.65 ** np.arange(1, 12)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    sentence: str
+    table: pd.DataFrame
+    """model, gain, low, high: held-out nats a value gained over straight lines, with a 95% interval."""
+
+
+def compare_nonlinearity(
+    table: pd.DataFrame | Floats, seed: int = 0, progress: Progress = silent
+) -> Comparison:
+    """Cross-validate the Gaussian copula against richer bases, each at the penalty that suits it best."""
+    problem = Problem(table, Settings(seed=seed))
+    if len(problem.values) < FEWEST_ROWS:
+        raise DataError(
+            f"The table has {len(problem.values)} rows. This comparison needs {FEWEST_ROWS} or more."
+        )
+    tasks = [(degree, held_out) for degree in MODELS.values() for held_out in folds(problem, N_FOLDS)]
+    curves = list(parallel_map(partial(_held_out_scores, problem), tasks, progress))
+    batches = np.array([_at_best_penalty(curves[k : k + N_FOLDS]) for k in range(0, len(tasks), N_FOLDS)])
+    gains = batches - batches[0]
+    gain = gains.mean(axis=1)
+    margin = stdtrit(gains.shape[1] - 1, 0.975) * gains.std(axis=1, ddof=1) / gains.shape[1] ** 0.5
+    result = pd.DataFrame({"model": list(MODELS), "gain": gain, "low": gain - margin, "high": gain + margin})
+    return Comparison(_verdict(result.iloc[1 + gain[1:].argmax()], float(batches[0].mean())), result)
+
+
+def _held_out_scores(problem: Problem, task: tuple[int, Ints]) -> Floats:
+    """Penalties x batches: mean held-out log density. It stops soon after that starts to fall."""
+    degree, held_out = task
+    unseen = problem.values[held_out]
+    estimator = Pseudolikelihood(
+        problem.names, np.delete(problem.values, held_out, axis=0), Settings(basis=Copula(degree))
+    )
+    counts = np.array([max(np.isfinite(part).sum(), 1) for part in np.array_split(unseen, N_BATCHES)])
+    scores: list[Floats] = []
+    for network in estimator.walk(estimator.largest_lambda * np.append(1, PENALTY_RATIOS)):
+        assert network.model is not None
+        parts = np.array_split(network.model.log_conditionals(unseen), N_BATCHES)
+        scores.append(np.array([part.sum(dtype=float) for part in parts]) / counts)
+        if len(scores) > 2 and scores[-1].mean() < scores[-2].mean():
+            break
+    return np.array(scores)
+
+
+def _at_best_penalty(curves: list[Floats]) -> Floats:
+    """Each fold's batches at the penalty that the other folds prefer, so that no row picks its own."""
+    longest = max(map(len, curves))
+    padded = np.array([np.pad(curve, ((0, longest - len(curve)), (0, 0)), "edge") for curve in curves])
+    means = padded.mean(axis=2)
+    return padded[np.arange(len(curves)), (means.sum(axis=0) - means).argmax(axis=1)].ravel()
+
+
+def _verdict(best: pd.Series, straight: float) -> str:
+    figures = f"{best.gain:+.3f} nats a value (95% interval {best.low:+.3f} to {best.high:+.3f})"
+    if best.low <= 0:
+        verdict = "No" if best.high < max(0.02 * straight, 0.005) else "Not clearly"
+        return f"{verdict}: curved links change the prediction of held-out rows by {figures}."
+    if best.gain < 0.1 * straight:
+        return (
+            f"A little: curved links improve the prediction of held-out rows by {figures}, "
+            f"{best.gain / straight:.0%} on top of what straight lines achieve."
+        )
+    return f"Yes: curved links improve the prediction of held-out rows by {figures}."
