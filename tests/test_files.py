@@ -69,6 +69,9 @@ SPELLINGS = {
     "flattened": FIELDS.set_axis([f"{t}.{f}" for f, t in FIELDS.columns], axis=1).to_csv(),
     "long": LONG.to_csv(index=False),
     "long, one slip of case": LONG.to_csv(index=False).replace("JPM", "jpm", 1),
+    "dates across": PRICES.T.to_csv(),
+    "a date column each": pd.concat([PRICES[[t]].reset_index() for t in PRICES], axis=1).to_csv(index=False),
+    "two files joined": PRICES[:9].to_csv() + PRICES[9:].to_csv(),
     "gzip": gzip.compress(CLEAN.encode()),
     "parquet": PRICES.to_parquet(),
     "parquet, two levels": FIELDS.to_parquet(),
@@ -97,6 +100,7 @@ def test_a_file_per_ticker_is_a_panel_named_after_the_files():
     ("text", "names"),
     [
         (NOISE.to_csv(), "abc"),
+        ("# " + NOISE.to_csv(index=False, sep=" "), "abc"),
         (NOISE.to_csv(index=False, header=False), ["x0", "x1", "x2"]),
         (NOISE.set_axis(range(3), axis=1).to_csv(index=False), "012"),
         (NOISE.set_axis([7203, 6758, "NA"], axis=1).to_csv(index=False), ["7203", "6758", "NA"]),
@@ -118,7 +122,7 @@ def test_observations_are_used_as_they_stand(text, names):
 def test_returns_are_not_differenced_again_and_the_user_can_overrule():
     returns = load_stocks(["JPM", "C"]).table.head(40)
     assert read(returns.to_csv()).kind == "returns"
-    assert read((1 + returns).to_csv()).kind != "prices"
+    assert read((1 + load_stocks(["JPM", "KO"]).table).to_csv()).kind == "observations"
     np.testing.assert_allclose(read(CLEAN, kind="observations").dataset.table, PRICES)
 
 
@@ -175,7 +179,13 @@ def with_cell(value):
         (pd.concat([LONG, LONG.head(1)]).to_csv(index=False), "'AAPL' has more than one row for 2008-01-03"),
         (CLEAN.replace("XOM", "JPM"), "named 'JPM'"),
         (CLEAN.replace("2008-01-10,", "2008-01-10,1,"), "Row 7 has more cells"),
-        (PRICES.head(5).to_csv(), "at least 8 rows"),
+        (NOISE.head(5).to_csv(), "at least 8 rows"),
+        (PRICES.head(10).to_csv(), "could be prices"),
+        (f"{NOISE.to_csv()}\nYearly\n{NOISE.to_csv()}", "second table seems to start in row 24"),
+        (
+            pd.concat([PRICES.JPM.reset_index(), PRICES.XOM[1:].reset_index()], axis=1).to_csv(index=False),
+            "dates in columns 1 and 3 differ",
+        ),
         (NOISE.T.corr().to_csv(), "correlation or covariance matrix"),
         (NOISE.corr().to_csv(), "correlation or covariance matrix"),
         ("", "empty"),

@@ -108,6 +108,8 @@ def _unzip(content: bytes) -> bytes:
 
 
 def _read_text(content: bytes) -> Cells:
+    content = content.removeprefix(b"# ")  # numpy.savetxt puts this before the names.
+
     def rows(separator: str) -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ def _sort_columns(cells: Cells, options: ReadOptions) -> Columns:
     if parsed.decimal == "comma":
         notes.append("Commas are read as decimal marks.")
 
-    date_at = _find_date_column(parsed, header.names, names, rows, options.date_column)
+    date_at = _find_date_column(cells, parsed, header.names, names, rows, options.date_column)
     index = pd.RangeIndex(len(rows))
     if date_at is not None:
         dates = _read_dates(cells, parsed, rows, date_at, names, options.date_order)
@@ -101,7 +102,7 @@ def _sort_columns(cells: Cells, options: ReadOptions) -> Columns:
 
 
 def _find_date_column(
-    parsed: Numbers, given: list[str], names: list[str], rows: Ints, chosen: str | None
+    cells: Cells, parsed: Numbers, given: list[str], names: list[str], rows: Ints, chosen: str | None
 ) -> int | None:
     if chosen == NO_DATES:
         return None
@@ -114,10 +115,24 @@ def _find_date_column(
     named = [at for at, name in enumerate(given) if _DATE_NAME.fullmatch(name) and (name or at == 0)]
     written = np.flatnonzero(parsed.is_date[rows].mean(axis=0) > 0.5).tolist()
     if written:
+        _refuse_own_dates(cells, parsed, written, names, rows)
         return next((at for at in named if at in written), written[0])
     return next(
         (at for at in named if dates_from_numbers(pd.Series(parsed.values[rows, at])) is not None), None
     )
+
+
+def _refuse_own_dates(
+    cells: Cells, parsed: Numbers, written: list[int], names: list[str], rows: Ints
+) -> None:
+    """Terminals export series side by side, each with its own dates, and their rows need not line up."""
+    for left, right in pairwise(written):
+        heads_series = not np.isnan(parsed.values[rows, left:right]).all()
+        if heads_series and not cells.column(left, rows).equals(cells.column(right, rows)):
+            raise DataError(
+                f"The dates in columns {left + 1} and {right + 1} differ. "
+                "Put all series on one column of dates, give each its own file, or name the date column."
+            )
 
 
 def _read_dates(

@@ -35,7 +35,6 @@ class Reading:
     """One of prices, returns, observations."""
     title: str
     layout: str
-    date_column: str | None
     fields: tuple[str, ...]
     """The columns each series had to choose from, such as Open and Close; the one used comes first."""
     file_columns: tuple[str, ...]
@@ -52,7 +51,7 @@ class Reading:
         """One sentence: size, kind, dates and layout."""
         n_rows, n_columns = self.values.shape
         parts = [f"Read {n_rows:,} rows of {self.kind} in {n_columns:,} column{'s' * (n_columns != 1)}"]
-        if self.date_column is not None:
+        if isinstance(self.values.index, pd.DatetimeIndex):
             parts.append(f"from {show_date(self.values.index[0])} to {show_date(self.values.index[-1])}")
         source = f", using '{self.fields[0]}'" if self.fields else ""
         return f"{' '.join(parts)} ({self.layout}{source})." + " Prices become log returns." * (
@@ -151,7 +150,6 @@ def read_files(
         kind=options.kind or ("prices" if any(map(is_price_field, used_fields)) else _guess_kind(values)),
         title=Path(opened[0].name).name if len(opened) == 1 else f"{len(opened)} files",
         layout=wides[0].layout,
-        date_column=parts[0].date_column,
         fields=wides[0].fields,
         file_columns=file_columns,
         sheets=parts[0].sheets,
@@ -212,8 +210,12 @@ def _guess_kind(values: pd.DataFrame) -> str:
     step = logs.ffill().diff().where(logs.notna()).abs().median()
     ratio = (step / (logs - logs.median()).abs().median()).median()
     if ((sample < 0).sum() / sample.count()).median() < 0.05 and step.median() < 0.15:
-        if dated and ratio < 1 + 3 / len(sample):
+        if dated and ratio < 0.9:
             return "prices"
+        if dated and ratio < 1.1 + 10 / len(sample):
+            raise Question(
+                "These could be prices, or observations to use as they stand. Say which.", "kind", KINDS
+            )
         if not dated and 0 < ratio < 0.3 and len(sample) >= 30:
             raise Question(
                 "The rows have no dates, but follow one another like prices. Say whether they are prices "

@@ -57,6 +57,8 @@ def find_header(cells: Cells, numbers: Numbers, header_row: int | None) -> Heade
     elif used:
         _refuse_long_rows(filled, rows, cells.lengths[used].max())
 
+    _refuse_second_table(cells, rows, np.flatnonzero(wordy & (n_words > 1)), used)
+
     notes = [] if block else ["No header row was found, so the columns are named x0, x1, ..."]
     skipped = np.setdiff1d(np.flatnonzero(filled.any(axis=1)), [*used, *rows])
     if described := [row for row in skipped[:20] if not (tickers and row in block)]:
@@ -159,7 +161,7 @@ def _without_summaries(cells: Cells, numbers: Numbers, rows: Ints) -> Ints:
 def _has_row_names(numbers: Numbers, filled: Bools, rows: Ints) -> bool:
     """R writes no name above its row names, so its header is one cell short."""
     first = numbers.values[rows, 0]
-    return bool(filled[rows, -1].mean() > 0.5 and (np.isnan(first).all() or (np.diff(first) > 0).all()))
+    return bool(filled[rows, -1].mean() > 0.5 and (np.isnan(first).all() or (first[1:] > first[:-1]).all()))
 
 
 def _refuse_long_rows(filled: Bools, rows: Ints, n_names: int) -> None:
@@ -169,6 +171,16 @@ def _refuse_long_rows(filled: Bools, rows: Ints, n_names: int) -> None:
             f"Row {too_long[0] + 1} has more cells than the header has names. "
             "Name every column, and put quotes around numbers that contain the separator."
         )
+
+
+def _refuse_second_table(cells: Cells, rows: Ints, wordy_rows: Ints, header_rows: list[int]) -> None:
+    """A header amid the data starts another table, unless it is the same one again, as in joined files."""
+    headers = [cells.row(row) for row in header_rows]
+    for row in wordy_rows[(wordy_rows > rows[0]) & (wordy_rows < rows[-1])][:20]:
+        text = cells.row(row)
+        same_table = text in headers and (row - 1 in rows or row - 1 in wordy_rows)
+        if row not in rows and len(set(text[1:]) - {""}) > 1 and not same_table:
+            raise DataError(f"A second table seems to start in row {row + 1}. Keep one table in a file.")
 
 
 def _describe_rows(cells: Cells, rows: list[int], count: int) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from adefgm.datasets.cells import MAX_FILE_COLUMNS
 from adefgm.datasets.columns import TICKER_NAME, Columns
-from adefgm.datasets.dates import show_date
+from adefgm.datasets.dates import DATE_PATTERN, parse_dates, show_date
 from adefgm.datasets.groups import GROUP_NAME
 from adefgm.datasets.options import ReadOptions
 from adefgm.datasets.quotes import is_one_ticker, rank_fields, split_flat_names
@@ -37,6 +37,8 @@ def to_wide(columns: Columns, options: ReadOptions, series_name: str, one_of_sev
         raise DataError("There is no column of numbers. Give a table with a column per variable.")
     if columns.tickers:
         wide = _from_two_levels(numbers, names, columns.tickers, options.value_column)
+    elif _has_dates_across(columns) and options.date_column is None:
+        wide = _from_rows(columns, options.date_order)
     elif (long := _from_long(columns, options.value_column)) is not None:
         wide = long
     elif dated and options.kind != "observations" and (flat := split_flat_names(names)):
@@ -50,7 +52,7 @@ def to_wide(columns: Columns, options: ReadOptions, series_name: str, one_of_sev
         wide = Wide(table.table, "one series a file", table.fields)
     else:
         wide = Wide(numbers, "a column per variable", dropped=dict.fromkeys(columns.labels, "it holds text"))
-    _refuse_repeats(wide.table, columns.date_column)
+    _refuse_repeats(wide.table, columns.date_column or "header")
     return wide
 
 
@@ -71,6 +73,20 @@ def _from_two_levels(
     table = numbers.iloc[:, [best[ticker] for ticker in order]].set_axis(order, axis=1)
     dropped = {ticker: f"it has no '{used}'" for ticker in tickers if ticker not in best}
     return Wide(table, "several columns a ticker", _used_first(used, choices), dropped=dropped)
+
+
+def _has_dates_across(columns: Columns) -> bool:
+    undated = columns.date_column is None and columns.labels.shape[1] > 0
+    return undated and all(re.match(DATE_PATTERN, name.lower()) for name in columns.numbers)
+
+
+def _from_rows(columns: Columns, date_order: str | None) -> Wide:
+    dates = parse_dates(pd.Series(columns.numbers.columns, dtype=object), "header", date_order)
+    names = list(columns.labels.iloc[:, 0])
+    table = pd.DataFrame(
+        columns.numbers.to_numpy().T, index=pd.DatetimeIndex(dates, name="date"), columns=names
+    )
+    return Wide(table, "a row per series, dates across")
 
 
 def _from_long(columns: Columns, chosen: str | None) -> Wide | None:
@@ -137,9 +153,9 @@ def _used_first(used: str, fields: list[str]) -> tuple[str, ...]:
     return (used, *(name for name in fields if name != used))
 
 
-def _refuse_repeats(table: pd.DataFrame, date_column: str | None) -> None:
+def _refuse_repeats(table: pd.DataFrame, date_column: str) -> None:
     check_names(table.columns)
-    if date_column is not None and table.index.has_duplicates:
+    if table.index.has_duplicates:
         repeated = show_date(table.index[table.index.duplicated()][0])
         raise DataError(
             f"Column '{date_column}' has {repeated} more than once. Keep one row a date, "

@@ -40,7 +40,7 @@ class Download:
         sentences = []
         for failure in Failure:
             if failed := [ticker for ticker, reason in self.failures.items() if reason is failure]:
-                sentences.append(failure.value.format(list_names(failed, 8)))
+                sentences.append(failure.value.format(list_names(failed)))
         unknown = [ticker for ticker, reason in self.failures.items() if reason is Failure.UNKNOWN]
         return sentences + [
             f"Yahoo writes {t} as {t.replace('.', '-')}." for t in unknown if _SHARE_CLASS.fullmatch(t)

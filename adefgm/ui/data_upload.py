@@ -221,4 +221,4 @@ def _notes(upload: _Upload, dataset: Dataset) -> list[str]:
 
 def _preview(reading: Reading) -> pd.DataFrame:
     corner = reading.values.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
-    return corner.rename(index=show_date) if reading.date_column else corner.rename(index=lambda row: row + 1)
+    return corner.rename(index=show_date if corner.index.dtype.kind == "M" else lambda row: row + 1)

@@ -93,12 +93,12 @@ def _download(tickers: tuple[str, ...], start: date, end: date) -> Download:
 
 
 def _show_failures(fetched: Download) -> None:
-    with st.expander(
-        f"{len(fetched.failures):,} of {len(fetched.tickers):,} did not arrive", icon=":material/warning:"
-    ):
-        st.caption(escape_markdown(" ".join(fetched.problems)))
-        reasons = {t: failure.name.replace("_", " ").lower() for t, failure in fetched.failures.items()}
-        st.dataframe(pd.Series(reasons, name="Reason").rename_axis("Ticker"))
+    if len(fetched.histories) > 1:  # Otherwise the page stops with these very sentences.
+        st.warning(escape_markdown(" ".join(fetched.problems)))
+    if len(fetched.failures) > 5:
+        with st.expander(f"All {len(fetched.failures):,} that did not arrive"):
+            reasons = {t: failure.name.replace("_", " ").lower() for t, failure in fetched.failures.items()}
+            st.dataframe(pd.Series(reasons, name="Reason").rename_axis("Ticker"))
     st.button(
         "Try again",
         icon=":material/refresh:",
