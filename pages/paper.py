@@ -1,3 +1,30 @@
-from adefgm.ui.shell import open_page
+"""The paper's experiments, rerun: where its claims hold and where they do not."""
+
+import streamlit as st
+
+from adefgm.ui import paper_views
+from adefgm.ui.shell import IN_URL, open_page
+
+SECTIONS = {
+    "Simulated graphs (Figure 1)": paper_views.show_simulation,
+    "Stocks (Figure 2)": paper_views.show_stocks,
+    "Theory": paper_views.show_theory,
+    "Proteins": paper_views.show_proteins,
+}
 
 open_page("The paper")
+st.title("Do the paper's claims hold?")
+st.caption(
+    "Yuan, Li, Zhang, Liu and Liu, “Learning Additive Exponential Family Graphical Models via l2,1-norm "
+    "Regularized M-Estimation”, NIPS 2016, rerun with this product."
+)
+section = st.segmented_control(
+    "Experiment",
+    list(SECTIONS),
+    default=next(iter(SECTIONS)),
+    required=True,
+    key="experiment",
+    help="Each one tests a claim. `adefgm reproduce` reruns them all on your own machine.",
+    **IN_URL,
+)
+SECTIONS[section]()

@@ -1,4 +1,5 @@
 import itertools
+from io import StringIO
 
 import networkx as nx
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 from adefgm import DataError
+from adefgm.cli import main
 from adefgm.metrics import adjacency_of
 from adefgm.simulate import DEPENDENCES, GRAPHS, simulate
 
@@ -184,3 +186,14 @@ def test_a_graph_without_edges_can_be_drawn(dependence):
 def test_senseless_settings_are_refused(options, message):
     with pytest.raises(DataError, match=message):
         simulate(**options)
+
+
+def test_the_command_prints_the_table_that_python_draws_and_writes_its_links(tmp_path, capsys):
+    truth = tmp_path / "links.csv"
+    assert main(["simulate", "--graph", "chain", "-p", "3", "-n", "20", "--truth", str(truth)]) == 0
+    printed = capsys.readouterr()
+    pd.testing.assert_frame_equal(pd.read_csv(StringIO(printed.out)), simulate("chain", p=3, n=20).table)
+    assert truth.read_text().split() == ["source,target", "X1,X2", "X2,X3"]
+    assert "2 true links" in printed.err
+    assert main(["simulate", "--out", str(truth), "--truth", str(truth)]) == 2
+    assert "same file" in capsys.readouterr().err

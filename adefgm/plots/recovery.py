@@ -33,6 +33,7 @@ def small_network_figure(
     """A network for a third of the page, where full-size nodes and names would hide the edges."""
     figure = network_figure(names, positions, edge_sets, groups, height=height)
     figure.update_traces(marker_size=min(10, 45 / len(names) ** 0.5), selector={"mode": "markers"})
+    figure.update_traces(line_width=1.6, selector={"mode": "lines"})  # a weak false link is just as false
     names_fit = len(names) <= MAX_NAMED
     return figure.update_traces(
         textfont_size=11 if len(names) <= 12 else 9, visible=names_fit, selector={"mode": "markers+text"}

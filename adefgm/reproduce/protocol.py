@@ -1,0 +1,75 @@
+"""The paper's way to choose the penalty: the best likelihood on an independent sample of equal size."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from adefgm.arrays import Bools, Floats
+from adefgm.bases import Fourier
+from adefgm.estimators import ESTIMATORS
+from adefgm.estimators.estimator import PathEnd
+from adefgm.problem import Problem
+from adefgm.progress import Progress, silent
+from adefgm.results import Network
+from adefgm.settings import Settings
+from adefgm.simulate.laws import COSINE_PERIOD
+
+PAPER_BASIS = Fourier(size=8, period=COSINE_PERIOD)
+PAPER_ESTIMATORS = ("joint", "glasso", "skeptic", "joint-importance")
+CUT_OFF = 1e-3
+STEP = 0.8
+"""Each penalty as a share of the one before."""
+IMPORTANCE_STEP = 0.95
+"""The fixed sample fails early, and should not lose its last good fit to a coarse grid."""
+MIN_RATIO = 0.005
+CLEAR_RISE = 0.5
+"""The held-out loss has turned once it is this many nats a row above its best, or above it twice running."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    walked: list[Network]
+    chosen: Network
+    turned: bool
+    """False if the path ended first: then the chosen penalty is only the best that could be reached."""
+
+
+def paper_settings(estimator: str, basis: Fourier, seed: int) -> Settings:
+    """The paper penalises node terms too."""
+    additive = "basis" in ESTIMATORS[estimator].options
+    step = IMPORTANCE_STEP if estimator == "joint-importance" else STEP
+    n_steps = round(np.log(MIN_RATIO) / np.log(step))
+    return Settings(
+        estimator,
+        basis=basis if additive else "auto",
+        penalize_nodes=additive,
+        n_lambdas=n_steps + 1,
+        min_ratio=step**n_steps,
+        seed=seed,
+    )
+
+
+def tune(table: pd.DataFrame, independent: Floats, settings: Settings, progress: Progress = silent) -> Tuned:
+    problem = Problem(table, settings)
+    walked, losses = [], []
+    for network in reachable(problem, problem.lambdas):
+        walked.append(network)
+        losses.append(problem.estimator.loss(network, independent))
+        progress(len(walked) / settings.n_lambdas)
+        if losses[-1] > min(losses) + CLEAR_RISE or np.argmin(losses) < len(losses) - 2:
+            break
+    best = int(np.argmin(losses))
+    return Tuned(walked, walked[best], turned=best < len(walked) - 1)
+
+
+def reachable(problem: Problem, lambdas: Floats) -> Iterator[Network]:
+    """The fits at these penalties, for as long as the estimator has an answer."""
+    with suppress(PathEnd):
+        yield from problem.walk(lambdas)
+
+
+def above_cut_off(network: Network) -> Bools:
+    return network.strength > CUT_OFF

@@ -1,0 +1,89 @@
+"""Running experiments cell by cell, so that an interrupted run loses only the cells in hand."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from adefgm.errors import DataError
+from adefgm.parallel import parallel_map
+from adefgm.progress import Progress, silent
+from adefgm.reproduce.experiment import Experiment, Row
+from adefgm.reproduce.figure1 import FIGURE_1
+from adefgm.reproduce.figure2 import FIGURE_2
+from adefgm.reproduce.importance_gap import IMPORTANCE_GAP
+from adefgm.reproduce.rates import RATES
+from adefgm.reproduce.sachs import SACHS
+from adefgm.reproduce.store import Record, Results, save_results
+from adefgm.settings import Settings
+from adefgm.version import __version__
+
+EXPERIMENTS: Mapping[str, Experiment] = {
+    "figure1": FIGURE_1,
+    "figure2": FIGURE_2,
+    "rates": RATES,
+    "importance": IMPORTANCE_GAP,
+    "sachs": SACHS,
+}
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    cell: Row
+    seed: int
+
+    @property
+    def file_name(self) -> str:
+        """Names all that decides the result, so that a resumed run takes up no other run's cells."""
+        return f"{self.name}-{hashlib.sha256(repr((self, __version__)).encode()).hexdigest()[:16]}.json"
+
+    def run(self) -> list[Row]:
+        return [self.cell | row for row in EXPERIMENTS[self.name].measure(**self.cell, seed=self.seed)]
+
+
+def reproduce(
+    folder: Path | str,
+    experiments: Iterable[str] = tuple(EXPERIMENTS),
+    *,
+    quick: bool = False,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> dict[str, Results]:
+    """Run the named experiments and store them in `folder`, taking up an interrupted run found there.
+
+    Cells run in parallel inside `joblib.parallel_config(...)`.
+    """
+    Settings(seed=seed)  # refuses a bad seed before any work
+    jobs = {name: _jobs(name, quick, seed) for name in experiments}
+    everything = [job for group in jobs.values() for job in group]
+    unfinished = Path(folder, "unfinished")
+    unfinished.mkdir(parents=True, exist_ok=True)
+    waiting = [job for job in everything if not (unfinished / job.file_name).exists()]
+    for index, rows in enumerate(parallel_map(_Job.run, waiting)):
+        draft = (unfinished / waiting[index].file_name).with_suffix(".draft")
+        draft.write_text(json.dumps(rows))
+        draft.replace(draft.with_suffix(".json"))  # whole or absent, whenever the run is cut off
+        progress(1 - (len(waiting) - index - 1) / len(everything))
+
+    results = {}
+    for name, group in jobs.items():
+        rows = [row for job in group for row in json.loads((unfinished / job.file_name).read_text())]
+        command = f"adefgm reproduce {name}{' --quick' * quick} --seed {seed}"
+        results[name] = Results(pd.DataFrame(rows), Record(command, seed, quick, __version__))
+        save_results(name, results[name], Path(folder))
+    for job in everything:
+        (unfinished / job.file_name).unlink()
+    with suppress(OSError):  # another run's cells stay
+        unfinished.rmdir()
+    return results
+
+
+def _jobs(name: str, quick: bool, seed: int) -> list[_Job]:
+    if name not in EXPERIMENTS:
+        raise DataError(f"There is no experiment {name!r}. Choose from {', '.join(EXPERIMENTS)}.")
+    return [_Job(name, cell, seed) for cell in EXPERIMENTS[name].cells(quick)]

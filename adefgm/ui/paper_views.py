@@ -1,0 +1,162 @@
+"""The sections of the page on the paper: one claim each, with the stored results that test it."""
+
+import pandas as pd
+import streamlit as st
+
+from adefgm.datasets import load_sachs
+from adefgm.layout import layout
+from adefgm.metrics import adjacency_of
+from adefgm.plots import paper as figures
+from adefgm.plots.edge_sets import edges_against_truth
+from adefgm.plots.recovery import small_network_figure
+from adefgm.reproduce import EXPERIMENTS, Results, figure1, load_results, sachs
+from adefgm.ui.charts import show_figure
+from adefgm.ui.model_controls import pick_estimator
+from adefgm.ui.shell import IN_URL
+from adefgm.ui.slow import run_slow
+
+_METHODS = (
+    "**joint** is the paper's estimator, and **joint-importance** the same with the paper's sampling shortcut. "
+    "**glasso** is the graphical lasso, and **skeptic** its version on ranks. The default picks its own λ."
+)
+
+
+def show_simulation() -> None:
+    results = load_results("figure1")
+    _claim(
+        "figure1",
+        results,
+        "with cosine interactions, the additive model recovers the graph better than Gaussian methods do.",
+    )
+    score = st.radio(
+        "Score at",
+        list(figure1.SCORES),
+        format_func=figure1.SCORES.__getitem__,
+        key="paper_score",
+        horizontal=True,
+        help="The paper takes the λ that best predicts a second sample, and counts every link above 0.001. "
+        "The other two choices peek at the true graph, and show what the fits hold.",
+        **IN_URL,
+    )
+    show_figure(figures.recovery_figure(results.table, score, height=330), "figure1")
+    st.caption(
+        f"F is 1 for a perfect graph. P is the chance of a link. Each point is the mean of "
+        f"{results.table['replicate'].nunique()} tables of {figure1.N_ROWS} rows, ± one standard error. "
+        + _METHODS
+    )
+    _report("figure1", results)
+    _rerun_cell(results)
+
+
+def show_stocks() -> None:
+    results = load_results("figure2")
+    _claim("figure2", results, "the additive model's strongest links stay within a sector far more often.")
+    show_figure(figures.category_figure(results.table), "figure2")
+    st.caption(
+        "A link counts as right when both stocks share a sector. This rewards plain likeness, "
+        "which a network of direct links leaves out on purpose. " + _METHODS
+    )
+    _report("figure2", results)
+
+
+def show_theory() -> None:
+    rates, gaps = load_results("rates"), load_results("importance")
+    _claim("rates", rates, "the error of each link's coefficients falls as √(ln p / n).")
+    show_figure(figures.rates_figure(rates.table), "rates")
+    st.caption(
+        "A cosine chain. The joint error covers all coefficients; the node-wise error is the worst node's. "
+        "The theory leaves a constant open, so each dotted line starts at the first point."
+    )
+    _report("rates", rates)
+    st.divider()
+    _claim(
+        "importance",
+        gaps,
+        "replacing the normaliser by m importance samples costs the objective at most about 1 / √m.",
+    )
+    show_figure(figures.importance_figure(gaps.table), "importance")
+    st.caption("A cosine chain of four variables, few enough for the exact optimum to be known.")
+    _report("importance", gaps)
+
+
+def show_proteins() -> None:
+    results, proteins = load_results("sachs"), load_sachs()
+    st.markdown(
+        "A textbook example, not in the paper: eleven signalling proteins (Sachs et al. 2005), scored "
+        "against the links that biologists accept. The table is also in the other pages' data picker.  \n"
+        f"**Measured:** {EXPERIMENTS['sachs'].findings(results.table)[0]}"
+    )
+    with st.container(width=300):
+        estimator = pick_estimator("Estimator", "paper_estimator")
+    names = list(proteins.table)
+    consensus = adjacency_of(names, proteins.true_edges or ())
+    positions = layout(consensus)
+    fits = results.table[results.table["estimator"] == estimator].fillna({"links": ""})
+    for place, fit in zip(st.columns(len(sachs.SHARES)), fits.itertuples(), strict=False):
+        with place:
+            st.markdown(f"**F {fit.f_score:.2f}** at λ = {fit.lam:.3g}")
+            edges = edges_against_truth(sachs.stored_network(names, fit.lam, fit.links), consensus)
+            show_figure(small_network_figure(names, positions, edges, height=320), f"sachs_{fit.Index}")
+    if len(fits) < len(sachs.SHARES):
+        st.caption("This estimator has no answer at the smaller values of λ.")
+    _report("sachs", results)
+
+
+def _claim(name: str, results: Results, claim: str) -> None:
+    headline = EXPERIMENTS[name].findings(results.table)[0]
+    st.markdown(f"**The paper:** {claim}  \n**Measured:** {headline}")
+
+
+def _report(name: str, results: Results) -> None:
+    experiment, record = EXPERIMENTS[name], results.record
+    if details := experiment.findings(results.table)[1:]:
+        st.markdown("\n".join(f"- {sentence}" for sentence in details))
+    with st.expander("The numbers"):
+        _show_table(experiment.summarise(results.table))
+        every_run = results.table.to_csv(index=False)
+        explanation = "One row for each fit, as CSV."
+        st.download_button(
+            "Download every run", every_run, f"{name}.csv", "text/csv", help=explanation, on_click="ignore"
+        )
+    st.caption(
+        f"Stored results of a {'quick' if record.quick else 'full'} run: `{record.command}`, "
+        f"seed {record.seed}, version {record.version}."
+    )
+
+
+def _rerun_cell(results: Results) -> None:
+    st.subheader("Check one table yourself")
+    stored = results.table
+    choices = {
+        "p": ("Variables p", "The largest tables take a minute or so."),
+        "probability": ("Chance of a link P", "Higher is denser, and harder."),
+        "replicate": ("Replicate", "Which of the setting's tables to draw again."),
+    }
+    cell = {}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        for column, (label, explanation) in choices.items():
+            values = stored[column].unique().tolist()
+            cell[column] = st.selectbox(
+                label, values, key=f"cell_{column}", help=explanation, width=170, **IN_URL
+            )
+            stored = stored[stored[column] == cell[column]]
+        if st.button("Rerun it now", type="primary", help="Draws this table again and repeats every fit."):
+            st.session_state["rerun_cell"] = cell
+    if st.session_state.get("rerun_cell") != cell:
+        return
+    seed = results.record.seed
+    rows = run_slow(
+        ("figure1", *cell.values(), seed),
+        lambda progress: figure1.measure(**cell, seed=seed, progress=progress),
+        "Drawing and fitting",
+    )
+    both = stored.merge(pd.DataFrame(rows), on="method", suffixes=(" stored", " now"))
+    shown = both[["method", "f_score stored", "f_score now", "edges stored", "edges now"]]
+    with st.container(key="rerun_scores"):
+        st.table(shown.rename(columns=lambda name: name.replace("f_score", "F")).set_index("method").round(3))
+    st.caption("Another processor rounds differently, so the sampled fits can differ by a few links.")
+
+
+def _show_table(table: pd.DataFrame) -> None:
+    decimals = {name: st.column_config.NumberColumn(format="%.3g") for name in table.select_dtypes(float)}
+    st.dataframe(table, hide_index=True, column_config=decimals)
