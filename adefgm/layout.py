@@ -12,6 +12,8 @@ from adefgm.results import Network
 LINKS_PER_NODE = 4
 """Only each node's strongest links pull on it; all of them would pull a dense graph into a ball."""
 N_PIVOTS = 50
+CROWD = 120
+"""With more nodes than this, distances that are right on the whole lay clusters over one another."""
 
 
 def network_layout(*networks: Network) -> Floats:
@@ -29,6 +31,8 @@ def layout(strength: Floats, nearness: Floats | None = None) -> Floats:
         return _circle(p)
     distances = _graph_distances(np.asarray(strength, float), nearness)
     positions = _reduce_stress(_rough_positions(distances), distances)
+    if p > CROWD:
+        positions = _part_clusters(positions, distances)
     return _spread(_fill_frame(positions))
 
 
@@ -74,7 +78,7 @@ def _reduce_stress(positions: Floats, distances: Floats) -> Floats:
     weights = inverse**2
     totals = weights.sum(axis=1, keepdims=True)
     velocity = np.zeros_like(positions)
-    for _ in range(int(np.clip(3e7 / distances.size, 40, 200))):
+    for _ in range(_n_steps(len(positions))):
         push = inverse / _gaps(positions)
         target = (
             weights @ positions + push.sum(axis=1, keepdims=True) * positions - push @ positions
@@ -82,6 +86,30 @@ def _reduce_stress(positions: Floats, distances: Floats) -> Floats:
         velocity = 0.8 * velocity + target - positions
         positions = positions + velocity
     return positions
+
+
+def _part_clusters(positions: Floats, distances: Floats) -> Floats:
+    """t-SNE on the graph distances (Kruiger and others), which cares only about who is next to whom."""
+    p = len(positions)
+    reach = np.partition(distances, 3, axis=1)[:, 3:4]
+    wanted = np.exp(-((distances / reach) ** 2).clip(max=30))
+    np.fill_diagonal(wanted, 0)
+    wanted /= wanted.sum(axis=1, keepdims=True)
+    wanted = (wanted + wanted.T) / (2 * p)
+    positions = positions * (p**0.5 / 8 / positions.std())
+    velocity = np.zeros_like(positions)
+    for _ in range(_n_steps(p)):
+        closeness = 1 / (1 + _gaps(positions) ** 2)
+        np.fill_diagonal(closeness, 0)
+        pull = (wanted - closeness / closeness.sum()) * closeness
+        velocity = 0.8 * velocity + 0.7 * p * (pull @ positions - pull.sum(axis=1, keepdims=True) * positions)
+        positions = positions + velocity
+    return positions
+
+
+def _n_steps(p: int) -> int:
+    """A step costs p², so large networks get fewer."""
+    return int(np.clip(3e7 / p**2, 40, 200))
 
 
 def _gaps(positions: Floats) -> Floats:

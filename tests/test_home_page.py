@@ -104,7 +104,7 @@ def test_odd_data_gets_its_notes_and_its_names_stay_text(odd):
     name = odd.table.columns[0]
     app = open_home(odd, tab="Inspect", variable=name, link_to="b")
     assert "Add groups" in said(app)
-    assert "593 values. Missing cells, left out: 7" in said(app)
+    assert "593 of 600 cells" in said(app)
     assert len(charts(app)) == 4
     assert any(escape_markdown(name) in text.value for text in app.markdown)
     assert not any(name in text.value for text in (*app.markdown, *app.caption))

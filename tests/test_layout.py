@@ -7,7 +7,7 @@ from adefgm.datasets import default_tickers, load_stocks
 from adefgm.layout import layout, network_layout
 
 
-@pytest.mark.parametrize("p", [2, 3, 4, 11, 100])
+@pytest.mark.parametrize("p", [2, 3, 4, 11, 100, 200])
 @pytest.mark.parametrize("density", [0, 0.03, 0.3, 1])
 def test_any_graph_gets_repeatable_separate_places_in_the_frame(p, density):
     rng = np.random.default_rng(p)

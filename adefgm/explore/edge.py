@@ -101,6 +101,8 @@ def _describe(kinds: EdgeKinds, source: str, target: str, sees_curves: bool) -> 
     moving = together if trend > 0 else f"one of {source} and {target} falls as the other rises"
     if not sees_curves:
         return f"In this link, {moving}. This estimator can see no other kind of dependence."
+    if kinds.shares[0, 0] > 0.995:
+        return f"In this link, {moving}. The fit finds no shared volatility or other shape in it."
     if kinds.main[0] == 0:
         meaning = moving
     elif kinds.main[0] == 1:

@@ -38,6 +38,8 @@ class Scale:
             spread = float(quantiles[3] - quantiles[1]) or float(np.ptp(self.axis.values))
             ticks = np.unique(quantiles.round(1 - int(np.floor(np.log10(spread)))))
             layout |= {"tickvals": self.place(ticks), "ticktext": [f"{tick + 0:g}" for tick in ticks]}
+        elif self.axis.discrete and len(self.axis.values) <= 10:
+            layout["tickvals"] = self.axis.values
         return layout
 
 

@@ -18,6 +18,7 @@ MAX_HANDLES = 800
 HANDLE_PLACES = (0.5, 0.28, 0.72, 0.39, 0.61, 0.17, 0.83)
 PIXELS_PER_UNIT = (270, 170)
 """Roughly, across and up, on the home page."""
+MAX_GROUPS_LISTED = 15
 MAX_NAMED = 120
 NAME_GRID = (2.5, 3.0)
 """Past `MAX_NAMED` nodes, this many names for each unit across and up."""
@@ -62,10 +63,11 @@ def network_figure(
         _names(names, positions, lit_nodes, focus),
     ]
     (left, bottom), (right, top) = positions.min(axis=0), positions.max(axis=0)
+    margin = 0.06 + 0.013 * min(max(map(len, names)), LONGEST_NAME)
     figure = new_figure(
         traces,
         height,
-        xaxis={"visible": False, "range": [left - 0.12, right + 0.12]},
+        xaxis={"visible": False, "range": [left - margin, right + margin]},
         yaxis={"visible": False, "range": [bottom - 0.08, top + 0.16]},
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
         legend={"y": 0, "yanchor": "top", "font": {"size": 11}, "itemclick": False, "itemdoubleclick": False},
@@ -83,7 +85,7 @@ def _lines(
     """A trace has one width and one opacity, so edges are gathered into a few steps of each."""
     scale = np.quantile(weights[drawn], 0.97) if len(weights) else 1.0
     steps = np.minimum(weights / (scale or 1.0) * len(WIDTHS), len(WIDTHS) - 1).astype(int)
-    crowding = float(np.clip(14 / np.sqrt(max((drawn & lit).sum(), 1)), 0.33, 1.0))
+    crowding = float(np.clip(14 / np.sqrt(max((drawn & lit).sum(), 1)), 0.38, 1.0))
     first = 0
     for edges in edge_sets:
         own = slice(first, first + len(edges.pairs))
@@ -104,7 +106,7 @@ def _lines(
         if edges.name:
             line = {"color": edges.colour, "width": 2, "dash": _dash(edges.dash)}
             name = f"{plain(edges.name)} ({len(edges.pairs):,})"
-            yield {"x": [None], "y": [None], "mode": "lines", "line": line, "name": name, "showlegend": True}
+            yield _legend_entry(name, mode="lines", line=line)
 
 
 def _dash(dash: str) -> str:
@@ -153,11 +155,12 @@ def _nodes(
             for node in members
         ]
         marker = {"color": colour, "symbol": symbol, "size": _node_size(len(names)), "line": {"width": 0}}
+        name = plain(_shortened(group or "No group", 28))
+        if len(markers) <= MAX_GROUPS_LISTED and markers.keys() != {None}:
+            yield _legend_entry(name, mode="markers", marker=marker | {"size": 9})
         marker["opacity"] = 1 if lit[members].all() else np.where(lit[members], 1.0, 0.2)
         x, y = positions[members].T
-        trace = _points(x, y, np.column_stack([members, members]), hover, marker)
-        in_legend = 1 < len(markers) <= 15 or (len(markers) == 1 and group is not None)
-        yield trace | {"name": plain(_shortened(group or "No group", 28)), "showlegend": in_legend}
+        yield _points(x, y, np.column_stack([members, members]), hover, marker) | {"name": name}
 
 
 def _names(names: Sequence[str], positions: Floats, lit: Bools, focus: str | None) -> Trace:
@@ -180,7 +183,7 @@ def _names(names: Sequence[str], positions: Floats, lit: Bools, focus: str | Non
         "markers+text",
         text=texts,
         textposition="top center",
-        textfont={"size": 13 if len(shown) <= 30 else 11 if len(shown) <= 50 and len(names) <= 50 else 9},
+        textfont={"size": 13 if len(names) <= 30 else 11 if len(names) <= 50 else 9},
         marker={"size": _node_size(len(names)) * 0.6, "opacity": 0},
         hoverinfo="skip",
     )
@@ -198,6 +201,11 @@ def _points(x: Floats, y: Floats, ends: Ints, hover: list[str], marker: Trace) -
     return _scatter(
         x, y, "markers", marker=marker, customdata=ends.tolist(), hovertext=hover, hoverinfo="text"
     )
+
+
+def _legend_entry(name: str, **style: Any) -> Trace:
+    """A trace of its own, so that the key is not as faint or as small as what it stands for."""
+    return {"x": [None], "y": [None], "name": name, "showlegend": True, "hoverinfo": "skip", **style}
 
 
 def _scatter(x: Floats, y: Floats, mode: str, **more: Any) -> Trace:

@@ -130,10 +130,11 @@ def show_curves(scene: Scene, curves: Curves | None, rivals: Mapping[str, Task[F
 def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
     """Anything that should make the reader careful."""
     network = scene.network
-    if missing := network.n_rows * len(network.names) - network.n_values:
-        st.caption(f"The fit used {network.n_values:,} values. Missing cells, left out: {missing:,}.")
-    for note in scene.dataset.notes:
-        st.caption(escape_markdown(note))
+    remarks = list(scene.dataset.notes)
+    if network.n_values < (n_cells := network.n_rows * len(network.names)):
+        remarks.append(f"The fit used the {network.n_values:,} of {n_cells:,} cells that hold a value.")
+    if remarks:
+        st.caption(escape_markdown(" ".join(remarks)))
     notes = list(network.notes)
     if not network.converged:
         notes.append(

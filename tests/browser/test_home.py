@@ -12,7 +12,7 @@ from adefgm.ui.shell import PAGES
 
 _PLACE_OF_FIRST_POINT = """name => {
     const chart = document.querySelector('[class*=st-key-network] .js-plotly-plot');
-    const trace = chart._fullData.find(trace => trace.name == name);
+    const trace = chart._fullData.find(trace => trace.name == name && trace.customdata);
     const box = chart.getBoundingClientRect(), {xaxis, yaxis} = chart._fullLayout;
     return [box.x + xaxis._offset + xaxis.l2p(trace.x[0]), box.y + yaxis._offset + yaxis.l2p(trace.y[0]),
             trace.hovertext[0]];
