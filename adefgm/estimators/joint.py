@@ -35,7 +35,7 @@ class JointEstimator(AdditiveEstimator):
 
     @cached_property
     def independent(self) -> tuple[IndependentLoss, float, Solution]:
-        """The exact loss of the graph without edges, the smallest penalty that keeps it, and the fit there."""
+        """The exact loss of the empty graph, the smallest penalty that keeps it, and the fit there."""
         encoding, values = self.canonical.encoding, self.canonical.values
         quadrature = ConditionalLoss(encoding, values)
         loss = IndependentLoss(table_target(encoding, values), quadrature)

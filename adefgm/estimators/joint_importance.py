@@ -105,7 +105,7 @@ class JointImportance(JointEstimator):
             )
 
     def _fit(self, target: Target, lam: float, point: Coefficients, pulls: Floats) -> Solution:
-        """The gradient of all pairs costs as much as many rounds on a few, so it is taken only between fits."""
+        """The gradient of all pairs is costly, so it is taken only between fits on a few."""
         while True:
             point = widened(point, pulls, lam)
             fit = self._minimise(target, GroupPenalty(lam, self.settings.penalize_nodes, point.pairs), point)
@@ -124,8 +124,8 @@ class JointImportance(JointEstimator):
             )
         except NoMinimum:
             raise PathEnd(
-                f"{where} the objective has no minimum: no weighting of the {self.n_draws:,} fixed draws comes "
-                f"within λ of the table's moments, so the coefficients would grow without end. {remedy}"
+                f"{where} the objective has no minimum: no weighting of the {self.n_draws:,} fixed draws "
+                f"comes within λ of the table's moments, so the coefficients would run away. {remedy}"
             ) from None
         if not fit.converged:
             size = effective_sample_size(fit.slope.log_weights)

@@ -11,7 +11,7 @@ from adefgm.arrays import Floats
 from adefgm.losses.moments import PairIndex
 from adefgm.losses.snapshot import Snapshot
 
-N_STATES = 64
+N_STATES = 32
 FLOOR = 0.2
 """The share of the block diagonal that is always added, since so few states underrate some directions."""
 
@@ -41,7 +41,7 @@ class SampledCurvature:
             entries += other[:, first][source] * mine[:, second][target]
             return entries @ (index.terms**2).T
 
-        # n states cannot see all directions of a variable with many neighbours; the ridge stands in for those.
+        # n states cannot see all directions of a variable with many neighbours; the ridge stands in.
         self.edge_ridge = diagonal(FLOOR + width / (width + n), own)
         self.edge_metric = self.edge_ridge + diagonal(1 + crowding / 2 + width / n, squares)
         self.node_ridge = (FLOOR * mean[:, :q, :q] + 1e-3 * np.eye(q)).astype(np.float32)

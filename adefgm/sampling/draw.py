@@ -1,59 +1,93 @@
 """Rows from a fitted model in the data's own units, with some variables held at given values."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
+from adefgm.arrays import Floats, Ints
+from adefgm.bases.axes import Axis
 from adefgm.errors import DataError
 from adefgm.model import AdditiveModel
-from adefgm.sampling.gibbs import MIRRORED, Chains, nearest_nodes
-from adefgm.sampling.order import Canonical
-from adefgm.sampling.sample import hold, watch
+from adefgm.sampling.gibbs import Chains, nearest_nodes
+from adefgm.sampling.matching import Matched, matched
+from adefgm.sampling.sample import MIXED, WATCHED, Draws, hold, watch
 
-MAX_CELLS = 20_000_000
+MAX_CELLS = 10_000_000
+FIRST_SWEEPS = 16
+MAX_SWEEPS = 256
+PATIENCE = 5_000_000
+"""The single-variable updates that one further, longer run may cost."""
 
 
 def draw(
     model: AdditiveModel, names: tuple[str, ...], n: int, given: Mapping[str, float], seed: int
 ) -> pd.DataFrame:
-    _check_counts(n, seed, len(names))
-    held = {_column(names, name): value for name, value in given.items()}
-    model = model.refitted
-    canonical = Canonical(model.encoding, model.values)
-    encoding, rng = canonical.encoding, np.random.default_rng(seed)
-    grid = encoding.grid(model.n_nodes)
-    coefficients = canonical.arranged(model.coefficients)
-    distance = np.zeros(len(model.values))
-    for column, value in held.items():
-        variable = canonical.place[column]
-        position = encoding.axes[variable].position(np.array([value]))
-        grid = hold(grid, variable, position[0], encoding.at(variable, position)[0])
-        distance += (canonical.positions[variable] - position) ** 2
-    rows = np.resize(rng.permutation(np.argsort(distance)[: len(distance) // (20 if held else 1)]), n)
-    chains = Chains(grid, encoding.terms, nearest_nodes(grid, canonical.positions[:, rows], rng), rng)
-    chains.follow(coefficients)
-    chains.sweep(30, MIRRORED)
-    draws = watch(chains, lambda: chains.sweep(1, MIRRORED), 30)
+    """n independent rows. `frame.attrs["r_hat"]` is below about 1.1 if their chains mixed."""
+    if not (isinstance(n, Integral) and 1 <= n <= MAX_CELLS // len(names)):
+        raise DataError(f"n is {n!r}. Use a whole number from 1 to {MAX_CELLS // len(names):,}.")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise DataError(f"seed is {seed!r}. Use a whole number, zero or more.")
+    held = {}
+    for name, value in dict(given).items():
+        if name not in names:
+            raise DataError(f"There is no column {name!r} to hold fixed. Use one of the network's names.")
+        held[names.index(name)] = _checked(name, value, model.encoding.axes[names.index(name)])
+
+    fit, rng = matched(model), np.random.default_rng(seed)
+    draws = _run(fit, held, _starting_rows(model.refitted, held, max(n, WATCHED), rng), rng)
+    positions = draws.positions[:n, fit.canonical.place]
     values = np.column_stack(
-        [axis.value(x) for axis, x in zip(encoding.axes, draws.positions.T, strict=True)]
+        [axis.value(x) for axis, x in zip(model.encoding.axes, positions.T, strict=True)]
     )
-    frame = pd.DataFrame(values[:, canonical.place], columns=list(names))
+    values[:, list(held)] = list(held.values())
+    frame = pd.DataFrame(values, columns=list(names))
     frame.attrs["r_hat"] = draws.r_hat
-    for name, value in given.items():
-        frame[name] = float(value)
     return frame
 
 
-def _column(names: tuple[str, ...], name: str) -> int:
-    if name not in names:
-        raise DataError(f"There is no column {name!r} to hold fixed. Use one of the network's names.")
-    return names.index(name)
+def _checked(name: str, value: float, axis: Axis) -> float:
+    low, high = axis.values[[0, -1]]
+    if not (isinstance(value, Real | np.bool_) and low <= value <= high):
+        raise DataError(
+            f"{name} cannot be held at {value!r}: the model knows nothing outside the data. "
+            f"Use a number from {low:.6g} to {high:.6g}."
+        )
+    if axis.discrete and not np.isclose(axis.values, value, rtol=1e-5, atol=0).any():
+        levels = ", ".join(f"{level:.6g}" for level in axis.values)
+        raise DataError(f"{name} never takes the value {value!r}. Use one of {levels}.")
+    return float(value)
 
 
-def _check_counts(n: int, seed: int, p: int) -> None:
-    if not (isinstance(n, Integral) and 1 <= n <= MAX_CELLS // p):
-        raise DataError(f"n is {n!r}. Use a whole number from 1 to {MAX_CELLS // p:,}.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise DataError(f"seed is {seed!r}. Use a whole number, zero or more.")
+def _starting_rows(model: AdditiveModel, held: dict[int, float], n: int, rng: np.random.Generator) -> Ints:
+    """Rows of the table, each as often as the rest of it makes the held values likely.
+
+    By Bayes' rule they already resemble the answer, which matters where a common factor moves slowly.
+    """
+    log_weights: Floats = np.zeros(len(model.values))
+    if held:
+        values = model.values.copy()
+        values[:, list(held)] = list(held.values())
+        log_weights = model.log_conditionals(values)[:, list(held)].sum(axis=1, dtype=float)
+    # Systematic resampling, so that the starts add as little noise as they can.
+    rows = np.searchsorted(softmax(log_weights).cumsum()[:-1], (np.arange(n) + rng.random()) / n)
+    return rng.permutation(rows)
+
+
+def _run(fit: Matched, held: dict[int, float], rows: Ints, rng: np.random.Generator) -> Draws:
+    grid, encoding = fit.grid, fit.canonical.encoding
+    for column, value in held.items():
+        variable = fit.canonical.place[column]
+        position = encoding.axes[variable].position(np.array([value]))
+        grid = hold(grid, variable, position[0], encoding.at(variable, position)[0])
+    chains = Chains(grid, encoding.terms, nearest_nodes(grid, fit.canonical.positions[:, rows], rng), rng)
+    chains.follow(fit.coefficients)
+    chains.sweep(FIRST_SWEEPS, fit.mirrored)
+    n_sweeps = FIRST_SWEEPS
+    while True:
+        n_sweeps *= 2
+        draws = watch(chains, n_sweeps, fit.mirrored)
+        if draws.r_hat < MIXED or n_sweeps >= MAX_SWEEPS or 2 * n_sweeps * chains.nodes.size > PATIENCE:
+            return draws

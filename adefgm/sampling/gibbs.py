@@ -23,8 +23,6 @@ BLOCK = 32
 """Variables whose fields come from one product. Thinner products waste the processor."""
 DENSE_SHARE = 0.15
 """Above this share of all pairs, BLAS beats the sparse product."""
-MIRRORED = 0.8
-"""A share of mirrored draws that suits a strong common factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ class Chains:
 
     def follow(self, coefficients: Coefficients) -> None:
         """Set the model that later sweeps draw from."""
-        p, m, d = self.table.shape
+        _, m, d = self.table.shape
         if self._pairs is None or not np.array_equal(self._pairs, coefficients.pairs):
             self._pairs = coefficients.pairs
             self._schedule = _schedule(_colours(coefficients), max(1, CHUNK // (m * self.nodes.shape[1])))

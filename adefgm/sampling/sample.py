@@ -29,9 +29,7 @@ class Draws:
     positions: Floats
     """n x p: the last state of each chain."""
     r_hat: float
-    """The largest split R-hat of any variable's pair features, or of the energy."""
-    energy_r_hat: float
-    """That of the energy alone, which ignores slow drift between states that a symmetry makes alike."""
+    """The largest split R-hat of any variable's pair features."""
 
 
 def even_grid(
@@ -70,18 +68,18 @@ def sample(
     chains = Chains(grid, terms, independent_nodes(node_logits(grid, coefficients.node), n, rng), rng)
     chains.follow(coefficients)
     chains.sweep(n_sweeps // 2)
-    return watch(chains, chains.sweep, n_sweeps - n_sweeps // 2)
+    return watch(chains, n_sweeps - n_sweeps // 2)
 
 
-def watch(chains: Chains, step: Callable[[], None], n_steps: int) -> Draws:
-    """Take further steps, and compare the halves of every chain with one another."""
+def watch(chains: Chains, n_sweeps: int, mirrored: float = 0.0) -> Draws:
+    """Take further sweeps, at least four, and compare the halves of the chains with one another."""
+    n_states = min(n_sweeps, 16)
     trace = []
-    for _ in range(n_steps):
-        step()
+    for _ in range(n_states):
+        chains.sweep(n_sweeps // n_states, mirrored)
         features = chains.pair_features[:, :, :WATCHED]
-        trace.append(np.vstack([chains.energy()[:WATCHED], features.reshape(-1, features.shape[2])]))
-    r_hats = split_r_hat(np.stack(trace, axis=1))
-    return Draws(chains.positions().T, float(r_hats.max()), float(r_hats[0]))
+        trace.append(features.reshape(-1, features.shape[2]).copy())
+    return Draws(chains.positions().T, float(split_r_hat(np.stack(trace, axis=1)).max()))
 
 
 def split_r_hat(trace: Floats) -> Floats:

@@ -8,7 +8,7 @@ from adefgm.arrays import Floats, Ints
 from adefgm.coefficients import Coefficients, row_norms
 from adefgm.losses.moments import Target
 from adefgm.losses.snapshot import Snapshot
-from adefgm.sampling.gibbs import MIRRORED, Chains
+from adefgm.sampling.gibbs import Chains
 from adefgm.sampling.sample import split_r_hat
 from adefgm.solvers.group_penalty import GroupPenalty, shrink
 from adefgm.solvers.proximal_newton import TOLERANCE
@@ -31,16 +31,18 @@ class Verdict:
     r_hat: float
 
 
-def check(target: Target, fresh: Chains, fit: Coefficients, penalty: GroupPenalty, n_sweeps: int) -> Verdict:
+def check(
+    target: Target, fresh: Chains, fit: Coefficients, penalty: GroupPenalty, n_sweeps: int, mirrored: float
+) -> Verdict:
     """Run the `fresh` chains for `n_sweeps`, and measure them in the second half."""
     fresh.follow(fit)
     spacing = max(1, n_sweeps // (2 * N_STATES))
-    fresh.sweep(n_sweeps - spacing * N_STATES, MIRRORED)
+    fresh.sweep(n_sweeps - spacing * N_STATES, mirrored)
     states = []
     for _ in range(N_STATES):
-        fresh.sweep(spacing, MIRRORED / 2)
+        fresh.sweep(spacing, mirrored / 2)
         states.append(fresh.nodes.copy())
-    snapshot, (p, q) = Snapshot(fresh, np.hstack(states)), fit.node.shape
+    snapshot, q = Snapshot(fresh, np.hstack(states)), fit.node.shape[1]
     gradient = snapshot.moments(q) - target.moments
 
     distances = target.pulls(gradient).ravel() - penalty.lam
@@ -63,7 +65,8 @@ def _distances(groups: Floats, gradient: Floats, lam: float) -> Floats:
 
 def _pair_statistics(snapshot: Snapshot, pairs: Ints, terms: Floats) -> Floats:
     """pairs x r x states: what `Snapshot.moments` averages."""
-    (p, d, n), (source, target) = snapshot.paired.shape, np.divmod(pairs, len(snapshot.paired))
+    p, d, n = snapshot.paired.shape
+    source, target = np.divmod(pairs, p)
     expected, paired = snapshot.expected[:, :d], snapshot.paired
     products = (
         expected[source, :, None] * paired[target, None] + paired[source, :, None] * expected[target, None]

@@ -21,7 +21,7 @@ from adefgm.solvers.group_penalty import GroupPenalty
 from adefgm.solvers.proximal_newton import Solution, minimise
 from adefgm.solvers.steering import Steering
 
-LONGEST_STEP = 0.84
+LONGEST_STEP = 0.79
 """The smallest ratio of one penalty to the last. Wider gaps are crossed in several steps."""
 NEAR = 0.95
 """A pair whose pull is this share of the penalty is free to enter."""
@@ -86,7 +86,14 @@ class ChainPath:
         point = self._lead(lam)
         for doublings in range(max(0, self.doublings - 1), MAX_DOUBLINGS + 1):
             point = self._settle(point, lam, AVERAGED_ROUNDS << doublings)
-            verdict = check(self.target, self._fresh(), point, self._penalty(lam), CHECK_SWEEPS << doublings)
+            verdict = check(
+                self.target,
+                self._fresh(),
+                point,
+                self._penalty(lam),
+                CHECK_SWEEPS << doublings,
+                self.steering.mirrored,
+            )
             if verdict.converged:
                 break
         self.doublings = doublings

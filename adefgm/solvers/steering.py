@@ -23,6 +23,8 @@ CAUTION = 2.5
 """Where chains are slow, steps are this many times shorter than Newton's. Below 2 they overshoot."""
 ANTICIPATION = 0.7
 """The share of the moments' last move that is expected again. It damps their swing along slow directions."""
+MOST_MIRRORED = 0.75
+"""More would slow the functions that mirroring leaves alone, such as squares."""
 LARGEST_MOVE = 3.0
 """The most by which one group's step may change a log density anywhere. It binds on rare values."""
 
@@ -38,8 +40,14 @@ class Run:
 class Steering:
     def __init__(self, target: Target, chains: Chains) -> None:
         self.target, self.chains = target, chains
+        self.slowness = 0.0
         self._moments: Moments | None = None
         self._pattern = np.zeros((*chains.pair_features.shape[:2], 1), np.float32)
+
+    @property
+    def mirrored(self) -> float:
+        """The share of mirrored draws that suits free chains of the last model: Young's over-relaxation."""
+        return min(MOST_MIRRORED, 2 / (1 + (1 - self.slowness) ** 0.5) - 1)
 
     def run(self, point: Coefficients, penalty: GroupPenalty, n_rounds: int, average: bool = True) -> Run:
         """Move the pairs that `point` lists. Without `average`, the last iterate stands for the mean."""
@@ -57,7 +65,7 @@ class Steering:
             moment_total = self._moments if moment_total is None else moment_total + self._moments
             now = index.pick(self._moments).vector()
             curvature = SampledCurvature(snapshot, index, q)
-            slowness = self._slowness(curvature.mean_covariance)
+            slowness = self.slowness = self._measure_slowness(curvature.mean_covariance)
             gradient = now - wanted + (0 if before is None else slowness * ANTICIPATION * (now - before))
             caution, before = 1 + slowness * (CAUTION - 1), now
             model = QuadraticLoss(point, gradient / caution, curvature)
@@ -71,7 +79,7 @@ class Steering:
             mean = self._confine(point.with_vector(total / n_rounds), kept, snapshot, curvature)
         return Run(mean, moment_total / n_rounds - self.target.moments)
 
-    def _slowness(self, covariance: Floats) -> float:
+    def _measure_slowness(self, covariance: Floats) -> float:
         """From 0 to 1: the share of the slowest pattern that outlasts a sweep, by power iteration."""
         pattern = self._pattern + self.chains.rng.standard_normal(self._pattern.shape, np.float32) / 100
         rate = 0.0
