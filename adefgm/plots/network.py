@@ -68,7 +68,7 @@ def network_figure(
         traces,
         height,
         xaxis={"visible": False, "range": [left - margin, right + margin]},
-        yaxis={"visible": False, "range": [bottom - 0.08, top + 0.16]},
+        yaxis={"visible": False, "range": [bottom - 0.08, top + 0.18]},
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
         legend={"y": 0, "yanchor": "top", "font": {"size": 11}, "itemclick": False, "itemdoubleclick": False},
         hoverdistance=12,
@@ -184,7 +184,7 @@ def _names(names: Sequence[str], positions: Floats, lit: Bools, focus: str | Non
         text=texts,
         textposition="top center",
         textfont={"size": 13 if len(names) <= 30 else 11 if len(names) <= 50 else 9},
-        marker={"size": _node_size(len(names)) * 0.6, "opacity": 0},
+        marker={"size": _node_size(len(names)) * 0.85, "opacity": 0},
         hoverinfo="skip",
     )
 

@@ -25,6 +25,8 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
         place = sum(network.n_edges < fit.network.n_edges for network in landed)
     else:
         place = int((fit.lambdas[: len(labels)] > fit.network.lam).sum())
+    if st.session_state.get("lam", AUTOMATIC) not in (AUTOMATIC, *labels):
+        st.session_state["lam"] = AUTOMATIC  # left to itself, Streamlit keeps another path's λ in the URL
     label = st.select_slider(
         "Penalty λ: fewer links to the left, more to the right",
         [*labels[:place], AUTOMATIC, *labels[place:]],

@@ -143,11 +143,12 @@ def _stability(scene: Scene) -> None:
         **IN_URL,
     )
     stable, bound = adefgm.stable_edges(network, cut)
-    st.markdown(
-        f"**{count_links(stable.n_edges)}** of {network.n_edges:,} reach this cut. "
-        f"At most {bound:,.1f} of them are expected to be false.",
-        help="Meinshausen and Bühlmann's bound. It is cautious, and says little for a dense network.",
-    )
+    sentence = f"This cut keeps **{count_links(stable.n_edges)}** of {network.n_edges:,}."
+    if bound < stable.n_edges:
+        sentence += f" At most {bound:,.1f} of them are expected to be false."
+    elif stable.n_edges:
+        sentence += f" The bound on false ones, {bound:,.1f}, says nothing for a network this dense."
+    st.markdown(sentence, help="The bound on false links is Meinshausen and Bühlmann's. It is cautious.")
     kept = stable.adjacency[tuple(network.pairs.T)]
     edges = [
         edges_where(network, kept, "Stable", BLUE),

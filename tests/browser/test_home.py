@@ -100,6 +100,8 @@ def test_settings_survive_a_page_change_and_a_copied_address_gives_the_same_netw
     student = open_browser()
     visit(student, teacher.url)
     assert (headline(student), picture(student)) == shown
+    choose(student, "Estimator", "Graphical lasso")
+    assert "lam=" not in student.url
 
 
 def test_no_page_asks_another_machine_for_anything(open_browser, server):
