@@ -1,7 +1,7 @@
 """What a fit returns. Everything downstream reads these, and nothing changes them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -30,6 +30,8 @@ class Selection:
     """A plain sentence on the choice."""
     tested: bool = False
     """Whether the fit was confined to the pairs that pass a refit test, which takes it off the path."""
+    trimmed: bool = False
+    """Whether only the strongest edges of the fit were kept, which also does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,20 @@ class Network:
         outside = np.flatnonzero(~self.adjacency[source, target])
         order = outside[np.argsort(-self.nearness[outside])]
         return np.concatenate([self.pairs, np.column_stack([source[order], target[order]])])
+
+    def keeping(self, kept: Bools) -> "Network":
+        """Only the edges that `kept` marks. The rest stay in the model, and come next in the ranking."""
+        (source, target), p = self.pairs[~kept].T, len(self.names)
+        nearness = self.nearness.copy()
+        places = source * (2 * p - source - 3) // 2 + target - 1
+        nearness[places] = nearness.max() + 1e-3 + self.weights[~kept]
+        return replace(
+            self,
+            pairs=self.pairs[kept],
+            weights=self.weights[kept],
+            signs=self.signs[kept],
+            nearness=nearness,
+        )
 
     def edges(self) -> pd.DataFrame:
         """source, target, strength, sign and what else is known of each edge; strongest first."""

@@ -1,6 +1,6 @@
 """A basis together with what it learned from a table, so that new rows get the same features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,7 @@ class Encoding:
     mixing: Floats
     means: Floats
     """p x D: the features' means on the table. They stand in for a missing cell."""
+    _grids: dict[tuple[int, type], Grid] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def terms(self) -> Floats:
@@ -50,15 +51,22 @@ class Encoding:
         """p x D x n features of an n x p table. Single precision is enough for fitting, and twice as fast."""
         features: Floats = np.empty((*self.means.shape, len(values)), dtype)
         for variable, axis in enumerate(self.axes):
-            positions = axis.position(values[:, variable])
-            missing = np.isnan(positions)
-            features[variable] = self.at(variable, np.where(missing, axis.positions[0], positions)).T
-            features[variable][:, missing] = self.means[variable][:, None]
+            order = np.argsort(values[:, variable])  # interpolating in order is several times faster
+            positions = axis.position(values[order, variable])
+            seen = np.count_nonzero(~np.isnan(positions))
+            features[variable][:, order[:seen]] = self.at(variable, positions[:seen]).T
+            features[variable][:, order[seen:]] = self.means[variable][:, None]
         return features
 
     def grid(self, n_nodes: int, dtype: type = np.float32, rng: np.random.Generator | None = None) -> Grid:
         """Midpoint rules, or with `rng` the paper's Monte-Carlo rule of uniformly drawn nodes."""
-        fractions = (np.arange(n_nodes) + 0.5) / n_nodes if rng is None else np.sort(rng.random(n_nodes))
+        if rng is not None:
+            return self._grid_at(np.sort(rng.random(n_nodes)), dtype)
+        if (n_nodes, dtype) not in self._grids:
+            self._grids[n_nodes, dtype] = self._grid_at((np.arange(n_nodes) + 0.5) / n_nodes, dtype)
+        return self._grids[n_nodes, dtype]
+
+    def _grid_at(self, fractions: Floats, dtype: type) -> Grid:
         rules = [axis.quadrature(fractions) for axis in self.axes]
         shape = (len(rules), max(len(nodes) for nodes, _, _ in rules))
         positions, widths, log_weights = np.empty(shape), np.zeros(shape), np.full(shape, NO_WEIGHT)
@@ -67,32 +75,38 @@ class Encoding:
             positions[variable, : len(nodes)] = nodes
             widths[variable, : len(nodes)] = cells
             log_weights[variable, : len(nodes)] = np.log(weights)
-        features = np.stack([self.at(variable, nodes) for variable, nodes in enumerate(positions)])
+        features = (self.basis.features(positions) - self.shift[:, None]) @ self.mixing
         return Grid(positions, widths, log_weights.astype(dtype), features.astype(dtype))
 
 
-def encode(basis: Basis, values: Floats, centre: bool = True, orthonormal: bool = False) -> Encoding:
+def encode(basis: Basis, values: Floats, centre: bool = True) -> Encoding:
     """Learn the basis's axes and scaling from an n x p table with NaN for missing cells.
 
     Centring speeds up the solver and leaves the model as it is, provided the node terms span the
     pair features and are not penalised.
     """
-    orthonormal = orthonormal or basis.orthonormal
     axes, means, mixings = [], [], []
+    last_positions = np.empty(0)
     for column in values.T:
         observed = column[~np.isnan(column)]
         if len(observed) == 0:  # possible in a subsample; a constant is just as isolated
             observed = np.zeros(1)
         axis = basis.axis(observed)
-        features = basis.features(axis.position(np.sort(observed)))
-        if not np.isfinite(features).all():
-            raise DataError("The basis gave a feature that is not a finite number. Check its `features`.")
+        positions = axis.position(np.sort(observed))
+        if not np.array_equal(positions, last_positions):  # ranks without ties are the same in every column
+            last_positions, features = positions, basis.features(positions)
+            if not np.isfinite(features).all():
+                raise DataError("The basis gave a feature that is not a finite number. Check its `features`.")
+            centred = features - features.mean(axis=0)
+            mixing = _whitening(centred) if basis.orthonormal else np.eye(features.shape[1])
         axes.append(axis)
         means.append(features.mean(axis=0))
-        mixings.append(_whitening(features - means[-1]) if orthonormal else np.eye(features.shape[1]))
+        mixings.append(mixing)
     mean = np.array(means)
     encoding = Encoding(basis, tuple(axes), np.zeros_like(mean), np.array(mixings), mean)
-    return replace(encoding, shift=mean, means=np.zeros_like(mean)) if centre or orthonormal else encoding
+    return (
+        replace(encoding, shift=mean, means=np.zeros_like(mean)) if centre or basis.orthonormal else encoding
+    )
 
 
 def _whitening(centred: Floats) -> Floats:

@@ -90,9 +90,11 @@ class ConditionalEstimator(AdditiveEstimator):
                 solution.coefficients,
                 solution.slope.gradient_norms,
                 loss.n_nodes,
-                diagnostics={"violation": solution.violation / lam},
+                diagnostics={"violation": solution.violation / lam, "loss": solution.slope.value},
             )
 
     def loss(self, network: Network, values: Floats) -> float:
+        if values is self.values:
+            return network.diagnostics["loss"]
         assert network.model is not None
         return -float(network.model.log_conditionals(values).sum(dtype=float)) / len(values)

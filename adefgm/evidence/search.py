@@ -21,12 +21,14 @@ from adefgm.evidence.stepwise import final_log_odds, stepwise
 from adefgm.losses.conditional_loss import ConditionalLoss
 from adefgm.progress import Progress, silent
 from adefgm.solvers.proximal_newton import Solution
-from adefgm.solvers.refit import refit
+from adefgm.solvers.refit import WIDE, refit
 
-MAX_PASSES = 6
+MAX_PASSES = 5
 SETTLED_SHARE = 0.03
 """The search ends when a pass changes no more of the edges than this."""
-ACCURACY = 0.5
+CURVE_SPREAD = 0.5
+"""The prior spread of a curved term. A sharp edge would otherwise overfit the few rows in its tails."""
+ACCURACY = 1.0
 """Refits may stop this many standard errors short, since the tests take a Newton step of their own."""
 DENSE_ORDER = 3
 """The highest order looked at when the graph is not sparse, where every term is paid for thousands of times."""
@@ -34,10 +36,12 @@ DENSE_ORDER = 3
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    graph: Bools | None
-    """p x p: the pairs that are more likely edges than not. None when a common factor rules out a sparse graph."""
+    graph: Bools
+    """p x p: the pairs that are more likely edges than not."""
     statistics: Floats
     """Edges x d x d: what each product of two orthonormal features adds, in standard errors."""
+    dense: bool
+    """Whether a common factor dominates. Then the number of edges means something, but not which they are."""
 
 
 @dataclass(frozen=True)
@@ -73,33 +77,33 @@ def weigh_evidence(
     term_orders = np.maximum.outer(np.arange(d), np.arange(d)).ravel() + 1
     orders = np.zeros(p * p, np.int8)
 
-    def fit(edges: Ints, previous: Coefficients) -> Solution:
+    def fit(edges: Ints, previous: Coefficients, accuracy: float) -> Solution:
         used = term_orders <= orders[edges, None]
         start = previous.on(edges)
         start.edge[~used] = 0
-        solution = refit(loss, start, n, used, ACCURACY)
+        spread = np.where(used, np.where(term_orders == 1, WIDE, CURVE_SPREAD), 1e-4)
+        solution = refit(loss, start, n, spread, accuracy)
         for _ in range(0 if loss.observed is None else 2):
             complete(loss, rows, solution.coefficients, rng)
-            solution = refit(loss, solution.coefficients.on(edges), n, used, ACCURACY)
+            solution = refit(loss, solution.coefficients.on(edges), n, spread, accuracy)
         return solution
 
-    coefficients, dense = loss.zeros(), False
+    coefficients, dense, residual_spread = loss.zeros(), False, 1.0
     for number in range(MAX_PASSES):
         progress(number / MAX_PASSES)
         edges = np.flatnonzero(orders)
-        solution = fit(edges, coefficients)
+        solution = fit(edges, coefficients, ACCURACY * residual_spread)
         coefficients = solution.coefficients
         tests = PairTests(solution.slope, edges, n, 1 if number == 0 else min(d, DENSE_ORDER) if dense else d)
         before = orders[tests.pairs].astype(int)
-        if dense:
-            return Evidence(None, tests.update(before, np.arange(p))[before > 0])
         after = orders[tests.pairs] = stepwise(tests, before)
+        residual_spread = min(1.0, 1 / float(np.median(tests.whitener[:, 0, 0])))
         moved = np.count_nonzero((after > 0) != (before > 0)) + np.count_nonzero(after != before) / 4
         if number == 0:
-            dense = not sparse and factor_dominates(loss.gram[::d, ::d], tests.statistics[after > 0], n)
-        elif moved <= SETTLED_SHARE * len(edges):
+            dense = not sparse and factor_dominates(loss.gram[::d, ::d], tests.statistics[after > 0])
+        elif dense or moved <= SETTLED_SHARE * len(edges):
             break
     passed = (after > 0) & (final_log_odds(tests, after) > 0)
     graph = np.zeros((p, p), bool)
     graph[tests.source[passed], tests.target[passed]] = True
-    return Evidence(graph | graph.T, tests.statistics[passed])
+    return Evidence(graph | graph.T, tests.statistics[passed], dense)

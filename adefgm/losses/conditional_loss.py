@@ -77,18 +77,13 @@ class ConditionalLoss:
         fields = pair_fields(coefficients, self.terms, features[:, : self.terms.shape[1]])
         coarse, fine = (
             conditionals(grid, coefficients.node, fields, features, None).log_density
-            for grid in (self.grid, self._finer_grid)
+            for grid in (self.grid, self.encoding.grid(2 * self.n_nodes, self.dtype))
         )
         if np.abs(coarse - fine).mean(axis=1).max() <= QUADRATURE_ERROR:
             return False
         self.n_nodes = self.n_nodes * 3 // 2
         self.grid = self.encoding.grid(self.n_nodes, self.dtype)
-        del self._finer_grid
         return True
-
-    @cached_property
-    def _finer_grid(self) -> Grid:
-        return self.encoding.grid(2 * self.n_nodes, self.dtype)
 
 
 @dataclass(eq=False)

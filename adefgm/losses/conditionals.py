@@ -41,7 +41,7 @@ def relative_weights(logits: Floats) -> tuple[Floats, Floats]:
     """Turn ... x m x n logits, in place, into weights whose largest is 1. Returns them and that peak."""
     peak = logits.max(axis=-2, keepdims=True)
     logits -= peak
-    np.maximum(logits, -50, out=logits)  # subnormal numbers would slow the products that follow
+    np.clip(logits, -50, 0, out=logits)  # subnormal numbers would slow the products that follow
     return np.exp(logits, out=logits), peak[..., 0, :]
 
 

@@ -19,17 +19,27 @@ FALSE_ALARM = 0.05
 def automatic(problem: Problem, progress: Progress) -> Network:
     if not problem.kind.conditional:
         return _significant_correlations(problem)
-    graph = problem.evidence(lambda share: progress(share / 2)).graph
-    if graph is not None:
-        return _confined(problem, graph, progress)
-    network = by_ebic(problem, lambda share: progress((1 + share) / 2), problem.lambdas[::2])
-    assert network.selection is not None
-    reason = (
-        "One common factor moves these variables together, so very many links are real but faint and no "
-        "short list of them stands out. "
+    evidence = problem.evidence(lambda share: progress(share / 2))
+    rest = _strongest if evidence.dense else _confined
+    return rest(problem, evidence.graph, lambda share: progress((1 + share) / 2))
+
+
+def _strongest(problem: Problem, graph: Bools, progress: Progress) -> Network:
+    """Under a common factor the tests pick arbitrarily among look-alikes, and a shrunken fit ranks them better.
+
+    So the tests set only the number of edges, and the fit that EBIC prefers says which they are.
+    """
+    fitted = by_ebic(problem, progress, problem.lambdas[0] * np.geomspace(1, 0.1, 9))
+    assert fitted.selection is not None
+    network = fitted.keeping(np.arange(fitted.n_edges) < graph.sum() // 2)
+    if network.model is None:  # a precision matrix must be zero off the graph
+        *_, network = problem.estimator.walk([fitted.lam], network.adjacency)
+    summary = (
+        f"A common factor moves these variables together, so many faint links are real. EBIC chose "
+        f"λ = {network.lam:.3g}, and of the {fitted.n_edges:,} links there the strongest {network.n_edges:,} "
+        "are kept: as many as tests of dependence given the rest can justify."
     )
-    selection = replace(network.selection, rule="auto", summary=reason + network.selection.summary)
-    return replace(network, selection=selection)
+    return replace(network, selection=replace(fitted.selection, rule="auto", summary=summary, trimmed=True))
 
 
 def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
@@ -43,7 +53,7 @@ def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
     try:
         for network in problem.estimator.walk(lambdas, graph):
             counts.append(network.n_edges)
-            progress((1 + network.n_edges / max(passed, 1)) / 2)
+            progress(network.n_edges / max(passed, 1))
             if network.n_edges == passed:
                 break
     except PathEnd as end:

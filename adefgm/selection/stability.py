@@ -33,12 +33,12 @@ def edge_stability(
     problem = Problem(table, settings)
     if problem.names != network.names:
         raise DataError("This table's columns are not the network's. Pass the table that it was fitted to.")
-    tested = network.selection is not None and network.selection.tested
-    select = (
-        partial(_tested_pairs, problem)
-        if tested
-        else partial(_fitted_pairs, problem.ready(), problem.approach(network.lam))
-    )
+    chosen_by = network.selection
+    if chosen_by is not None and chosen_by.tested:
+        select = partial(_tested_pairs, problem)
+    else:
+        limit = network.n_edges if chosen_by is not None and chosen_by.trimmed else None
+        select = partial(_fitted_pairs, problem.ready(), problem.approach(network.lam), limit)
     counts = np.zeros((len(network.names),) * 2)
     for pairs in parallel_map(select, subsamples(problem, n_subsamples, 0.5), progress):
         counts[pairs[:, 0], pairs[:, 1]] += 1
@@ -57,20 +57,16 @@ def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
         raise DataError(f"The cut is {cut}. The bound needs one above 0.5 and at most 1.")
     kept = network.stability[network.pairs[:, 0], network.pairs[:, 1]] >= cut - 1e-9
     bound = (network.stability.sum() / 2) ** 2 / ((2 * cut - 1) * comb(len(network.names), 2))
-    stable = replace(
-        network, pairs=network.pairs[kept], weights=network.weights[kept], signs=network.signs[kept]
-    )
-    return stable, float(bound)
+    return network.keeping(kept), float(bound)
 
 
 def _tested_pairs(problem: Problem, rows: Ints) -> Ints:
     graph = weigh_evidence(
         problem.values[rows], problem.search_basis, problem.settings.seed, sparse=True
     ).graph
-    assert graph is not None
     return np.argwhere(np.triu(graph))
 
 
-def _fitted_pairs(problem: Problem, lambdas: Floats, rows: Ints) -> Ints:
+def _fitted_pairs(problem: Problem, lambdas: Floats, limit: int | None, rows: Ints) -> Ints:
     reached = [network.pairs for network in walk_to_end(problem.estimator_on(rows), lambdas)]
-    return reached[-1] if reached else np.empty((0, 2), int)
+    return reached[-1][:limit] if reached else np.empty((0, 2), int)
