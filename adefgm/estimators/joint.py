@@ -101,5 +101,5 @@ class Joint(JointEstimator):
 
 
 def default_chains(n: int, p: int) -> int:
-    """Enough that their noise is small beside the table's own, and more where they are cheap."""
-    return int(np.clip(max(2 * n, 20_000 // p), 384, 2048))
+    """Twice the rows, so that their noise is small beside the table's own; more if cheap, fewer if dear."""
+    return int(np.clip(max(min(2 * n, 440_000 // p), 20_000 // p), 384, 4096))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adefgm.arrays import Floats
+from adefgm.arrays import Floats, Ints
 from adefgm.coefficients import Coefficients
 from adefgm.losses.conditionals import node_logits
 from adefgm.losses.independent_loss import IndependentLoss
@@ -29,7 +29,7 @@ LEAD_ROUNDS = 3
 AVERAGED_ROUNDS = 5
 CHECK_SWEEPS = 16
 MAX_DOUBLINGS = 3
-"""How often the rounds and the check are doubled before a fit is reported as not converged."""
+"""How often the rounds are doubled before a fit is reported as not converged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,16 +86,15 @@ class ChainPath:
         point = self._lead(lam)
         for doublings in range(max(0, self.doublings - 1), MAX_DOUBLINGS + 1):
             point = self._settle(point, lam, AVERAGED_ROUNDS << doublings)
-            verdict = check(
-                self.target,
-                self._fresh(),
-                point,
-                self._penalty(lam),
-                CHECK_SWEEPS << doublings,
-                self.steering.mirrored,
-            )
-            if verdict.converged:
+            fresh, n_sweeps = self._fresh(), CHECK_SWEEPS * (2 if doublings else 1)
+            verdict = check(self.target, fresh, point, self._penalty(lam), n_sweeps, self.steering.mirrored)
+            if verdict.converged or doublings == MAX_DOUBLINGS:
                 break
+            # The fresh chains may have found a mode that the persistent ones never visit.
+            persistent = self.steering.chains.nodes
+            adopted = fresh.nodes[:, : persistent.shape[1] // 8]
+            self._restart(np.hstack([persistent[:, adopted.shape[1] :], adopted]))
+            point = self._settle(point, lam, LEAD_ROUNDS << (doublings + 1), average=False)
         self.doublings = doublings
         self._record(lam, point)
         log_partition = self.objective - self._penalty(lam).value(point) + self.target.mean_energy(point)
@@ -106,8 +105,7 @@ class ChainPath:
         point = extrapolate(self.fits, lam)
         if self.quadrature.refine(self.fits[-1][1]):
             grid = self.quadrature.grid
-            nodes = nearest_nodes(grid, self.steering.chains.positions(), self.rng)
-            self.steering.chains = Chains(grid, self.target.terms, nodes, self.rng)
+            self._restart(nearest_nodes(grid, self.steering.chains.positions(), self.rng))
             self.row_nodes = nearest_nodes(grid, self.positions, self.rng)
         return self._settle(point, lam, LEAD_ROUNDS, average=False)
 
@@ -115,6 +113,9 @@ class ChainPath:
         run = self.steering.run(widened(point, self.pulls, NEAR * lam), self._penalty(lam), n_rounds, average)
         self.pulls = self.target.pulls(run.gradient)
         return run.average.pruned()
+
+    def _restart(self, nodes: Ints) -> None:
+        self.steering.chains = Chains(self.quadrature.grid, self.target.terms, nodes, self.rng)
 
     def _fresh(self) -> Chains:
         """Chains that start from rows of the table."""
