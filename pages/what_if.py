@@ -1,3 +1,38 @@
-from adefgm.ui.shell import open_page
+"""What if: put a question to the fitted network."""
+
+import streamlit as st
+
+from adefgm.errors import DataError
+from adefgm.ui.data_picker import pick_data
+from adefgm.ui.model_controls import pick_settings
+from adefgm.ui.shell import IN_URL, open_page
+from adefgm.ui.slow import stop_with
+from adefgm.ui.what_if import comparisons, holding, timeline
+from adefgm.ui.what_if.subject import Subject
+
+QUESTIONS = {
+    "Shock": holding.hold_fixed,
+    "Remove the market": comparisons.remove_market,
+    "Drop some": comparisons.drop_variables,
+    "Two periods": comparisons.compare_periods,
+    "Two estimators": comparisons.compare_estimators,
+    "Through time": timeline.slide,
+}
 
 open_page("What if")
+with st.sidebar:
+    subject = Subject(pick_data(), pick_settings())
+
+question = st.segmented_control(
+    "Question",
+    list(QUESTIONS),
+    default=next(iter(QUESTIONS)),
+    required=True,
+    key="question",
+    label_visibility="collapsed",
+    **IN_URL,
+)
+try:
+    QUESTIONS[question](subject)
+except DataError as error:
+    stop_with(error)

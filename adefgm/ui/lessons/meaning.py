@@ -1,0 +1,102 @@
+"""The lessons on what a link means."""
+
+import numpy as np
+
+from adefgm.explore import lessons
+from adefgm.explore.summary import count_links
+from adefgm.plots import lessons as plots
+from adefgm.plots.edge_sets import edges_where
+from adefgm.plots.surface import surface_figure
+from adefgm.plots.theme import BLUE, RED
+from adefgm.simulate.recovery import fitted_surface, surface_points
+from adefgm.ui.lessons.lesson import Lesson, Panels, slide, switch
+
+SHAPES = {"chain": "Chain", "hub": "Star"}
+STRENGTHS = (2.0, 3.0, 4.0, 5.0)
+EFFECT_COUNTS = (3, 4, 5, 6)
+NOISES = (0.0, 0.25, 0.5, 1.0, 2.0)
+CURVED = {"u-shaped": "U-shaped", "spread": "Shared swings"}
+DEGREES = (1, 2, 3, 4)
+
+
+def _correlation() -> Panels:
+    shape = switch("True links", SHAPES, "shape")
+    views = lessons.gaussian_views(
+        shape, slide("Their strength", STRENGTHS, 4.0, "pull", format_func="{:g}".format)
+    )
+    matrices = {
+        "Correlation": views.correlation,
+        "Partial correlation": views.partial_correlation,
+        "Precision matrix": views.precision,
+        "Regression slopes": views.slopes,
+    }
+    names = lessons.LETTERS[: len(views.truth)]
+    return {title: plots.pair_matrix_figure(matrix, names, views.truth) for title, matrix in matrices.items()}
+
+
+def _common_cause() -> Panels:
+    n_effects = slide("Effects", EFFECT_COUNTS, 5, "effects")
+    noise = slide("Error in measuring the cause", NOISES, 0.0, "error", format_func="{:g}".format)
+    angles = 2 * np.pi * (np.arange(n_effects) + 0.5) / n_effects
+    # The cause sits off centre, clear of the lines between opposite effects.
+    positions = np.vstack([np.column_stack([np.sin(angles), np.cos(angles)]), [0.1, 0.12]])
+    titles = "Cause measured with error" if noise else "Cause measured exactly", "Cause left out"
+    panels = {}
+    for title, network in zip(titles, lessons.common_cause(n_effects, noise), strict=True):
+        induced = network.pairs[:, 1] < n_effects
+        edges = [
+            edges_where(network, ~induced, "Cause to effect", BLUE),
+            edges_where(network, induced, "Between effects", RED, "dash"),
+        ]
+        figure = plots.large_network_figure(network.names, positions[: len(network.names)], edges)
+        panels[f"{title}: {count_links(int(induced.sum()))} between effects"] = figure
+    return panels
+
+
+def _curves() -> Panels:
+    dependence = switch("Dependence", CURVED, "curve")
+    degree = slide("Functions in the basis", DEGREES, 2, "functions")
+    simulation, network = lessons.curved_pair(dependence, degree)
+    assert network.model is not None
+    a, b = simulation.table.to_numpy().T
+    x, y = surface_points(simulation, 0), surface_points(simulation, 1)
+    encoding = network.model.encoding
+    features = encoding.at(0, encoding.axes[0].position(x))[:, :degree]
+    surface = surface_figure(
+        x, y, fitted_surface(simulation, network.model, 0, 1), "A", "B", "Log density added"
+    )
+    return {
+        f"The data: correlation {np.corrcoef(a, b)[0, 1]:.2f}".replace("-", "−"): plots.cloud_figure(a, b),
+        "The basis: " + ("a straight line" if degree == 1 else "a line and curves"): plots.basis_figure(
+            x, features
+        ),
+        "The fit: " + ("a link" if network.n_edges else "no link"): surface,
+    }
+
+
+CORRELATION = Lesson(
+    "Correlation",
+    "Everything is correlated, but only neighbours are linked",
+    "Five variables pull only on their neighbours (the framed pairs), yet correlation passes along to every "
+    "pair. Hold the others fixed and only the true links remain. Partial correlation, the precision matrix "
+    "(the inverse covariance) and each variable's regression on the rest all have the same zeros: one graph. "
+    "**Change the strength, and watch the zeros stay.**",
+    _correlation,
+)
+COMMON_CAUSE = Lesson(
+    "Hidden cause",
+    "A cause that you leave out links all of its effects",
+    "One cause drives several effects, which never touch one another. With the cause in the table, the "
+    "network shows just that. Without it, each effect is a clue to the others, so every pair is linked. "
+    "The market does this to stocks. **Add error to the measured cause: a rough stand-in is not enough.**",
+    _common_cause,
+)
+CURVES = Lesson(
+    "Basis",
+    "Straight lines miss dependence that curves can see",
+    "A and B depend on each other, yet their correlation is about zero. A basis is a short list of functions "
+    "of one variable, and a link is a weighted sum of their products: blue where pairs of values become "
+    "likelier, orange where rarer. **Slide to one function, the straight line of a Gaussian model, and the "
+    "link disappears.**",
+    _curves,
+)

@@ -1,0 +1,154 @@
+"""The shock: hold some variables fixed and see what the others do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from adefgm.datasets import Dataset
+from adefgm.errors import DataError
+from adefgm.estimators import ESTIMATORS
+from adefgm.explore.shock import Shock, shock
+from adefgm.explore.structure import hubs
+from adefgm.explore.summary import nouns
+from adefgm.plots.what_if import effects_figure, outcome_figure
+from adefgm.results import Network
+from adefgm.settings import Settings
+from adefgm.ui.charts import show_figure, show_table
+from adefgm.ui.shell import IN_URL
+from adefgm.ui.text import escape_markdown
+from adefgm.ui.what_if.subject import Subject, show_headline
+
+MOST_HELD = 3
+N_SHOWN = 10
+EXAMPLE = "JPM"
+NOISE = 0.15
+"""A shift below this many standard deviations is within the noise of the draws."""
+
+
+def hold_fixed(subject: Subject) -> None:
+    dataset, estimator = subject.dataset, ESTIMATORS[subject.settings.estimator]
+    borrowed = ""
+    if "basis" not in estimator.options:
+        subject = replace(subject, settings=Settings())
+        borrowed = f"{estimator.title} has no model to draw from, so this uses the default estimator. "
+    given = _pick_given(dataset, subject.fit().network)
+    result = subject.ask(
+        ("shock", *given.items()), lambda table, network, _: shock(table, network, given), "Drawing outcomes"
+    )
+    if dataset.is_returns:
+        result = result.converted(_to_percent)
+    effects = result.effects()
+    rows = "days" if isinstance(dataset.table.index, pd.DatetimeIndex) else "rows"
+    titles = {
+        "usual": f"All {rows}",
+        "model": "Model",
+        "similar": f"{len(result.similar):,} most similar {rows}",
+    }
+
+    show_headline(_sentence(result, effects, titles["similar"], dataset.is_returns))
+    left, right = st.columns([3, 2])
+    with left:
+        shown, unit = effects.head(N_SHOWN), "Return (%)"
+        if not dataset.is_returns:  # columns in different units cannot share an axis
+            shown = result.converted(lambda rows: (rows - result.usual.mean()) / result.usual.std()).effects()
+            shown, unit = shown.head(N_SHOWN), "Standard deviations from the usual mean"
+        show_figure(effects_figure(shown, titles, unit), "effects", alt="The largest effects")
+    with right:
+        name = st.selectbox(
+            "Look closer at",
+            effects.index,
+            key="closer",
+            help="Listed from the largest effect down.",
+            **IN_URL,
+        )
+        figure = outcome_figure(result, name, titles, "Return (%)" if dataset.is_returns else "Value")
+        show_figure(figure, "outcome", alt="One variable's distribution, as usual and under the shock")
+    suffix = "%" if dataset.is_returns else ""
+    nearest = ", ".join(
+        f"{escape_markdown(name)} averaged {result.similar[name].mean():.3g}{suffix}" for name in given
+    )
+    st.caption(
+        f"**This is association, not cause:** what tends to happen on such {rows}, not what forcing the move "
+        f"would do. {borrowed}On the similar {rows}, {nearest}."
+    )
+    with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
+        st.caption(
+            "Effect is the shift of the mean in usual standard deviations; spread is the standard deviation "
+            "over the usual one. Low and high are the 10% and 90% points. The model is refitted without its "
+            "penalty, which would understate every effect."
+        )
+        show_table(effects.reset_index())
+
+
+def _pick_given(dataset: Dataset, network: Network) -> dict[str, float]:
+    """The held values in the table's units. Log returns are entered as percentages."""
+    first, *places = st.columns([2] + [1] * MOST_HELD)
+    names = first.multiselect(
+        "Hold fixed",
+        network.names,
+        [EXAMPLE if EXAMPLE in network.names else hubs(network)["variable"][0]],
+        max_selections=MOST_HELD,
+        key="hold",
+        help=f"Up to {MOST_HELD} to set by hand. The model answers for all the others.",
+        **IN_URL,
+    )
+    given = {}
+    for name, place in zip(names, places, strict=False):
+        column = dataset.table[name]
+        entered = _to_percent(column) if dataset.is_returns else column
+        low, high, suffix = entered.min(), entered.max(), "%" if dataset.is_returns else ""
+        value = place.number_input(
+            f"{escape_markdown(name)} {'moves by (%)' if dataset.is_returns else 'is at'}",
+            value=_example_value(entered, dataset.is_returns),
+            step=10 ** np.floor(np.log10(entered.std())).item(),
+            format="%g",
+            key=f"at_{name}",
+            help=f"The data run from {low:.4g}{suffix} to {high:.4g}{suffix}.",
+            **IN_URL,
+        )
+        if dataset.is_returns:
+            if not low <= value <= high:  # the library's own refusal would speak of log returns
+                raise DataError(
+                    f"'{name}' never moved by {value:g}%. Use a move from {low:.3g}% to {high:.3g}%."
+                )
+            value = np.clip(np.log1p(value / 100), column.min(), column.max())
+        given[name] = float(value)
+    return given
+
+
+def _example_value(column: pd.Series, is_returns: bool) -> float:
+    """A bad day or a high level: rare enough to matter, and common enough to have similar rows."""
+    value = float(column.quantile(0.02 if is_returns else 0.95, interpolation="nearest"))
+    rounded = float(f"{value:.{1 if is_returns else 3}g}")
+    return rounded if column.min() <= rounded <= column.max() else value
+
+
+def _to_percent(log_returns: pd.DataFrame) -> pd.DataFrame:
+    return 100 * np.expm1(log_returns)
+
+
+def _sentence(result: Shock, effects: pd.DataFrame, similar: str, is_returns: bool) -> str:
+    def doing(name: str, value: float) -> str:
+        state = (
+            f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
+            if is_returns
+            else f"is at {value:.4g}"
+        )
+        return f"{escape_markdown(name)} {state}"
+
+    when = " and ".join(doing(name, result.draws[name].iloc[0]) for name in result.given)
+    name, top = effects.index[0], effects.iloc[0]
+    if abs(top["effect"]) > max(NOISE, abs(top["spread"] - 1) / 2):
+        real = f"{top['similar_mean']:+.1f}%" if is_returns else f"{top['similar_mean']:.4g}"
+        usual = "" if is_returns else f", against a usual {top['usual_mean']:.4g}"
+        return (
+            f"When {when}, **{doing(name, top['model_mean'])}** on average{usual}: the largest effect. "
+            f"The {similar} gave {real}."
+        )
+    if abs(top["spread"] - 1) > NOISE:
+        return (
+            f"When {when}, **{escape_markdown(name)} swings {top['spread']:.1f} times as widely** as usual."
+        )
+    return f"When {when}, **the others hardly change.**"

@@ -1,0 +1,44 @@
+"""The table and network that every question starts from."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pandas as pd
+import streamlit as st
+
+from adefgm.datasets import Dataset
+from adefgm.explore.refitting import Refitter
+from adefgm.progress import Progress
+from adefgm.results import Network
+from adefgm.settings import Settings
+from adefgm.ui.fits import Fit, fit_task
+from adefgm.ui.slow import run_slow
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    dataset: Dataset
+    settings: Settings
+
+    def fit(self) -> Fit:
+        """The home page's network."""
+        return fit_task(self.dataset, self.settings).wait()
+
+    def ask(
+        self, question: Hashable, work: Callable[[pd.DataFrame, Network, Progress], Result], label: str
+    ) -> Result:
+        """Slow work on the table and its network. `question` holds whatever else the answer depends on."""
+        table, network = self.dataset.table, self.fit().network
+        key = (self.dataset.digest, self.settings, "what if", question)
+        return run_slow(key, lambda progress: work(table, network, progress), label)
+
+    def method(self) -> str:
+        return self.ask("method", lambda table, network, _: Refitter.like(table, network), "Preparing").method
+
+
+def show_headline(text: str) -> None:
+    """The answer in a sentence. `text` is Markdown, so names in it must be escaped."""
+    st.container(key="headline").markdown(text)
