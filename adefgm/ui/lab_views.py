@@ -96,8 +96,8 @@ def show_curves(recoveries: Mapping[str, Recovery]) -> None:
     with right:
         show_figure(precision_recall_figure(recoveries), "precision_recall")
     st.caption(
-        "A dot can lie off its curve, and even above the star: the automatic choice tests each pair, "
-        "which can do better than any one λ."
+        "A dot can lie off its curve, above or below: testing each pair keeps only the links that pass, "
+        "which need not be those of any one λ."
     )
     for estimator, recovery in recoveries.items():
         if reason := recovery.path.stop_reason:
@@ -177,4 +177,4 @@ def _notes(network: Network) -> tuple[str, ...]:
 def _places(count: int) -> list[DeltaGenerator]:
     """Equal cells in rows of three, or of two where that leaves no gap."""
     width = 2 if count in (2, 4) else 3
-    return [cell for _ in range(-(-count // width)) for cell in st.columns(width)][:count]
+    return [cell for _ in range(-(-count // width)) for cell in st.columns(width, gap="medium")][:count]

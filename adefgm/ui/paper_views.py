@@ -16,7 +16,7 @@ from adefgm.ui.shell import IN_URL
 from adefgm.ui.slow import run_slow
 
 _METHODS = (
-    "**joint** is the paper's estimator, and **joint-importance** the same with the paper's sampling shortcut. "
+    "**joint** is the paper's estimator, and **joint-importance** the same with its sampling shortcut. "
     "**glasso** is the graphical lasso, and **skeptic** its version on ranks. The default picks its own λ."
 )
 
