@@ -28,7 +28,7 @@ CLEAR = 0.025
 N_PENALTIES = 16
 N_CHAINS = 200
 CHAIN_SIZES = (2, 4, 8, 16, 32, 64, 128)
-N_REPEATS = 5
+N_REPEATS = 3
 
 remembered = lru_cache(maxsize=128)
 

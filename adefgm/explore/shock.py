@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from adefgm.errors import DataError
-from adefgm.explore.local import column_of
 from adefgm.results import Network
 from adefgm.validation import MIN_ROWS
 
@@ -57,13 +56,6 @@ def shock(table: pd.DataFrame, network: Network, given: Mapping[str, float], see
     """Hold the `given` variables of the table that `network` was fitted to, at values in its own units."""
     if not 0 < len(given) < table.shape[1]:
         raise DataError("Hold at least one variable fixed, and leave at least one free.")
-    for name, value in given.items():
-        column = table.iloc[:, column_of(network, name)]
-        if not column.min() <= value <= column.max():
-            raise DataError(
-                f"'{name}' was never at {value:g}, so the data say nothing about it. "
-                f"Use a value from {column.min():g} to {column.max():g}."
-            )
     draws = network.sample(N_DRAWS, given, seed)
     return Shock(tuple(given), table, draws, similar_rows(table, given))
 

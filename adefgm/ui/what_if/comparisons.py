@@ -166,4 +166,7 @@ def _group_sentence(subject: Subject, change: Change) -> str:
 def _verdict(share: float, by_chance: Floats) -> str:
     least, most = by_chance.min(), by_chance.max()
     verdict = "More" if share > CLEARLY_MORE * most else "A little more" if share > most else "No more"
-    return f"**{verdict} change than resampling makes:** {share:.0%} of the links, against {least:.0%} to {most:.0%}."
+    return (
+        f"**{verdict} change than resampling makes:** "
+        f"{share:.0%} of the links, against {least:.0%} to {most:.0%}."
+    )

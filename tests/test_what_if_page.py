@@ -1,0 +1,82 @@
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_lab_pages import run_page
+
+import adefgm
+from adefgm.datasets import Dataset, load_stocks
+from adefgm.explore.shock import shock
+from adefgm.simulate import simulate
+
+TICKERS = ["BAC", "CVX", "JPM", "KO", "PEP", "XOM"]
+FEW_STOCKS = {"stocks": "By name", "tickers": TICKERS}
+MARKUP = "**b** <a href='/x'>$x$</a>"
+
+
+def own(table):
+    return {"simulated_dataset": Dataset(table, "Own"), "data": "Simulated table"}
+
+
+def said(app):
+    return " ".join(
+        element.value for kind in (app.markdown, app.caption, app.info, app.warning) for element in kind
+    )
+
+
+def test_a_shock_in_percent_is_the_librarys_in_log_returns():
+    app = run_page("what_if", **FEW_STOCKS, at_JPM=-10.0)
+    table = load_stocks(TICKERS).table
+    draws = shock(table, adefgm.fit(table), {"JPM": np.log(0.9)}).draws
+    assert f"When JPM falls 10%, **BAC falls {-100 * np.expm1(draws['BAC']).mean():.3g}"[:-2] in said(app)
+    effects = app.dataframe[0].value.set_index("variable")
+    assert effects["model_mean"]["BAC"] == pytest.approx(100 * np.expm1(draws["BAC"]).mean())
+    assert "association, not cause" in said(app)
+
+
+@pytest.mark.parametrize(
+    ("state", "sentence"),
+    [
+        ({"at_JPM": -90.0}, "never moved by"),
+        ({"hold": []}, "Hold at least one"),
+        ({"estimator": "glasso"}, "so this uses the default estimator"),
+        ({"question": "Drop some", "drop": []}, "Choose one or more stocks"),
+        ({"question": "Drop some", "drop": TICKERS}, "Drop fewer"),
+        ({"question": "Two estimators", "other": "pseudolikelihood"}, "Choose another"),
+        ({"question": "Two periods", "second_from": date(2009, 1, 1)}, "overlap"),
+        ({"question": "Through time", "to": date(2008, 2, 1)}, "Widen the dates"),
+        ({"question": "Remove the market"}, "Without the market"),
+    ],
+)
+def test_each_situation_gets_its_sentence(state, sentence):
+    assert sentence in said(run_page("what_if", **FEW_STOCKS, **state))
+
+
+@pytest.mark.parametrize(
+    ("question", "sentence"),
+    [
+        ("Shock", "against a usual"),
+        ("Remove the market", "No common factor stands out"),
+        ("Drop some", "1 gained, 0 lost"),
+        ("Two periods", "has no dates"),
+        ("Two estimators", "0 gained, 0 lost, 11 kept"),
+        ("Through time", "has no dates"),
+    ],
+)
+def test_every_question_answers_an_undated_table_and_shows_its_names_as_text(question, sentence):
+    table = simulate("chain", "gaussian", p=12, n=600).table.add_suffix(MARKUP)
+    app = run_page("what_if", **own(table), question=question)
+    assert sentence in said(app)
+    assert "<a href" not in said(app).replace("\\<", "")
+    for chart in app.get("plotly_chart"):
+        assert "<a href" not in str(json.loads(chart.proto.spec))
+
+
+def test_a_stock_that_lists_late_does_not_stop_the_windows():
+    table = load_stocks(TICKERS, end="2008-12-31").table
+    table.loc[table.index < pd.Timestamp("2008-09-01"), "KO"] = np.nan
+    app = run_page("what_if", **own(table), question="Through time", estimator="glasso", select="ebic")
+    assert len(app.get("plotly_chart")) == 2
+    assert not app.warning
