@@ -42,6 +42,8 @@ BASES: dict[str, type[Basis]] = {
 def make_basis(basis: str | Basis, size: int | None = None) -> Basis:
     """The named basis at its default or the given size. A `Basis` object is checked and returned."""
     if isinstance(basis, Basis):
+        if size is not None:
+            raise DataError("A Basis object already has its size. Leave the size out, or name the basis.")
         _check_terms(basis)
         return basis
     if not isinstance(basis, str) or basis not in BASES:

@@ -1,0 +1,68 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "adefgm"
+LAYERS = [
+    {"arrays", "errors", "progress", "root", "version", "ranks", "parallel"},
+    {"bases", "coefficients", "correlations"},
+    {"losses", "solvers", "sampling", "model"},
+    {"settings", "validation"},
+    {"evidence", "results"},
+    {"estimators", "metrics"},
+    {"problem"},
+    {"selection"},
+    {"api"},
+    {"datasets"},
+    {"simulate", "layout"},
+    {"explore", "reproduce"},
+    {"plots"},
+    {"export"},
+    {"ui"},
+    {"commands"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+LIBRARIES = {"streamlit": {"ui"}, "plotly": {"plots", "export", "ui"}, "yfinance": {"datasets"}}
+MATHEMATICS = {"bases", "losses", "solvers", "evidence"}
+
+
+def imports():
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((part, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((part, [*node.module.split("."), alias.name]) for alias in node.names)
+
+
+def test_imports_point_one_way():
+    upward = {
+        (part, ".".join(name))
+        for part, name in imports()
+        if name[0] == "adefgm" and LEVEL.get([*name, "__init__"][1], LEVEL["api"]) > LEVEL[part]
+    }
+    assert not upward
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_each_outside_library_has_its_place(library):
+    assert {part for part, name in imports() if name[0] == library} <= LIBRARIES[library]
+
+
+def test_the_mathematics_needs_numpy_and_scipy_only():
+    used = {name[0] for part, name in imports() if part in MATHEMATICS} - set(sys.stdlib_module_names)
+    assert used == {"adefgm", "numpy", "scipy"}
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    code = "import sys, adefgm; print(*sorted({'streamlit', 'plotly', 'yfinance', 'networkx'} & set(sys.modules)))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+        == "\n"
+    )
