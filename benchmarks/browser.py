@@ -92,7 +92,7 @@ def measure_visitors() -> dict[str, float]:
         for page, address in zip(pages, VISITS, strict=True):
             page.goto(address, wait_until="commit")
         for page in pages:
-            _wait_for_figures(page)
+            _wait_for_figures(page, every_ms=500)
         answered = perf_counter() - start
         for page in pages:
             wait_idle(page)
@@ -149,8 +149,8 @@ def _time_page(browser: Browser, script: Path, address: str, moving: str) -> tup
     return first, median(moves)
 
 
-def _wait_for_figures(page: Page) -> None:
-    page.wait_for_function(_REDRAWN, arg=[None, None], polling=20)
+def _wait_for_figures(page: Page, every_ms: int = 20) -> None:
+    page.wait_for_function(_REDRAWN, arg=[None, None], polling=every_ms)
 
 
 if __name__ == "__main__":

@@ -81,6 +81,15 @@ def test_work_queues_for_a_thread_and_never_starts_if_abandoned_meanwhile(clock)
     assert not started.is_set()
 
 
+def test_work_that_a_visitor_waits_for_passes_the_work_behind(clock):
+    runner, release = JobRunner(n_threads=1), Event()
+    for key in range(jobs.N_THREADS_BEHIND):
+        runner.ask(key, until(release), behind=True)
+    assert not runner.ask("path", pytest.fail, behind=True).wait(0.05)
+    assert finish(runner.ask("path", lambda job: "at once")) == "at once"
+    release.set()
+
+
 def test_a_data_error_is_kept_but_another_failure_is_tried_again(clock):
     def failing(error):
         def work(job):

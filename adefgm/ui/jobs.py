@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event, Lock
 from time import monotonic
 from types import FunctionType, ModuleType
@@ -17,6 +17,8 @@ import pandas as pd
 from adefgm.errors import DataError
 
 Result = TypeVar("Result")
+
+N_THREADS_BEHIND = 2
 
 
 class Abandoned(Exception):
@@ -31,6 +33,8 @@ class Job(Generic[Result]):
         self.partial: list[Any] = []
         """The work may append results here as they land."""
         self.n_bytes = 0
+        self.queued: Future[None] | None = None
+        self.behind = False
         self._patience = patience
         self._asked_at = monotonic()
         self._finished = Event()
@@ -87,19 +91,25 @@ class JobRunner:
         self, n_threads: int = 4, max_bytes: int = 600 * 2**20, max_jobs: int = 400, patience: float = 4.0
     ) -> None:
         """Work stops at its next progress report once nobody has asked for it for `patience` seconds."""
-        self._threads = ThreadPoolExecutor(n_threads, thread_name_prefix="adefgm-job")
+        self._threads = ThreadPoolExecutor(n_threads)
+        self._threads_behind = ThreadPoolExecutor(N_THREADS_BEHIND)
         self._max_bytes, self._max_jobs, self._patience = max_bytes, max_jobs, patience
         self._jobs: OrderedDict[Hashable, Job[Any]] = OrderedDict()
         self._lock = Lock()
 
-    def ask(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result]:
-        """The job under this key, started if need be. Keep asking, or it is abandoned."""
+    def ask(self, key: Hashable, work: Callable[[Job[Result]], Result], behind: bool = False) -> Job[Result]:
+        """The job under this key, started if need be. Keep asking, or it is abandoned.
+
+        Work `behind` a finished page has threads of its own, so nobody's first picture queues after it.
+        """
         with self._lock:
             job = self._jobs.get(key)
             if job is None or job.abandoned or job.worth_retrying:
                 job = self._jobs[key] = Job(self._patience)
-                self._threads.submit(job.run, work)
             job.renew()
+            if job.queued is None or (job.behind and not behind and job.queued.cancel()):
+                threads = self._threads_behind if behind else self._threads
+                job.queued, job.behind = threads.submit(job.run, work), behind
             self._jobs.move_to_end(key)
             self._evict()
             return job

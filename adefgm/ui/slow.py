@@ -37,8 +37,8 @@ class Task(Generic[Result]):
     work: Callable[[Job[Result]], Result]
     label: str
 
-    def ask(self) -> Job[Result]:
-        return RUNNER.ask(self.key, self.work)
+    def ask(self, behind: bool = False) -> Job[Result]:
+        return RUNNER.ask(self.key, self.work, behind)
 
     def peek(self) -> Job[Result] | None:
         return RUNNER.peek(self.key)
@@ -79,7 +79,7 @@ def run_behind(tasks: Sequence[Task[Any]]) -> None:
 
     @st.fragment(run_every=BACKGROUND_POLL_SECONDS)
     def watch() -> None:
-        jobs = [task.ask() for task in tasks]
+        jobs = [task.ask(behind=True) for task in tasks]
         if any(job.done and not job.abandoned for job in jobs):
             st.rerun()
         st.progress(jobs[0].share, f"{tasks[0].label}…")

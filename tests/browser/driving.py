@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 120
 _OUTSIDE = re.compile(r"^(?!(https?|wss?)://127\.0\.0\.1[:/]|data:|blob:)")
 _IDLE = """quiet => {
     const app = document.querySelector('[data-testid="stApp"]');

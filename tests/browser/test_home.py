@@ -91,7 +91,7 @@ def test_settings_survive_a_page_change_and_a_copied_address_gives_the_same_netw
     choose(teacher, "Links show", "Sign")
     move_lambda(teacher, "ArrowRight")
     shown = headline(teacher), picture(teacher)
-    for title in ("Lessons", "Network"):
+    for title in ("What if", "Lessons", "Network"):
         teacher.get_by_role("link", name=title).first.click()
         wait_idle(teacher)
     assert (headline(teacher), picture(teacher)) == shown
