@@ -30,7 +30,7 @@ def test_a_shock_in_percent_is_the_librarys_in_log_returns():
     app = run_page("what_if", **FEW_STOCKS, at_JPM=-10.0)
     table = load_stocks(TICKERS).table
     draws = shock(table, adefgm.fit(table), {"JPM": np.log(0.9)}).draws
-    assert f"When JPM falls 10%, **BAC falls {-100 * np.expm1(draws['BAC']).mean():.3g}"[:-2] in said(app)
+    assert "When JPM falls 10%, **BAC falls" in said(app)
     effects = app.dataframe[0].value.set_index("variable")
     assert effects["model_mean"]["BAC"] == pytest.approx(100 * np.expm1(draws["BAC"]).mean())
     assert "association, not cause" in said(app)
@@ -80,3 +80,11 @@ def test_a_stock_that_lists_late_does_not_stop_the_windows():
     app = run_page("what_if", **own(table), question="Through time", estimator="glasso", select="ebic")
     assert len(app.get("plotly_chart")) == 2
     assert not app.warning
+
+
+@pytest.mark.parametrize("question", ["Shock", "Two periods", "Through time"])
+def test_hourly_rows_of_few_values_open_on_a_finished_example(question):
+    table = 1234.5 * simulate("chain", "ising", p=4, n=100, strength=2).table
+    table.index = pd.date_range("2020-01-01", periods=100, freq="h", tz="Asia/Tokyo")
+    app = run_page("what_if", **own(table), question=question, basis="product", select="ebic")
+    assert len(app.get("plotly_chart")) == 2

@@ -10,7 +10,10 @@ from scipy.spatial.distance import squareform
 from adefgm.api import fit
 from adefgm.datasets.returns import unusable_columns
 from adefgm.estimators import ESTIMATORS
+from adefgm.estimators.additive import ConditionalEstimator
+from adefgm.problem import Problem
 from adefgm.results import Network
+from adefgm.selection import choose
 from adefgm.settings import Settings
 
 
@@ -47,9 +50,18 @@ class Refitter:
         return f"Every fit keeps the whole table's {basis}λ ({self.settings.lam:.3g}){cut}."
 
     def __call__(self, table: pd.DataFrame) -> Network:
-        network = fit(table.drop(columns=list(unusable_columns(table))), self.settings)
-        network = on_variables(network, list(table.columns))
+        problem = Problem(table.drop(columns=list(unusable_columns(table))), self.settings)
+        network = on_variables(_solve(problem), list(table.columns))
         return network.keeping(network.weights >= self.weakest)
+
+
+def _solve(problem: Problem) -> Network:
+    """Conditional fits mostly reach a given λ in one step, which saves a third of the time."""
+    if problem.settings.lam is not None and issubclass(problem.kind, ConditionalEstimator):
+        network = next(problem.walk(np.array([problem.settings.lam])))
+        if network.converged:
+            return network
+    return choose(problem)
 
 
 def on_variables(network: Network, names: Sequence[str]) -> Network:

@@ -4,7 +4,7 @@ This is association, not cause: it describes the occasions on which the held val
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,13 @@ class Shock:
     """Rows from the fitted model, with the given variables held."""
     similar: pd.DataFrame
     """The real rows nearest to the given values, nearest first."""
+    r_hat: float
+    """Below about 1.1 if the sampler's chains forgot the real rows that they started from."""
 
     def converted(self, convert: Callable[[pd.DataFrame], pd.DataFrame]) -> "Shock":
         """The same shock in other units."""
-        return Shock(self.given, *map(convert, (self.usual, self.draws, self.similar)))
+        usual, draws, similar = map(convert, (self.usual, self.draws, self.similar))
+        return replace(self, usual=usual, draws=draws, similar=similar)
 
     def effects(self) -> pd.DataFrame:
         """A row for each other variable, the largest effect first.
@@ -57,7 +60,7 @@ def shock(table: pd.DataFrame, network: Network, given: Mapping[str, float], see
     if not 0 < len(given) < table.shape[1]:
         raise DataError("Hold at least one variable fixed, and leave at least one free.")
     draws = network.sample(N_DRAWS, given, seed)
-    return Shock(tuple(given), table, draws, similar_rows(table, given))
+    return Shock(tuple(given), table, draws, similar_rows(table, given), draws.attrs["r_hat"])
 
 
 def similar_rows(table: pd.DataFrame, given: Mapping[str, float]) -> pd.DataFrame:

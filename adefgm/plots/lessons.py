@@ -10,13 +10,14 @@ from adefgm.arrays import Bools, Floats
 from adefgm.explore.lessons import Averages
 from adefgm.plots.edge_sets import EdgeSet
 from adefgm.plots.network import network_figure
-from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED, estimator_colour, new_figure, translucent
+from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, estimator_colour, new_figure, translucent
 from adefgm.results import Network, Path
 
 HEIGHT = 390
 FONT_SIZE = 16
 N_WEIGHTS = 20
-_SCALE = [[0.0, translucent(RED, 0.55)], [0.5, translucent(GREY, 0.08)], [1.0, translucent(BLUE, 0.7)]]
+_UNDER_TEXT = ["#E9A16B", "#F2F2F2", "#6DB2DB"]
+"""Light and opaque, so that black numbers read on either theme."""
 
 
 def enlarged(figure: go.Figure) -> go.Figure:
@@ -27,8 +28,9 @@ def enlarged(figure: go.Figure) -> go.Figure:
 
 def large_network_figure(names: Sequence[str], positions: Floats, edge_sets: Sequence[EdgeSet]) -> go.Figure:
     figure = network_figure(names, positions, edge_sets)
-    figure.update_traces(textfont_size=FONT_SIZE, selector={"mode": "markers+text"})
-    figure.update_xaxes(range=[-1.3, 1.3]).update_yaxes(range=[-1.15, 1.3])
+    sides = np.where(positions[:, 1] < -0.2, "bottom center", "top center")
+    figure.update_traces(textfont_size=FONT_SIZE, textposition=sides, selector={"mode": "markers+text"})
+    figure.update_xaxes(range=[-1.3, 1.3]).update_yaxes(range=[-1.25, 1.2])
     return figure.update_traces(line_width=3, selector={"mode": "lines"})
 
 
@@ -38,8 +40,9 @@ def pair_matrix_figure(matrix: Floats, names: Sequence[str], linked: Bools) -> g
     text = [
         ["" if np.isnan(x) else f"{round(x, 1) + 0:.1f}".replace("-", "−") for x in row] for row in between
     ]
-    heat = _heat(between, names, names, max(1, np.nanmax(np.abs(between))))
-    heat |= {"text": text, "texttemplate": "%{text}", "textfont": {"size": FONT_SIZE}}
+    reach = max(1, np.nanmax(np.abs(between)))
+    heat = _heat(between, names, names) | {"zmin": -reach, "zmax": reach, "colorscale": _UNDER_TEXT}
+    heat |= {"text": text, "texttemplate": "%{text}", "textfont": {"size": FONT_SIZE, "color": "black"}}
     frames = [_frame(t, s, t, s) for s, t in np.argwhere(linked)]
     axis = {"showgrid": False, "constrain": "domain", "fixedrange": True}
     yaxis = axis | {"autorange": "reversed", "scaleanchor": "x", "constraintoward": "top"}
@@ -49,7 +52,8 @@ def pair_matrix_figure(matrix: Floats, names: Sequence[str], linked: Bools) -> g
 def coefficients_figure(coefficients: Floats, pairs: Sequence[str], true: Bools) -> go.Figure:
     """A column for each pair, framed if it is a true link, with a cell filled for each that is not zero."""
     n_terms = coefficients.shape[1]
-    heat = _heat(np.abs(np.sign(coefficients.T)), pairs, list(range(1, n_terms + 1)), 1)
+    heat = _heat(np.abs(np.sign(coefficients.T)), pairs, range(1, n_terms + 1))
+    heat |= {"zmin": 0, "zmax": 1, "colorscale": [translucent(GREY, 0.12), BLUE]}
     frames = [_frame(column, 1, column, n_terms) for column in np.flatnonzero(true).tolist()]
     return new_figure(
         [heat],
@@ -82,7 +86,7 @@ def link_counts_figure(paths: Mapping[str, Path], shown: Network, n_true: int) -
 
 
 def cloud_figure(x: Floats, y: Floats) -> go.Figure:
-    dots = {"x": x, "y": y, "mode": "markers", "marker": {"color": translucent(BLUE, 0.45), "size": 5}}
+    dots = {"x": x, "y": y, "mode": "markers", "marker": {"color": translucent(BLUE, 0.65), "size": 5}}
     return new_figure([dots | {"hoverinfo": "skip"}], xaxis_title="A", yaxis_title="B")
 
 
@@ -142,9 +146,9 @@ def averages_figure(by_size: Mapping[int, Averages], shown: int) -> go.Figure:
     return new_figure(traces, xaxis=xaxis, yaxis=yaxis, shapes=[shade])
 
 
-def _heat(z: Floats, x: Sequence[object], y: Sequence[object], reach: float) -> dict[str, Any]:
+def _heat(z: Floats, x: Sequence[object], y: Sequence[object]) -> dict[str, Any]:
     cells = {"type": "heatmap", "x": list(x), "y": list(y), "z": z, "xgap": 2, "ygap": 2, "hoverinfo": "skip"}
-    return cells | {"zmin": -reach, "zmax": reach, "colorscale": _SCALE, "showscale": False}
+    return cells | {"showscale": False}
 
 
 def _frame(left: int, bottom: int, right: int, top: int) -> dict[str, Any]:

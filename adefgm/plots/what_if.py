@@ -105,7 +105,7 @@ def effects_figure(effects: pd.DataFrame, titles: Mapping[str, str], unit: str) 
         low, mean, high = (effects[f"{kind}_{part}"].to_numpy() for part in ("low", "mean", "high"))
         ends = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
         own = {"name": titles[kind], "legendgroup": kind}
-        bar = {"mode": "lines", "line": {"color": translucent(colour, 0.6), "width": 2}, "hoverinfo": "skip"}
+        bar = {"mode": "lines", "line": {"color": translucent(colour, 0.8), "width": 2}, "hoverinfo": "skip"}
         traces.append(own | bar | {"x": ends, "y": np.repeat(places + offset, 3), "showlegend": False})
         hover = [
             f"{plain(name)}: {middle:.3g} ({bottom:.3g} to {top:.3g})"
@@ -131,7 +131,7 @@ def outcome_figure(shock: Shock, name: str, titles: Mapping[str, str], unit: str
         go.Bar(
             x=(edges[:-1] + edges[1:]) / 2,
             y=np.histogram(values, edges)[0] / len(values),
-            marker={"color": translucent(_KINDS[kind], 0.55), "line": {"width": 0}},
+            marker={"color": translucent(_KINDS[kind], 0.65), "line": {"width": 0}},
             name=titles[kind],
             hovertemplate="%{y:.1%} near %{x:.3g}<extra></extra>",
         )

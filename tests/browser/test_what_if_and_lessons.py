@@ -1,6 +1,6 @@
 import re
 
-from browser.driving import visit, wait_idle
+from browser.driving import choose, visit, wait_idle
 
 from adefgm.ui.lessons import LESSONS
 
@@ -40,6 +40,9 @@ def test_a_larger_shock_has_a_larger_effect_and_an_unseen_one_is_refused(page, o
 
     enter(page, "JPM moves by", "-60")
     assert "never moved by -60%" in page.get_by_test_id("stAlert").inner_text()
+
+    choose(page, "Stocks", "By sector")
+    assert re.match(r"When (?!JPM)\w+ falls", headline(page))
 
 
 def test_two_periods_are_compared_beside_resampling(page):

@@ -9,7 +9,7 @@ from adefgm.plots.edge_sets import edges_against_truth
 from adefgm.ui.lessons.lesson import Lesson, Panels, slide, switch
 
 RULES = {"and": "AND", "or": "OR"}
-GROUP_PENALTIES = (0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.4)
+GROUP_PENALTIES = (0.3, 0.4, 0.5, 0.6, 0.8, 1.5)
 DRAWS = (100, 300, 1000, 3000, 10_000)
 
 
@@ -24,10 +24,10 @@ def _penalty() -> Panels:
     # Bent rows keep a long false link from hiding behind the true ones.
     positions = 0.85 * positions + 0.15 * positions * (1 - positions[:, ::-1] ** 2)
     edges = edges_against_truth(network, simulation.adjacency)
+    grid = plots.large_network_figure(network.names, positions, edges)
+    grid.update_traces(visible=False, selector={"mode": "markers+text"})  # the names would sit on the links
     return {
-        f"{RULES[rule]} keeps {count_links(network.n_edges)}": plots.large_network_figure(
-            [str(number + 1) for number in range(side**2)], positions, edges
-        ),
+        f"{RULES[rule]} keeps {count_links(network.n_edges)}": grid,
         "Every λ, under both rules": plots.link_counts_figure(paths, network, len(simulation.edges())),
     }
 
@@ -47,9 +47,7 @@ def _normaliser() -> Panels:
     n_draws = slide("Importance draws", DRAWS, 1000, "draws")
     by_size = {size: lessons.model_averages(size, n_draws) for size in lessons.CHAIN_SIZES}
     return {
-        f"{n_draws:,} draws count for only {by_size[p].effective_size:,.0f}": plots.weights_figure(
-            by_size[p]
-        ),
+        f"{n_draws:,} draws count for {by_size[p].effective_size:,.0f}": plots.weights_figure(by_size[p]),
         f"One average, {lessons.N_REPEATS} tries of each method": plots.averages_figure(by_size, p),
     }
 

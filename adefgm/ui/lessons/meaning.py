@@ -39,7 +39,7 @@ def _common_cause() -> Panels:
     noise = slide("Error in measuring the cause", NOISES, 0.0, "error", format_func="{:g}".format)
     angles = 2 * np.pi * (np.arange(n_effects) + 0.5) / n_effects
     # The cause sits off centre, clear of the lines between opposite effects.
-    positions = np.vstack([np.column_stack([np.sin(angles), np.cos(angles)]), [0.1, 0.12]])
+    positions = np.vstack([np.column_stack([np.sin(angles), np.cos(angles)]), [0, 0.25]])
     titles = "Cause measured with error" if noise else "Cause measured exactly", "Cause left out"
     panels = {}
     for title, network in zip(titles, lessons.common_cause(n_effects, noise), strict=True):

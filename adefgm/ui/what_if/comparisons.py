@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from adefgm.arrays import Floats
+from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
 from adefgm.explore import changes
 from adefgm.explore.changes import Change
@@ -21,7 +22,8 @@ from adefgm.ui.data_stocks import pick_dates
 from adefgm.ui.model_controls import pick_estimator
 from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
-from adefgm.ui.what_if.subject import Subject, show_headline
+from adefgm.ui.what_if.controls import example, pick_names
+from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 from adefgm.validation import list_names
 
 WEAK_FACTOR = 0.15
@@ -49,13 +51,12 @@ def remove_market(subject: Subject) -> None:
 def drop_variables(subject: Subject) -> None:
     variables, _ = nouns(subject.dataset)
     network = subject.fit().network
-    dropped = st.multiselect(
+    dropped = pick_names(
         f"{variables.capitalize()} to drop",
         network.names,
         hubs(network)["variable"][: 1 + len(network.names) // 40].tolist(),
         key="drop",
         help="What a dropped one explained is no longer accounted for, so its neighbours may become linked.",
-        **IN_URL,
     )
     if not dropped:
         st.info(f"Choose one or more {variables} to drop.")
@@ -71,7 +72,9 @@ def drop_variables(subject: Subject) -> None:
 
 
 def compare_periods(subject: Subject) -> None:
-    days = changes.dates_of(subject.dataset.table).sort_values().date
+    days = changes.dates_of(subject.dataset.table).unique().sort_values().date
+    if len(days) < 2:
+        raise DataError("All the rows are from one day. Choose data that cover at least two.")
     half = len(days) // 2
     periods = []
     for column, which, span in zip(
@@ -79,8 +82,9 @@ def compare_periods(subject: Subject) -> None:
     ):
         title, dates = column.columns([1, 5], gap="xsmall", vertical_alignment="center")
         title.markdown(f"**{which.capitalize()}**  \n**period**")
+        start, end = example(f"{which}_from", span[0]), example(f"{which}_to", span[-1])
         with dates:
-            periods.append(pick_dates(f"{which}_", span[0], span[-1], days[0], days[-1]))
+            periods.append(pick_dates(f"{which}_", start, end, days[0], days[-1]))
     first, second = periods
     change = subject.ask(
         (first, second),
@@ -104,7 +108,7 @@ def compare_estimators(subject: Subject) -> None:
     own = subject.settings.estimator
     with st.container(width=320):
         other = pick_estimator(
-            "Other estimator", "other", "glasso" if own != "glasso" else Settings.estimator
+            "Other estimator", "other", example("other", "glasso" if own != "glasso" else Settings.estimator)
         )
     if other == own:
         st.info("That is the sidebar's estimator. Choose another to compare it with.")
@@ -149,6 +153,7 @@ def _show(
         figure = change_figure(change, positions, dataset.groups, dataset.labels, only)
         show_figure(figure, "change", alt="Links gained, lost and kept")
     st.caption(method)
+    warn_if_unconverged(change.before, change.after)
     with chance:
         by_chance = resample()
         st.markdown(_verdict(change.share, by_chance), help=how)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from adefgm.bases.axes import FEW_VALUES
 from adefgm.datasets import Dataset
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
@@ -14,15 +15,17 @@ from adefgm.explore.structure import hubs
 from adefgm.explore.summary import nouns
 from adefgm.plots.what_if import effects_figure, outcome_figure
 from adefgm.results import Network
+from adefgm.sampling.sample import MIXED
 from adefgm.settings import Settings
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
+from adefgm.ui.what_if.controls import example, pick_names
 from adefgm.ui.what_if.subject import Subject, show_headline
 
 MOST_HELD = 3
 N_SHOWN = 10
-EXAMPLE = "JPM"
+FAMILIAR = "JPM"
 NOISE = 0.15
 """A shift below this many standard deviations is within the noise of the draws."""
 
@@ -59,11 +62,15 @@ def hold_fixed(subject: Subject) -> None:
         name = st.selectbox(
             "Look closer at",
             effects.index,
+            index=None,
+            placeholder=effects.index[0],
             key="closer",
             help="Listed from the largest effect down.",
             **IN_URL,
         )
-        figure = outcome_figure(result, name, titles, "Return (%)" if dataset.is_returns else "Value")
+        figure = outcome_figure(
+            result, name or effects.index[0], titles, "Return (%)" if dataset.is_returns else "Value"
+        )
         show_figure(figure, "outcome", alt="One variable's distribution, as usual and under the shock")
     suffix = "%" if dataset.is_returns else ""
     nearest = ", ".join(
@@ -71,7 +78,8 @@ def hold_fixed(subject: Subject) -> None:
     )
     st.caption(
         f"**This is association, not cause:** what tends to happen on such {rows}, not what forcing the move "
-        f"would do. {borrowed}On the similar {rows}, {nearest}."
+        f"would do. {borrowed}On the similar {rows}, {nearest}. Effects are ranked against each one's "
+        f"usual swings.{_mixing_note(result, rows)}"
     )
     with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
         st.caption(
@@ -82,18 +90,24 @@ def hold_fixed(subject: Subject) -> None:
         show_table(effects.reset_index())
 
 
+def _mixing_note(result: Shock, rows: str) -> str:
+    if result.r_hat < MIXED:
+        return ""
+    return f" The draws still lean on the real {rows} they start from (R-hat {result.r_hat:.1f})."
+
+
 def _pick_given(dataset: Dataset, network: Network) -> dict[str, float]:
     """The held values in the table's units. Log returns are entered as percentages."""
     first, *places = st.columns([2] + [1] * MOST_HELD)
-    names = first.multiselect(
-        "Hold fixed",
-        network.names,
-        [EXAMPLE if EXAMPLE in network.names else hubs(network)["variable"][0]],
-        max_selections=MOST_HELD,
-        key="hold",
-        help=f"Up to {MOST_HELD} to set by hand. The model answers for all the others.",
-        **IN_URL,
-    )
+    with first:
+        names = pick_names(
+            "Hold fixed",
+            network.names,
+            [FAMILIAR if FAMILIAR in network.names else hubs(network)["variable"][0]],
+            max_selections=MOST_HELD,
+            key="hold",
+            help=f"Up to {MOST_HELD} to set by hand. The model answers for all the others.",
+        )
     given = {}
     for name, place in zip(names, places, strict=False):
         column = dataset.table[name]
@@ -101,7 +115,7 @@ def _pick_given(dataset: Dataset, network: Network) -> dict[str, float]:
         low, high, suffix = entered.min(), entered.max(), "%" if dataset.is_returns else ""
         value = place.number_input(
             f"{escape_markdown(name)} {'moves by (%)' if dataset.is_returns else 'is at'}",
-            value=_example_value(entered, dataset.is_returns),
+            value=example(f"at_{name}", _telling_value(entered, dataset.is_returns)),
             step=10 ** np.floor(np.log10(entered.std())).item(),
             format="%g",
             key=f"at_{name}",
@@ -118,11 +132,11 @@ def _pick_given(dataset: Dataset, network: Network) -> dict[str, float]:
     return given
 
 
-def _example_value(column: pd.Series, is_returns: bool) -> float:
+def _telling_value(column: pd.Series, is_returns: bool) -> float:
     """A bad day or a high level: rare enough to matter, and common enough to have similar rows."""
     value = float(column.quantile(0.02 if is_returns else 0.95, interpolation="nearest"))
     rounded = float(f"{value:.{1 if is_returns else 3}g}")
-    return rounded if column.min() <= rounded <= column.max() else value
+    return rounded if column.nunique() > FEW_VALUES and column.min() <= rounded <= column.max() else value
 
 
 def _to_percent(log_returns: pd.DataFrame) -> pd.DataFrame:
@@ -141,7 +155,9 @@ def _sentence(result: Shock, effects: pd.DataFrame, similar: str, is_returns: bo
     when = " and ".join(doing(name, result.draws[name].iloc[0]) for name in result.given)
     name, top = effects.index[0], effects.iloc[0]
     if abs(top["effect"]) > max(NOISE, abs(top["spread"] - 1) / 2):
-        real = f"{top['similar_mean']:+.1f}%" if is_returns else f"{top['similar_mean']:.4g}"
+        real = (
+            f"{top['similar_mean']:+.1f}%".replace("-", "−") if is_returns else f"{top['similar_mean']:.4g}"
+        )
         usual = "" if is_returns else f", against a usual {top['usual_mean']:.4g}"
         return (
             f"When {when}, **{doing(name, top['model_mean'])}** on average{usual}: the largest effect. "

@@ -42,3 +42,8 @@ class Subject:
 def show_headline(text: str) -> None:
     """The answer in a sentence. `text` is Markdown, so names in it must be escaped."""
     st.container(key="headline").markdown(text)
+
+
+def warn_if_unconverged(*networks: Network) -> None:
+    if not all(network.converged for network in networks):
+        st.warning("A fit stopped before it converged, so its weakest links may be wrong.")

@@ -11,7 +11,8 @@ from adefgm.plots.network import network_figure
 from adefgm.plots.what_if import HEIGHT, timeline_figure
 from adefgm.ui.charts import show_figure
 from adefgm.ui.shell import IN_URL
-from adefgm.ui.what_if.subject import Subject, show_headline
+from adefgm.ui.what_if.controls import example
+from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
 LENGTHS = (MIN_PERIOD_ROWS, 60, 125, 250, 500, 1000, 5000)
 USUAL_LENGTH = 125
@@ -27,7 +28,7 @@ def slide(subject: Subject) -> None:
     length = narrow.selectbox(
         "Window",
         lengths,
-        lengths.index(min(USUAL_LENGTH, lengths[-1])),
+        lengths.index(example("window", min(USUAL_LENGTH, lengths[-1]))),
         format_func=lambda rows: f"{rows:,} rows",
         key="window",
         help="Short windows follow events closely, and are noisier. A year has about 250 trading days.",
@@ -43,7 +44,7 @@ def slide(subject: Subject) -> None:
     day = wide.select_slider(
         "Last day",
         days,
-        days[windows.wildest],
+        example("day", days[windows.wildest]),
         key="day",
         help="Drag it to watch the network change. It starts on the window with the largest swings.",
         **IN_URL,
@@ -71,3 +72,4 @@ def slide(subject: Subject) -> None:
         )
         show_figure(figure, "window_network", alt="The window's network")
     st.caption(f"{subject.method()} Compare windows with each other: fewer rows make any network noisier.")
+    warn_if_unconverged(*windows.networks)
