@@ -9,7 +9,7 @@ from adefgm.coefficients import Coefficients
 
 
 def statistics(features, terms, q):
-    """states x parameters, in the order of `Coefficients.vector()` over all pairs. `features` is p x n x D."""
+    """n x parameters, in the order of `Coefficients.vector()` over all pairs. `features` is p x n x D."""
     d = terms.shape[1]
     pairs = [
         np.einsum("nk,rkl,nl->nr", features[s][:, :d], terms, features[t][:, :d])

@@ -130,6 +130,14 @@ def test_fresh_chains_reject_a_fit_that_was_not_allowed_to_move(monkeypatch):
     assert "Fresh chains disagree" in network.notes[0]
 
 
+def test_the_path_ends_when_the_chains_cannot_be_steered(monkeypatch):
+    monkeypatch.setattr("adefgm.solvers.steering.LARGEST_MOVE", 1e-6)
+    values, _, options, _ = small_case("cosine")
+    path = adefgm.fit_path(values, estimator="joint", n_lambdas=2, min_ratio=0.4, **options)
+    assert len(path) == 1
+    assert "too few and too slow" in path.stop_reason
+
+
 @BOTH
 @pytest.mark.parametrize("penalize_nodes", [False, True])
 def test_missing_constant_and_empty_columns_of_a_subsample(estimator, penalize_nodes):

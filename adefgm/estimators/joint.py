@@ -10,12 +10,13 @@ import numpy as np
 from adefgm.arrays import Bools, Floats
 from adefgm.coefficients import Coefficients
 from adefgm.estimators.additive import AdditiveEstimator
+from adefgm.estimators.estimator import PathEnd
 from adefgm.losses.conditional_loss import ConditionalLoss
 from adefgm.losses.independent_loss import IndependentLoss
 from adefgm.losses.moments import Target, table_target
 from adefgm.results import Network
 from adefgm.sampling.order import Canonical
-from adefgm.solvers.chain_path import ChainPath
+from adefgm.solvers.chain_path import ChainFit, ChainPath, ChainsAdrift
 from adefgm.solvers.group_path import empty_graph
 from adefgm.solvers.proximal_newton import Solution
 
@@ -82,7 +83,7 @@ class Joint(JointEstimator):
             max(MIN_CHAINS, self.settings.n_samples or default_chains(*self.values.shape)),
             np.random.default_rng(self.settings.seed),
         )
-        for fit in path.walk(lambdas):
+        for fit in _fits(path, lambdas):
             verdict = fit.verdict
             yield self.joint_network(
                 fit.lam,
@@ -98,6 +99,16 @@ class Joint(JointEstimator):
                 },
                 notes=() if verdict.converged else (NOT_CONVERGED,),
             )
+
+
+def _fits(path: ChainPath, lambdas: Iterable[float]) -> Iterator[ChainFit]:
+    try:
+        yield from path.walk(lambdas)
+    except ChainsAdrift as adrift:
+        raise PathEnd(
+            f"At λ = {adrift.args[0]:.3g} the chains are too few and too slow to follow the model. "
+            "Raise λ or n_samples, or use the pseudolikelihood."
+        ) from None
 
 
 def default_chains(n: int, p: int) -> int:

@@ -33,6 +33,10 @@ FINENESS = 4
 MAX_ROUNDS = 60
 FEW_DRAWS = 100
 """The effective sample size below which the reader is warned."""
+NO_START = (
+    "The fixed importance sample cannot match even the single columns, so the objective has no minimum at "
+    "any λ. Set proposal to fitted, raise n_samples, or use the joint estimator."
+)
 
 
 class JointImportance(JointEstimator):
@@ -69,7 +73,10 @@ class JointImportance(JointEstimator):
             try:
                 fit = self._minimise(self.target(None), penalty, empty.coefficients)
             except PathEnd:
-                break  # `walk` meets it again, and says why
+                if not self.settings.penalize_nodes:
+                    raise DataError(NO_START) from None
+                lam *= 1.25
+                continue
             pull = float(fit.slope.gradient_norms.max())
             if pull <= lam:
                 break

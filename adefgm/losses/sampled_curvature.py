@@ -14,6 +14,8 @@ from adefgm.losses.snapshot import Snapshot
 N_STATES = 32
 FLOOR = 0.2
 """The share of the block diagonal that is always added, since so few states underrate some directions."""
+LEAST_SPREAD = 0.03
+"""The smallest conditional variance, as a share of the mean square, so that frozen chains get short steps."""
 
 
 class SampledCurvature:
@@ -29,6 +31,7 @@ class SampledCurvature:
         self.mean_covariance = mean[:, :d, :d]
         own = np.diagonal(mean, axis1=1, axis2=2)[:, :d].clip(1e-4)
         squares = np.maximum((paired**2).mean(axis=2), own)
+        own = np.maximum(own, LEAST_SPREAD * squares)
         source, target = index.ends
         width = d * np.bincount(np.concatenate(index.ends), minlength=p)
         shared = (1 - own / squares).max(axis=1)
@@ -42,7 +45,9 @@ class SampledCurvature:
             return entries @ (index.terms**2).T
 
         # n states cannot see all directions of a variable with many neighbours; the ridge stands in.
-        self.edge_ridge = diagonal(FLOOR + width / (width + n), own)
+        # With nearly as many directions as chains, full steps would fit the chains' noise and run away.
+        crowded = 4 * width / snapshot.paired.shape[2]
+        self.edge_ridge = diagonal(FLOOR + width / (width + n) + crowded, own)
         self.edge_metric = self.edge_ridge + diagonal(1 + crowding / 2 + width / n, squares)
         self.node_ridge = (FLOOR * mean[:, :q, :q] + 1e-3 * np.eye(q)).astype(np.float32)
         self.node_metric = self.node_ridge + 2 * mean[:, :q, :q]

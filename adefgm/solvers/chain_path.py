@@ -30,6 +30,12 @@ AVERAGED_ROUNDS = 5
 CHECK_SWEEPS = 16
 MAX_DOUBLINGS = 3
 """How often the rounds are doubled before a fit is reported as not converged."""
+ADRIFT = 1.5
+"""A pull of this many penalties, on the persistent chains themselves, means that steering has failed."""
+
+
+class ChainsAdrift(Exception):
+    """The chains cannot be steered at the penalty that is this error's argument."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +94,8 @@ class ChainPath:
             point = self._settle(point, lam, AVERAGED_ROUNDS << doublings)
             fresh, n_sweeps = self._fresh(), CHECK_SWEEPS * (2 if doublings else 1)
             verdict = check(self.target, fresh, point, self._penalty(lam), n_sweeps, self.steering.mirrored)
+            if not verdict.converged and doublings and self.pulls.max() > ADRIFT * lam:
+                raise ChainsAdrift(lam)
             if verdict.converged or doublings == MAX_DOUBLINGS:
                 break
             # The fresh chains may have found a mode that the persistent ones never visit.
