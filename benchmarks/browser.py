@@ -7,15 +7,21 @@ Needs Chromium and the dev extra. Every server is started here, on loopback, and
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
 
 import pandas as pd
 import psutil
-from playwright.sync_api import Browser, Page
+from playwright.sync_api import Browser
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ClientState_pb2 import ClientState
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.sync.client import connect
 
 import adefgm
 from adefgm.datasets import Dataset, default_tickers, load_stocks
@@ -27,17 +33,17 @@ from adefgm.plots.network import network_figure
 from adefgm.root import ROOT
 from adefgm.ui.lambda_slider import lambda_label
 from adefgm.ui.picture import HEIGHT
-from tests.browser.driving import new_page, start_chromium, start_server, wait_idle
+from adefgm.ui.slow import BACKGROUND_POLL_SECONDS
+from tests.browser.driving import PATIENCE_SECONDS, new_page, start_chromium, start_server, wait_idle
 
 STEPS = range(6, 14)
 """The places on the path that the slider is moved through."""
 VISITS = (
-    *["/"] * 5,
-    "/?stocks=All+431",
-    "/?stocks=All+431",
-    "/?basis=Fourier",
-    "/?estimator=Graphical+lasso",
-    "/?data=Sachs+proteins",
+    *[""] * 5,
+    *["stocks=All+431"] * 2,
+    "basis=Fourier",
+    "estimator=Graphical+lasso",
+    "data=Sachs+proteins",
 )
 
 _BARE_PAGE = """
@@ -86,22 +92,43 @@ def measure() -> pd.DataFrame:
 
 def measure_visitors() -> dict[str, float]:
     """Ten visitors open `VISITS` at once on a cold server. Raises unless each gets a finished page."""
-    with start_chromium() as browser, start_server(ROOT / "app.py") as server:
-        pages = [new_page(browser, server.url, []) for _ in VISITS]
-        start = perf_counter()
-        for page, address in zip(pages, VISITS, strict=True):
-            page.goto(address, wait_until="commit")
-        for page in pages:
-            _wait_for_figures(page, every_ms=500)
-        answered = perf_counter() - start
-        for page in pages:
-            wait_idle(page)
+    with start_server(ROOT / "app.py") as server, ThreadPoolExecutor(len(VISITS)) as visitors:
+        waits = list(visitors.map(partial(_visit, server.url), VISITS))
         process = psutil.Process(server.pid)
         return {
-            "seconds until all ten see a network": answered,
+            "median seconds to a network": median(waits),
+            "longest seconds to a network": max(waits),
             "server CPU seconds, paths included": sum(process.cpu_times()[:2]),
             "server megabytes at the end": process.memory_info().rss / 1e6,
         }
+
+
+def _visit(url: str, query: str) -> float:
+    """Seconds until the network is sent. Stays until the work behind the page is done, as a browser would.
+
+    It speaks Streamlit's protocol itself: ten Chromium pages would take the cores that are being measured.
+    """
+    start, drawn = perf_counter(), []
+    with connect(url.replace("http", "ws") + "/_stcore/stream", max_size=None, proxy=None) as connection:
+        state = ClientState(query_string=query)
+        while True:
+            connection.send(BackMsg(rerun_script=state).SerializeToString())
+            timer, status = None, ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            while status == ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+                message = ForwardMsg.FromString(connection.recv(PATIENCE_SECONDS, decode=False))
+                if message.delta.new_element.HasField("exception"):
+                    raise RuntimeError(message.delta.new_element.exception.message)
+                if message.delta.new_element.HasField("plotly_chart"):
+                    drawn.append(perf_counter() - start)
+                if message.HasField("auto_rerun"):
+                    timer = message.auto_rerun
+                if message.HasField("script_finished"):
+                    status = message.script_finished
+            if timer is not None:
+                state = ClientState(query_string=query, fragment_id=timer.fragment_id, is_auto_rerun=True)
+            elif status == ForwardMsg.FINISHED_SUCCESSFULLY:
+                return drawn[0]
+            sleep(BACKGROUND_POLL_SECONDS)
 
 
 @contextmanager
@@ -131,7 +158,7 @@ def _time_page(browser: Browser, script: Path, address: str, moving: str) -> tup
         page = new_page(browser, server.url, [])
         start = perf_counter()
         page.goto(address, wait_until="commit")
-        _wait_for_figures(page)
+        page.wait_for_function(_REDRAWN, arg=[None, None], polling=20)
         first = perf_counter() - start
         wait_idle(page)
         page.goto(moving)
@@ -147,10 +174,6 @@ def _time_page(browser: Browser, script: Path, address: str, moving: str) -> tup
             wait_idle(page, 200)
         page.context.close()
     return first, median(moves)
-
-
-def _wait_for_figures(page: Page, every_ms: int = 20) -> None:
-    page.wait_for_function(_REDRAWN, arg=[None, None], polling=every_ms)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from math import inf
+from time import monotonic
 from typing import Any, Generic, NoReturn, TypeVar
 
 import streamlit as st
@@ -13,7 +15,9 @@ from adefgm.ui.text import escape_markdown
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.15
-BACKGROUND_POLL_SECONDS = 0.6
+REDRAW_SECONDS = 0.4
+"""Every message costs the browser a redraw, and a slow one falls behind."""
+BACKGROUND_POLL_SECONDS = 1.0
 
 
 def run_slow(key: Hashable, work: Callable[[Job[Result]], Result], label: str) -> Result:
@@ -54,13 +58,15 @@ class Task(Generic[Result]):
 
     def follow(self, enough: Callable[[Job[Result]], bool] = lambda job: False) -> Job[Result]:
         """Show progress until the job is done, or has got far enough."""
-        place = st.empty()
+        place, shown_at = st.empty(), -inf
         while True:
             job = self.ask()
             if (enough(job) or job.wait(POLL_SECONDS)) and not job.abandoned:
                 place.empty()
                 return job
-            place.progress(job.share, f"{self.label}…")  # also where Streamlit stops a superseded run
+            if monotonic() - shown_at > REDRAW_SECONDS:
+                place.progress(job.share, f"{self.label}…")  # also where Streamlit stops a superseded run
+                shown_at = monotonic()
 
     def wait(self) -> Result:
         try:
