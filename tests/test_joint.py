@@ -219,3 +219,9 @@ def test_a_sample_too_large_for_memory_is_refused():
     values = np.random.default_rng(0).normal(size=(40, 400))
     with pytest.raises(adefgm.DataError, match="Set n_samples to"):
         adefgm.fit(values, estimator="joint-importance", basis="fourier", lam=1, n_samples=200_000)
+
+
+def test_a_sample_that_cannot_match_single_columns_is_refused():
+    values = np.random.default_rng(0).normal(size=(100, 20))
+    with pytest.raises(adefgm.DataError, match="no minimum at any λ"):
+        adefgm.fit_path(values, estimator="joint-importance", basis="cosine", n_samples=10)
