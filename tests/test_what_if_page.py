@@ -26,14 +26,20 @@ def said(app):
     )
 
 
-def test_a_shock_in_percent_is_the_librarys_in_log_returns():
+def test_a_shock_in_percent_is_the_librarys_in_the_tables_units():
     app = run_page("what_if", **FEW_STOCKS, at_JPM=-10.0)
     table = load_stocks(TICKERS).table
-    draws = shock(table, adefgm.fit(table), {"JPM": np.log(0.9)}).draws
+    draws = shock(table, adefgm.fit(table), {"JPM": -0.1}).draws
     assert "When JPM falls 10%, **BAC falls" in said(app)
     effects = app.dataframe[0].value.set_index("variable")
-    assert effects["model_mean"]["BAC"] == pytest.approx(100 * np.expm1(draws["BAC"]).mean())
+    assert effects["model_mean"]["BAC"] == pytest.approx(100 * draws["BAC"].mean())
     assert "association, not cause" in said(app)
+
+
+def test_returns_that_are_already_in_percent_are_not_scaled_again():
+    dataset = Dataset(100 * load_stocks(TICKERS).table, "Percent", is_returns=True)
+    app = run_page("what_if", simulated_dataset=dataset, data="Simulated table", at_JPM=-8.0)
+    assert -12 < app.dataframe[0].value.set_index("variable")["model_mean"]["BAC"] < -4
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ GROUPS = Lesson(
     "Here each pair has nine coefficients, one column of cells, and a single blue cell makes it a link. "
     "Shrinking them one by one leaves strays all over. Shrinking each column's length keeps it whole or "
     "removes it whole. Both sides keep equally many coefficients, and the true links are framed. "
-    "**Raise λ and count the links.**",
+    "**Slide λ and count the links.**",
     _groups,
 )
 NORMALISER = Lesson(

@@ -35,7 +35,7 @@ def _correlation() -> Panels:
 
 
 def _common_cause() -> Panels:
-    n_effects = slide("Effects", EFFECT_COUNTS, 5, "effects")
+    n_effects = slide("Effects", EFFECT_COUNTS, 5, "n_effects")
     noise = slide("Error in measuring the cause", NOISES, 0.0, "error", format_func="{:g}".format)
     angles = 2 * np.pi * (np.arange(n_effects) + 0.5) / n_effects
     # The cause sits off centre, clear of the lines between opposite effects.

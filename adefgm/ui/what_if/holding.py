@@ -26,6 +26,7 @@ from adefgm.ui.what_if.subject import Subject, show_headline
 MOST_HELD = 3
 N_SHOWN = 10
 FAMILIAR = "JPM"
+LARGEST_TYPICAL_RETURN = 0.1
 NOISE = 0.15
 """A shift below this many standard deviations is within the noise of the draws."""
 
@@ -36,12 +37,13 @@ def hold_fixed(subject: Subject) -> None:
     if "basis" not in estimator.options:
         subject = replace(subject, settings=Settings())
         borrowed = f"{estimator.title} has no model to draw from, so this uses the default estimator. "
-    given = _pick_given(dataset, subject.fit().network)
+    percent = _in_percent(dataset)
+    given = _pick_given(dataset, subject.fit().network, percent)
     result = subject.ask(
         ("shock", *given.items()), lambda table, network, _: shock(table, network, given), "Drawing outcomes"
     )
-    if dataset.is_returns:
-        result = result.converted(_to_percent)
+    if percent:
+        result = result.converted(lambda rows: 100 * rows)
     effects = result.effects()
     rows = "days" if isinstance(dataset.table.index, pd.DatetimeIndex) else "rows"
     titles = {
@@ -50,11 +52,11 @@ def hold_fixed(subject: Subject) -> None:
         "similar": f"{len(result.similar):,} most similar {rows}",
     }
 
-    show_headline(_sentence(result, effects, titles["similar"], dataset.is_returns))
+    show_headline(_sentence(result, effects, titles["similar"], percent))
     left, right = st.columns([3, 2])
     with left:
         shown, unit = effects.head(N_SHOWN), "Return (%)"
-        if not dataset.is_returns:  # columns in different units cannot share an axis
+        if not percent:  # columns in different units cannot share an axis
             shown = result.converted(lambda rows: (rows - result.usual.mean()) / result.usual.std()).effects()
             shown, unit = shown.head(N_SHOWN), "Standard deviations from the usual mean"
         show_figure(effects_figure(shown, titles, unit), "effects", alt="The largest effects")
@@ -69,10 +71,10 @@ def hold_fixed(subject: Subject) -> None:
             **IN_URL,
         )
         figure = outcome_figure(
-            result, name or effects.index[0], titles, "Return (%)" if dataset.is_returns else "Value"
+            result, name or effects.index[0], titles, "Return (%)" if percent else "Value"
         )
         show_figure(figure, "outcome", alt="One variable's distribution, as usual and under the shock")
-    suffix = "%" if dataset.is_returns else ""
+    suffix = "%" if percent else ""
     nearest = ", ".join(
         f"{escape_markdown(name)} averaged {result.similar[name].mean():.3g}{suffix}" for name in given
     )
@@ -86,6 +88,8 @@ def hold_fixed(subject: Subject) -> None:
             "Effect is the shift of the mean in usual standard deviations; spread is the standard deviation "
             "over the usual one. Low and high are the 10% and 90% points. The model is refitted without its "
             "penalty, which would understate every effect."
+            + " Returns computed from prices are log returns."
+            * percent
         )
         show_table(effects.reset_index())
 
@@ -96,8 +100,8 @@ def _mixing_note(result: Shock, rows: str) -> str:
     return f" The draws still lean on the real {rows} they start from (R-hat {result.r_hat:.1f})."
 
 
-def _pick_given(dataset: Dataset, network: Network) -> dict[str, float]:
-    """The held values in the table's units. Log returns are entered as percentages."""
+def _pick_given(dataset: Dataset, network: Network, percent: bool) -> dict[str, float]:
+    """The held values in the table's units. Returns are entered as percentages."""
     first, *places = st.columns([2] + [1] * MOST_HELD)
     with first:
         names = pick_names(
@@ -111,43 +115,44 @@ def _pick_given(dataset: Dataset, network: Network) -> dict[str, float]:
     given = {}
     for name, place in zip(names, places, strict=False):
         column = dataset.table[name]
-        entered = _to_percent(column) if dataset.is_returns else column
-        low, high, suffix = entered.min(), entered.max(), "%" if dataset.is_returns else ""
+        entered = 100 * column if percent else column
+        low, high, suffix = entered.min(), entered.max(), "%" if percent else ""
         value = place.number_input(
-            f"{escape_markdown(name)} {'moves by (%)' if dataset.is_returns else 'is at'}",
-            value=example(f"at_{name}", _telling_value(entered, dataset.is_returns)),
+            f"{escape_markdown(name)} {'moves by (%)' if percent else 'is at'}",
+            value=example(f"at_{name}", _telling_value(entered, percent)),
             step=10 ** np.floor(np.log10(entered.std())).item(),
             format="%g",
             key=f"at_{name}",
             help=f"The data run from {low:.4g}{suffix} to {high:.4g}{suffix}.",
             **IN_URL,
         )
-        if dataset.is_returns:
-            if not low <= value <= high:  # the library's own refusal would speak of log returns
+        if percent:
+            if not low <= value <= high:  # the library's own refusal would not be in percent
                 raise DataError(
                     f"'{name}' never moved by {value:g}%. Use a move from {low:.3g}% to {high:.3g}%."
                 )
-            value = np.clip(np.log1p(value / 100), column.min(), column.max())
+            value = np.clip(value / 100, column.min(), column.max())
         given[name] = float(value)
     return given
 
 
-def _telling_value(column: pd.Series, is_returns: bool) -> float:
+def _telling_value(column: pd.Series, percent: bool) -> float:
     """A bad day or a high level: rare enough to matter, and common enough to have similar rows."""
-    value = float(column.quantile(0.02 if is_returns else 0.95, interpolation="nearest"))
-    rounded = float(f"{value:.{1 if is_returns else 3}g}")
+    value = float(column.quantile(0.02 if percent else 0.95, interpolation="nearest"))
+    rounded = float(f"{value:.{1 if percent else 3}g}")
     return rounded if column.nunique() > FEW_VALUES and column.min() <= rounded <= column.max() else value
 
 
-def _to_percent(log_returns: pd.DataFrame) -> pd.DataFrame:
-    return 100 * np.expm1(log_returns)
+def _in_percent(dataset: Dataset) -> bool:
+    """Whether to show values times 100. Returns that a file already gives in percent stay as they are."""
+    return dataset.is_returns and float(dataset.table.abs().median().median()) < LARGEST_TYPICAL_RETURN
 
 
-def _sentence(result: Shock, effects: pd.DataFrame, similar: str, is_returns: bool) -> str:
+def _sentence(result: Shock, effects: pd.DataFrame, similar: str, percent: bool) -> str:
     def doing(name: str, value: float) -> str:
         state = (
             f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
-            if is_returns
+            if percent
             else f"is at {value:.4g}"
         )
         return f"{escape_markdown(name)} {state}"
@@ -155,12 +160,10 @@ def _sentence(result: Shock, effects: pd.DataFrame, similar: str, is_returns: bo
     when = " and ".join(doing(name, result.draws[name].iloc[0]) for name in result.given)
     name, top = effects.index[0], effects.iloc[0]
     if abs(top["effect"]) > max(NOISE, abs(top["spread"] - 1) / 2):
-        real = (
-            f"{top['similar_mean']:+.1f}%".replace("-", "−") if is_returns else f"{top['similar_mean']:.4g}"
-        )
-        usual = "" if is_returns else f", against a usual {top['usual_mean']:.4g}"
+        real = f"{top['similar_mean']:+.1f}%".replace("-", "−") if percent else f"{top['similar_mean']:.4g}"
+        usual = "" if percent else f", against a usual {top['usual_mean']:.4g}"
         return (
-            f"When {when}, **{doing(name, top['model_mean'])}** on average{usual}: the largest effect. "
+            f"When {when}, **{doing(name, top['model_mean'])}** on average{usual}, the most unusual move. "
             f"The {similar} gave {real}."
         )
     if abs(top["spread"] - 1) > NOISE:
