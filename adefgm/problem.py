@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats, Ints
-from adefgm.bases import Auto, Basis, Copula, make_basis
+from adefgm.bases import Auto, Basis, make_basis
 from adefgm.estimators import estimator_for
 from adefgm.estimators.estimator import Estimator, PathEnd
 from adefgm.evidence.auto_basis import search_basis, supported_basis
@@ -41,7 +41,7 @@ class Problem:
         """What the refit tests look at: as much as the estimator could express."""
         if isinstance(self.basis, Auto):
             return search_basis(len(self.values), len(self.names), self.basis.degree)
-        return self.basis or Copula(degree=1)
+        return self.basis or self.kind.test_basis
 
     def evidence(self, progress: Progress = silent) -> Evidence:
         """The refit tests behind the automatic basis and penalty, computed once."""

@@ -142,7 +142,7 @@ class Network:
                 f"The {self.settings.estimator} estimator fits no additive model to draw from. "
                 "Fit with the default estimator instead."
             )
-        return draw(self.model, self.names, n, given or {}, seed)
+        return draw(self.model, self.names, n, dict({} if given is None else given), seed)
 
     def _matrix(self, entries: Floats) -> Floats:
         matrix = np.zeros((len(self.names),) * 2, entries.dtype)

@@ -13,6 +13,10 @@ from adefgm.losses.conditional_loss import ConditionalSlope, paired_means
 from adefgm.losses.conditionals import pair_fields
 
 JITTER = 1e-5
+TERM_PRICE = 1.5
+"""Chi-square that each further term of an edge must bring. Low, since a shape left out shows as false edges."""
+CURVE_PRICE = 6.0
+"""What an edge pays, once, for being more than a straight line."""
 TIGHT = 0.3
 """A neighbour with this much chi-square per row is adjusted for in every feature, not just its edge's."""
 
@@ -133,7 +137,7 @@ class PairTests:
         effect = self.effects[pairs]
         effect[:, 0, 0] /= np.sqrt(self.inflation[pairs])
         curved = effect.reshape(len(pairs), -1)[:, 1:]
-        for row in np.flatnonzero(order_gains(effect, 1.5).argmax(axis=1) > 0):
+        for row in np.flatnonzero(best_orders(effect) > 1):
             curved[row] = self._deflator(pairs[row]) @ curved[row]
         free = (self.n_rows - 2 - (self.used[self.source[pairs]] + self.used[self.target[pairs]]) / 2).clip(0)
         # The likelihood-ratio form keeps its normal tails in small samples.
@@ -147,6 +151,12 @@ class PairTests:
             values, vectors = np.linalg.eigh(products @ products.T / (left.shape[1] * self.overlap[pair]))
             self._deflators[pair] = vectors / np.sqrt(values.clip(1)) @ vectors.T
         return self._deflators[pair]
+
+
+def best_orders(statistics: Floats) -> Ints:
+    """How many features of each end are worth using, for each pair."""
+    curved = np.arange(statistics.shape[1]) > 0
+    return np.asarray((order_gains(statistics, TERM_PRICE) - CURVE_PRICE * curved).argmax(axis=1) + 1)
 
 
 def order_gains(statistics: Floats, price: float) -> Floats:

@@ -3,17 +3,14 @@
 import numpy as np
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.evidence.pair_tests import PairTests, order_gains
+from adefgm.evidence.pair_tests import PairTests, best_orders, order_gains
 from adefgm.evidence.shape_prior import edge_log_odds
 
-TERM_PRICE = 1.5
-"""Chi-square that each further term of an edge must bring. Low, since a shape left out shows as false edges."""
-CURVE_PRICE = 6.0
-"""What an edge pays, once, for being more than a straight line."""
 MAX_ROUNDS = 40
 MAX_ENTRIES = 2
 """Two pairs that stand in for each other could otherwise enter and leave for ever."""
 LEAK = 4.0
+"""Chi-square that two edges can leak for each unit in their highest-order terms."""
 
 
 def stepwise(tests: PairTests, orders: Ints) -> Ints:
@@ -67,8 +64,7 @@ def final_log_odds(tests: PairTests, orders: Ints) -> Floats:
 
 def _judge(tests: PairTests, statistics: Floats, present: Bools) -> tuple[Ints, Floats]:
     """The order that suits each pair, and its log odds of being an edge."""
-    p, d = len(tests.slots), statistics.shape[1]
-    best = (order_gains(statistics, TERM_PRICE) - CURVE_PRICE * (np.arange(d) > 0)).argmax(axis=1) + 1
+    p, best = len(tests.slots), best_orders(statistics)
     return best, edge_log_odds(statistics, best == 1, present, p * (p - 1) // 2, tests.n_rows)
 
 

@@ -43,7 +43,10 @@ def _strongest(problem: Problem, graph: Bools, progress: Progress) -> Network:
 
 
 def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
-    """Fit only the pairs that passed, halving the penalty until all of them are in."""
+    """Fit only the pairs that passed, halving the penalty once more than it takes to let all of them in.
+
+    The last halving leaves even the weakest edge about half of its unshrunken strength.
+    """
     passed = int(graph.sum()) // 2
     # Below the noise, a pair that is still out is one that this estimator cannot express.
     n_steps = max(2, int(np.log2(4 * len(problem.values) ** 0.5)))
@@ -54,7 +57,7 @@ def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
         for network in problem.estimator.walk(lambdas, graph):
             counts.append(network.n_edges)
             progress(network.n_edges / max(passed, 1))
-            if network.n_edges == passed:
+            if passed == 0 or counts[-2:] == [passed, passed]:
                 break
     except PathEnd as end:
         notes = (str(end),)

@@ -18,11 +18,11 @@ from adefgm.selection.splits import folds
 from adefgm.settings import Settings
 
 MODELS = {"Straight lines": 1, "With U-shapes and shared spread": 2, "With S-shapes too": 3}
-N_FOLDS = 4
-N_BATCHES = 5
+N_FOLDS = 3
+N_BATCHES = 7
 """Batches in each fold. Their means give the uncertainty, which then allows for runs of similar days."""
 FEWEST_ROWS = 40
-PENALTY_RATIOS = 0.65 ** np.arange(1, 12)
+PENALTY_RATIOS = 0.6 ** np.arange(1, 11)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def compare_nonlinearity(
 
 
 def _held_out_scores(problem: Problem, task: tuple[int, Ints]) -> Floats:
-    """Penalties x batches: mean held-out log density. It stops soon after that starts to fall."""
+    """Penalties x batches: mean held-out log density. It stops once that has levelled off."""
     degree, held_out = task
     unseen = problem.values[held_out]
     estimator = Pseudolikelihood(
@@ -64,7 +64,7 @@ def _held_out_scores(problem: Problem, task: tuple[int, Ints]) -> Floats:
         assert network.model is not None
         parts = np.array_split(network.model.log_conditionals(unseen), N_BATCHES)
         scores.append(np.array([part.sum(dtype=float) for part in parts]) / counts)
-        if len(scores) > 2 and scores[-1].mean() < scores[-2].mean():
+        if len(scores) > 2 and np.mean(scores[-1] - scores[-2]) <= 0.01 * np.mean(scores[-1] - scores[0]):
             break
     return np.array(scores)
 

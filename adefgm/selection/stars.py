@@ -15,14 +15,13 @@ from adefgm.selection.splits import subsamples
 
 N_SUBSAMPLES = 20
 INSTABILITY = 0.05
-DENSEST = 0.25
-"""A subsample's path stops at this share of all pairs. Graphs that dense look steady only by being full."""
 
 
 def by_stars(problem: Problem, progress: Progress) -> Network:
     n, p = problem.values.shape
     draws = subsamples(problem, N_SUBSAMPLES, min(0.8, 10 / n**0.5))
-    paths = list(parallel_map(partial(_edge_keys, problem.ready()), draws, progress))
+    lambdas = problem.lambdas[: _reach(problem, draws[:2])]
+    paths = list(parallel_map(partial(_edge_keys, problem.ready(), lambdas), draws, progress))
     curve = []
     for graphs in zip(*paths, strict=False):
         frequency = np.unique(np.concatenate(graphs), return_counts=True)[1] / len(graphs)
@@ -45,10 +44,15 @@ def by_stars(problem: Problem, progress: Progress) -> Network:
     )
 
 
-def _edge_keys(problem: Problem, rows: Ints) -> list[Ints]:
-    p, keys = len(problem.names), []
-    for network in walk_to_end(problem.estimator_on(rows), problem.lambdas):
-        keys.append(network.pairs @ [p, 1])
-        if network.n_edges > max(DENSEST * comb(p, 2), 3 * p):
-            break
-    return keys
+def _reach(problem: Problem, two_draws: list[Ints]) -> int:
+    """How many penalties are worth fitting: two subsamples already show when the limit is well passed."""
+    walks = (walk_to_end(problem.estimator_on(rows), problem.lambdas) for rows in two_draws)
+    for count, (one, other) in enumerate(zip(*walks, strict=False), start=1):
+        disputed = np.count_nonzero(one.adjacency != other.adjacency) // 2
+        if disputed - 2 * disputed**0.5 > 1.2 * INSTABILITY * comb(len(problem.names), 2):
+            return count
+    return len(problem.lambdas)
+
+
+def _edge_keys(problem: Problem, lambdas: Floats, rows: Ints) -> list[Ints]:
+    return [fit.pairs @ [len(problem.names), 1] for fit in walk_to_end(problem.estimator_on(rows), lambdas)]
