@@ -34,5 +34,5 @@ def fit_path(
     progress: Progress = silent,
     **options: Any,
 ) -> Path:
-    """Learn one network for each of `n_lambdas` penalties, from the empty graph down to `min_ratio` of that."""
+    """Learn a network at each of `n_lambdas` penalties, from the empty graph's down to `min_ratio` of it."""
     return Problem(table, replace(settings or Settings(), **options)).path(progress)

@@ -52,7 +52,7 @@ class AdditiveModel:
 
     @cached_property
     def refitted(self) -> "AdditiveModel":
-        """The same graph by pseudolikelihood without the penalty, whose shrinkage understates every effect."""
+        """The same graph by pseudolikelihood without the penalty, whose shrinkage understates effects."""
         loss = ConditionalLoss(self.encoding, self.values)
         start = self.coefficients if self.coefficients.tied else loss.zeros()
         solution = refit(loss, start.on(self.graph), len(self.values))

@@ -1,4 +1,4 @@
-"""Independent pieces of work (replicates, subsamples, windows) through joblib, on whatever backend is active."""
+"""Independent work (replicates, subsamples, windows) through joblib, on whatever backend is active."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache

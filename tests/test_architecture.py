@@ -61,7 +61,7 @@ def test_the_mathematics_needs_numpy_and_scipy_only():
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    code = "import sys, adefgm; print(*sorted({'streamlit', 'plotly', 'yfinance', 'networkx'} & set(sys.modules)))"
+    code = "import sys, adefgm; print(*{'streamlit', 'plotly', 'yfinance', 'networkx'} & set(sys.modules))"
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "\n"

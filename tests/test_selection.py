@@ -135,3 +135,12 @@ def test_the_comparison_says_whether_nonlinearity_helps():
     assert curved.sentence.startswith("Yes")
     assert curved.table.low.max() > 0.1
     assert adefgm.compare_nonlinearity(chain(300, 6)).sentence.startswith("No")
+
+
+@pytest.mark.parametrize("estimator", ["pseudolikelihood", "glasso"])
+def test_one_common_factor_gives_a_trimmed_network_that_links_everything(estimator):
+    rng = np.random.default_rng(1)
+    network = adefgm.fit(rng.normal(size=(300, 1)) + rng.normal(size=(300, 30)), estimator=estimator)
+    assert network.selection.trimmed
+    assert network.adjacency.any(axis=0).all()
+    assert network.n_edges < 150

@@ -53,7 +53,7 @@ class Copula(Basis):
 class Auto(Copula):
     """A `Copula` whose degree, up to this one, and products are learned from the table being fitted."""
 
-    degree: int = 5
+    degree: int = 7
 
     summary = (
         "Starts from straight-line dependence between ranks and adds curves only where the data show them."

@@ -8,7 +8,7 @@ from adefgm.bases.basis import Basis, all_products, check_sizes
 
 @dataclass(frozen=True)
 class Series(Basis):
-    """The first `degree` functions make r = degree² pair terms; the first `node_degree` are the q node terms."""
+    """The first `degree` functions make r = degree² pair terms; the first `node_degree` are node terms."""
 
     degree: int = 2
     node_degree: int | None = None

@@ -30,10 +30,6 @@ class AdditiveEstimator(Estimator):
         centre = not settings.penalize_nodes and basis.n_node_terms >= basis.pair_terms.shape[1]
         self.encoding = encode(basis, values, centre)
 
-    @property
-    def terms_per_edge(self) -> int:
-        return len(self.encoding.terms)
-
     def support(self, allowed: Bools | None) -> Ints | None:
         """The keys of the groups that `allowed` leaves free."""
         return None if allowed is None else np.flatnonzero(np.triu(allowed, 1) if self.tied else allowed)

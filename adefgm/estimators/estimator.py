@@ -54,12 +54,8 @@ class Estimator(ABC):
     def loss(self, network: Network, values: Floats) -> float:
         """The mean negative log-likelihood of these rows, up to a constant that does not depend on the fit."""
 
-    @property
-    def terms_per_edge(self) -> int:
-        return 1
-
     def network(self, lam: float, converged: bool, signed: Floats, nearness: Floats, **more: Any) -> Network:
-        """Build the result from the upper triangles of two p x p matrices; `signed` is zero off the graph."""
+        """The result, from the upper triangles of two p x p matrices; `signed` is zero off the graph."""
         upper = np.triu(np.ones(signed.shape, bool), 1)
         pairs = np.argwhere(upper & (signed != 0))
         entries = signed[pairs[:, 0], pairs[:, 1]].astype(float)

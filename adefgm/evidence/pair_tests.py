@@ -13,8 +13,10 @@ from adefgm.losses.conditional_loss import ConditionalSlope, paired_means
 from adefgm.losses.conditionals import pair_fields
 
 JITTER = 1e-5
+SIMPLE = 2
+"""Terms up to this order (lines, U-shapes, shared spread) are calibrated one by one, the rest together."""
 TERM_PRICE = 1.5
-"""Chi-square that each further term of an edge must bring. Low, since a shape left out shows as false edges."""
+"""Chi-square that each further term must bring. Low, since a shape left out shows as false edges."""
 CURVE_PRICE = 6.0
 """What an edge pays, once, for being more than a straight line."""
 TIGHT = 0.3
@@ -48,9 +50,10 @@ class PairTests:
         self.overlap, self.credit = self._missing_cells(loss.observed, np.isin(self.pairs, edges))
         # Where two variables' residuals are large in the same rows, their product varies more than
         # the model says. Only an excess beyond chance counts, so that ordinary data lose no power.
-        squares = np.square(self.residuals[:, :1])
-        fourth = paired_means(squares, squares, self.source, self.target)[:, 0, 0] / self.overlap
+        squares = np.square(self.residuals[:, :SIMPLE])
+        fourth = paired_means(squares, squares, self.source, self.target) / self.overlap[:, None, None]
         self.inflation = (fourth - 1.5 * (8 / n_rows) ** 0.5).clip(1)
+        self.higher = np.maximum.outer(np.arange(d), np.arange(d)) >= SIMPLE
         self._deflators: dict[int, Floats] = {}
 
         self.whitener = np.empty((p, d, d))
@@ -135,19 +138,18 @@ class PairTests:
 
     def _calibrate(self, pairs: Ints) -> Floats:
         effect = self.effects[pairs]
-        effect[:, 0, 0] /= np.sqrt(self.inflation[pairs])
-        curved = effect.reshape(len(pairs), -1)[:, 1:]
-        for row in np.flatnonzero(best_orders(effect) > 1):
-            curved[row] = self._deflator(pairs[row]) @ curved[row]
+        effect[:, :SIMPLE, :SIMPLE] /= np.sqrt(self.inflation[pairs])
+        for row in np.flatnonzero(best_orders(effect) > SIMPLE):
+            effect[row, self.higher] = self._deflator(pairs[row]) @ effect[row, self.higher]
         free = (self.n_rows - 2 - (self.used[self.source[pairs]] + self.used[self.target[pairs]]) / 2).clip(0)
         # The likelihood-ratio form keeps its normal tails in small samples.
         return np.sign(effect) * np.sqrt(free[:, None, None] * np.log1p(effect**2 / self.n_rows))
 
     def _deflator(self, pair: int) -> Floats:
-        """Shrinks the directions in which a pair's curved terms vary more than the model says."""
+        """Shrinks the directions in which a pair's higher terms vary more than the model says."""
         if pair not in self._deflators:
             left, right = self.residuals[self.source[pair]], self.residuals[self.target[pair]]
-            products = (left[:, None] * right).reshape(-1, left.shape[1])[1:]
+            products = (left[:, None] * right)[self.higher]
             values, vectors = np.linalg.eigh(products @ products.T / (left.shape[1] * self.overlap[pair]))
             self._deflators[pair] = vectors / np.sqrt(values.clip(1)) @ vectors.T
         return self._deflators[pair]

@@ -31,7 +31,7 @@ CURVE_SPREAD = 0.5
 ACCURACY = 1.0
 """Refits may stop this many standard errors short, since the tests take a Newton step of their own."""
 DENSE_ORDER = 3
-"""The highest order looked at when the graph is not sparse, where every term is paid for thousands of times."""
+"""The highest order looked at in a dense graph, where every term is paid for thousands of times."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,16 +21,19 @@ FEWEST_TO_LEARN = 12
 EM_STEPS = 25
 
 
-def edge_log_odds(statistics: Floats, straight: Bools, present: Bools, n_pairs: int, n_rows: int) -> Floats:
-    """`statistics` is pairs x d x d, for the most promising of all `n_pairs`; `present` marks the edges.
+def edge_log_odds(
+    statistics: Floats, simple: Bools, present: Bools, n_pairs: int, n_rows: int
+) -> tuple[Floats, Bools]:
+    """Each pair's log odds of being an edge, and whether they rest mostly on a curve.
 
-    A pair marked `straight` would be fitted with no curved term, so those cannot speak for it.
+    `statistics` is pairs x d x d, for the most promising of all `n_pairs`; `present` marks the edges.
+    A pair marked `simple` would be fitted with no higher terms, so those cannot speak for it.
     """
     found = statistics[present]
     families = _families(statistics, found)
     log_factors = np.concatenate([factors for _, factors in families], axis=1)
-    curved = log_factors[:, 2 * len(PEAKS) :]
-    curved[straight] = curved[straight].clip(max=0)
+    composite = log_factors[:, 3 * 2 * len(PEAKS) :]
+    composite[simple] = composite[simple].clip(max=0)
     prior = np.concatenate([np.full(f.shape[1], share / f.shape[1]) for share, f in families])
     prior *= PRIOR_EDGES / prior.sum()
     # The more rows, the less likely it is that a real effect is only just visible.
@@ -46,7 +49,9 @@ def edge_log_odds(statistics: Floats, straight: Bools, present: Bools, n_pairs: 
         counts = prior + weights * (inverse_total @ factors)
     # A pair must not vouch for itself, so each is judged by the counts of the others.
     others = np.maximum(counts - factors * weights * inverse_total[:, None], prior)
-    return np.asarray(np.log(np.vecdot(factors, others) / nulls) + peak - MARGIN)
+    odds = factors * others / nulls
+    total = odds.sum(axis=1)
+    return np.log(total) + peak - MARGIN, odds[:, : 2 * len(PEAKS)].sum(axis=1) < total / 2
 
 
 def _families(statistics: Floats, found: Floats) -> list[tuple[float, Floats]]:

@@ -9,7 +9,7 @@ TERM_PRICE = 1.5
 
 
 def shortlist(residuals: Floats, features: Floats, edges: Ints, n_rows: int) -> Ints:
-    """Keys of the new pairs whose features best explain each variable's whitened residuals (both p x d x n)."""
+    """Keys of the new pairs whose features best explain each variable's whitened residuals (p x d x n)."""
     p, d, n = features.shape
     by_feature = np.ascontiguousarray(features.transpose(1, 0, 2)).reshape(d * p, n)
     gain = np.full((p, p), -np.inf, features.dtype)

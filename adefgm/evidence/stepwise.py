@@ -65,7 +65,8 @@ def final_log_odds(tests: PairTests, orders: Ints) -> Floats:
 def _judge(tests: PairTests, statistics: Floats, present: Bools) -> tuple[Ints, Floats]:
     """The order that suits each pair, and its log odds of being an edge."""
     p, best = len(tests.slots), best_orders(statistics)
-    return best, edge_log_odds(statistics, best == 1, present, p * (p - 1) // 2, tests.n_rows)
+    odds, curved = edge_log_odds(statistics, best == 1, present, p * (p - 1) // 2, tests.n_rows)
+    return np.maximum(best, 1 + curved), odds
 
 
 def _first_at_each_end(tests: PairTests, merit: Floats, eligible: Bools) -> tuple[Bools, Bools]:

@@ -88,7 +88,7 @@ class ConditionalLoss:
 
 @dataclass(eq=False)
 class ConditionalSlope:
-    """The loss around one point. The gradient over all pairs is the costly part, and waits until asked for."""
+    """The loss around one point. The gradient over all pairs is costly, and waits until asked for."""
 
     loss: ConditionalLoss
     coefficients: Coefficients

@@ -11,8 +11,9 @@ from adefgm.datasets import default_tickers, load_stocks
 from adefgm.metrics import category_curves
 from adefgm.problem import Problem
 from adefgm.reproduce.experiment import Experiment, Row
-from adefgm.reproduce.protocol import PAPER_ESTIMATORS, paper_settings, reachable, tune
+from adefgm.reproduce.protocol import PAPER_ESTIMATORS, paper_settings, tune
 from adefgm.results import Network
+from adefgm.selection.criteria import walk_to_end
 
 METHODS = (*PAPER_ESTIMATORS, "default", "correlation")
 ROUND_COUNTS = np.outer([10, 100, 1_000, 10_000], [1, 1.5, 2, 3, 4, 5, 7]).ravel().astype(int)
@@ -50,7 +51,9 @@ def _network(method: str, table: pd.DataFrame, seed: int) -> Network:
     settings = paper_settings(method, Fourier(size=8), seed)
     lam = tune(table[::2], table[1::2].to_numpy(), settings).chosen.lam
     problem = Problem(table, settings)
-    return deque(reachable(problem, np.append(problem.lambdas[problem.lambdas > lam], lam)), maxlen=1)[0]
+    return deque(
+        walk_to_end(problem.estimator, np.append(problem.lambdas[problem.lambdas > lam], lam)), maxlen=1
+    )[0]
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """The paper's way to choose the penalty: the best likelihood on an independent sample of equal size."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +8,10 @@ import pandas as pd
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Fourier
 from adefgm.estimators import ESTIMATORS
-from adefgm.estimators.estimator import PathEnd
 from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
+from adefgm.selection.criteria import walk_to_end
 from adefgm.settings import Settings
 from adefgm.simulate.laws import COSINE_PERIOD
 
@@ -55,7 +53,7 @@ def paper_settings(estimator: str, basis: Fourier, seed: int) -> Settings:
 def tune(table: pd.DataFrame, independent: Floats, settings: Settings, progress: Progress = silent) -> Tuned:
     problem = Problem(table, settings)
     walked, losses = [], []
-    for network in reachable(problem, problem.lambdas):
+    for network in walk_to_end(problem.estimator, problem.lambdas):
         walked.append(network)
         losses.append(problem.estimator.loss(network, independent))
         progress(len(walked) / settings.n_lambdas)
@@ -63,12 +61,6 @@ def tune(table: pd.DataFrame, independent: Floats, settings: Settings, progress:
             break
     best = int(np.argmin(losses))
     return Tuned(walked, walked[best], turned=best < len(walked) - 1)
-
-
-def reachable(problem: Problem, lambdas: Floats) -> Iterator[Network]:
-    """The fits at these penalties, for as long as the estimator has an answer."""
-    with suppress(PathEnd):
-        yield from problem.walk(lambdas)
 
 
 def above_cut_off(network: Network) -> Bools:

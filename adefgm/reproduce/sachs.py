@@ -10,8 +10,8 @@ from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import adjacency_of, score_graph
 from adefgm.problem import Problem
 from adefgm.reproduce.experiment import Experiment, Row
-from adefgm.reproduce.protocol import reachable
 from adefgm.results import Network
+from adefgm.selection.criteria import walk_to_end
 from adefgm.settings import Settings
 
 SHARES = (0.5, 0.3, 0.2, 0.1)
@@ -26,7 +26,7 @@ def measure(estimator: str, every: int, seed: int) -> list[Row]:
     sachs = load_sachs()
     problem = Problem(sachs.table[::every], Settings(estimator, seed=seed))
     consensus = adjacency_of(problem.names, sachs.true_edges or ())
-    networks = reachable(problem, problem.estimator.largest_lambda * np.array(SHARES))
+    networks = walk_to_end(problem.estimator, problem.estimator.largest_lambda * np.array(SHARES))
     rows = []
     for share, network in zip(SHARES, networks, strict=False):
         scores = score_graph(network.adjacency, consensus)

@@ -1,19 +1,22 @@
 """The default rule, aimed at the true graph rather than at prediction."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import comb
 
 import numpy as np
 from scipy.special import ndtri
 
-from adefgm.arrays import Bools
+from adefgm.arrays import Bools, Floats
 from adefgm.estimators.estimator import PathEnd
-from adefgm.problem import Problem
+from adefgm.problem import LONG_STEP, Problem
 from adefgm.progress import Progress
 from adefgm.results import Network, Selection
-from adefgm.selection.criteria import by_ebic
 
 FALSE_ALARM = 0.05
+FEWEST_STEPS = 5
+CHOICE = 1.5
+"""Under a common factor, the fit that ranks the edges has at least this many for each one kept."""
 
 
 def automatic(problem: Problem, progress: Progress) -> Network:
@@ -25,21 +28,27 @@ def automatic(problem: Problem, progress: Progress) -> Network:
 
 
 def _strongest(problem: Problem, graph: Bools, progress: Progress) -> Network:
-    """Under a common factor the tests pick arbitrarily among look-alikes, and a shrunken fit ranks them better.
+    """Under a common factor the tests pick arbitrarily among look-alikes; a shrunken fit ranks them better.
 
-    So the tests set only the number of edges, and the fit that EBIC prefers says which they are.
+    So the tests set only the number of edges, and a fit with plenty more to choose from says which.
     """
-    fitted = by_ebic(problem, progress, problem.lambdas[0] * np.geomspace(1, 0.1, 9))
-    assert fitted.selection is not None
-    network = fitted.keeping(np.arange(fitted.n_edges) < graph.sum() // 2)
+    passed = int(graph.sum()) // 2
+    fitted, selection = _descend(
+        problem,
+        LONG_STEP ** np.arange(9),
+        None,
+        lambda counts: len(counts) >= FEWEST_STEPS and counts[-1] >= CHOICE * passed,
+        lambda counts: progress(len(counts) / 9),
+    )
+    network = fitted.keeping(np.arange(fitted.n_edges) < passed)
     if network.model is None:  # a precision matrix must be zero off the graph
         *_, network = problem.estimator.walk([fitted.lam], network.adjacency)
     summary = (
-        f"A common factor moves these variables together, so many faint links are real. EBIC chose "
-        f"λ = {network.lam:.3g}, and of the {fitted.n_edges:,} links there the strongest {network.n_edges:,} "
-        "are kept: as many as tests of dependence given the rest can justify."
+        "A common factor moves these variables together, so many faint links are real. Of the "
+        f"{fitted.n_edges:,} links at λ = {network.lam:.3g}, the strongest {network.n_edges:,} are kept: "
+        "as many as tests of dependence given the rest can justify."
     )
-    return replace(network, selection=replace(fitted.selection, rule="auto", summary=summary, trimmed=True))
+    return replace(network, selection=replace(selection, summary=summary, trimmed=True))
 
 
 def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
@@ -50,33 +59,46 @@ def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
     passed = int(graph.sum()) // 2
     # Below the noise, a pair that is still out is one that this estimator cannot express.
     n_steps = max(2, int(np.log2(4 * len(problem.values) ** 0.5)))
-    lambdas = problem.estimator.largest_lambda * 0.5 ** np.arange(n_steps + 1)
+    network, selection = _descend(
+        problem,
+        0.5 ** np.arange(n_steps + 1),
+        graph,
+        lambda counts: passed == 0 or counts[-2:] == [passed, passed],
+        lambda counts: progress(counts[-1] / max(passed, 1)),
+    )
+    summary = f"Of {comb(len(graph), 2):,} pairs, "
+    if passed:
+        admitted = "all" if network.n_edges == passed else f"{network.n_edges:,}"
+        summary += (
+            f"{passed:,} {'passes' if passed == 1 else 'pass'} a test of dependence given the rest. "
+            f"Only those are fitted, and λ = {network.lam:.3g} lets {admitted} of them in."
+        )
+    else:
+        summary += "none passes a test of dependence given the rest, so the graph is empty."
+    return replace(network, selection=replace(selection, summary=summary, tested=True))
+
+
+def _descend(
+    problem: Problem,
+    ratios: Floats,
+    allowed: Bools | None,
+    far_enough: Callable[[list[int]], bool],
+    report: Callable[[list[int]], None],
+) -> tuple[Network, Selection]:
+    """Lower the penalty until the edge counts so far say stop, or the estimator can go no further."""
+    lambdas = problem.estimator.largest_lambda * ratios
     counts: list[int] = []
-    notes: tuple[str, ...] = ()
     try:
-        for network in problem.estimator.walk(lambdas, graph):
+        for network in problem.estimator.walk(lambdas, allowed):
             counts.append(network.n_edges)
-            progress(network.n_edges / max(passed, 1))
-            if passed == 0 or counts[-2:] == [passed, passed]:
+            report(counts)
+            if far_enough(counts):
                 break
     except PathEnd as end:
-        notes = (str(end),)
-    n_pairs = comb(len(graph), 2)
-    summary = f"Of {n_pairs:,} pairs, none passes a test of dependence given the rest."
-    if passed:
-        summary = (
-            f"Of {n_pairs:,} pairs, {passed:,} pass a test of dependence given the rest. Only those are "
-            f"fitted, and λ = {network.lam:.3g} lets {'all' if counts[-1] == passed else f'{counts[-1]:,}'} of them in."
-        )
-    selection = Selection(
-        "auto",
-        "Links let in, of those that pass",
-        lambdas[: len(counts)],
-        np.array(counts),
-        summary,
-        tested=True,
-    )
-    return replace(network, selection=selection, notes=network.notes + notes)
+        if not counts:
+            raise
+        network = replace(network, notes=(*network.notes, str(end)))
+    return network, Selection("auto", "Links let in", lambdas[: len(counts)], np.array(counts), "")
 
 
 def _significant_correlations(problem: Problem) -> Network:

@@ -1,4 +1,4 @@
-"""Rules that score each network on the path by a likelihood: held out, cross-validated or penalised (EBIC)."""
+"""Rules that score the path's networks by a likelihood: held out, cross-validated or penalised (EBIC)."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,24 +20,19 @@ N_FOLDS = 5
 N_HOLDOUT_PARTS = 3
 
 
-def by_ebic(problem: Problem, progress: Progress, lambdas: Floats | None = None) -> Network:
-    """2 n loss + edges (log n + 4 gamma log p). Given its own `lambdas`, it stops once past the minimum."""
+def by_ebic(problem: Problem, progress: Progress) -> Network:
+    """2 n loss + edges (log n + 4 gamma log p)."""
     n, p = problem.values.shape
-    grid = problem.lambdas if lambdas is None else lambdas
-    networks, scores = [], []
-    for network in walk_to_end(problem.estimator, grid):
+    networks, scores = problem.path(progress), []
+    for network in networks:
         deviance = 2 * n * problem.kind.likelihood_weight * problem.estimator.loss(network, problem.values)
-        networks.append(network)
         scores.append(deviance + network.n_edges * (np.log(n) + 4 * EBIC_GAMMA * np.log(p)))
-        progress(len(scores) / len(grid))
-        if lambdas is not None and len(scores) > 2 and scores[-1] > scores[-2] and scores[-2] < scores[0]:
-            break
     best = int(np.argmin(scores))
     return mark(
         networks[best],
         "ebic",
         "EBIC (lower is better)",
-        grid,
+        problem.lambdas,
         np.array(scores),
         best,
         "gives the lowest EBIC",

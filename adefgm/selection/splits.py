@@ -1,4 +1,4 @@
-"""Dividing rows for validation and subsampling. Dated rows stay in blocks, since neighbouring days are alike."""
+"""Dividing rows for validation and subsampling. Dated rows stay in blocks, since nearby days are alike."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""StARS (Liu, Roeder and Wasserman, 2010): the smallest penalty whose graph is still steady under subsampling."""
+"""StARS (Liu, Roeder and Wasserman, 2010): the smallest penalty whose graph is steady under subsampling."""
 
 from functools import partial
 from math import comb

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from adefgm.arrays import Floats, Ints
 from adefgm.coefficients import Coefficients, row_norms
 

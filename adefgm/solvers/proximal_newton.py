@@ -125,7 +125,7 @@ def _working_set(
     if worst <= tolerance:
         return point, worst
     near = np.flatnonzero(outside > 0.97 * lam)
-    room = max(2 * p, np.count_nonzero(point.norms) // 2)
+    room = max(2 * p, int(np.count_nonzero(point.norms)) // 2)
     if len(near) > room:
         near = near[np.argpartition(-outside.ravel()[near], room)[:room]]
     if len(kept) > 2 * room + np.count_nonzero(point.norms):

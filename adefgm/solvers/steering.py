@@ -81,7 +81,8 @@ class Steering:
 
     def _measure_slowness(self, covariance: Floats) -> float:
         """From 0 to 1: the share of the slowest pattern that outlasts a sweep, by power iteration."""
-        pattern = self._pattern + self.chains.rng.standard_normal(self._pattern.shape, np.float32) / 100
+        noise = self.chains.rng.standard_normal(self._pattern.shape, np.float32)
+        pattern: Floats = self._pattern + noise / 100
         rate = 0.0
         for _ in range(4):
             pattern /= np.linalg.norm(pattern).clip(1e-12)

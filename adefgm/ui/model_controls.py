@@ -18,8 +18,8 @@ RULE_TITLES = {
     "stars": "StARS",
 }
 _RULE_HELP = """How the automatic network is chosen.
-- **The recommended rule** aims at the true graph. It tests each pair given the rest, or turns to EBIC when
-  one common factor, such as the market, moves everything.
+- **The recommended rule** aims at the true graph. It tests each pair given the rest. When a common factor
+  such as the market moves everything, the tests set how many of the strongest links to keep.
 - **Held-out likelihood** (the paper's rule) and **cross-validation** aim at prediction, and keep more links.
 - **EBIC** charges for each link.
 - **StARS** asks that subsamples agree."""

@@ -32,17 +32,23 @@ class Server:
     pid: int
 
 
-@contextmanager
 def start_server(script, flags=("--server.address=127.0.0.1", "--browser.gatherUsageStats=false")):
-    """Serve a Streamlit script, from its own folder, on a free loopback port."""
+    """Serve a Streamlit script, from its own folder."""
     script = Path(script)
+    return serving(
+        [sys.executable, "-m", "streamlit", "run", script.name, "--server.headless=true", *flags],
+        "--server.port",
+        script.parent,
+    )
+
+
+@contextmanager
+def serving(command, port_flag, folder):
+    """Run a command that serves on a free loopback port."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "streamlit", "run", script.name, f"--server.port={port}", *flags]
-    process = subprocess.Popen(
-        [*command, "--server.headless=true"], cwd=script.parent, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([*command, f"{port_flag}={port}"], cwd=folder, stdout=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not _answers(port):
