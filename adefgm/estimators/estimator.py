@@ -52,7 +52,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def loss(self, network: Network, values: Floats) -> float:
-        """The mean negative log-likelihood of these rows, up to a constant that does not depend on the fit."""
+        """The mean negative log-likelihood of these rows, up to a constant that no fit changes."""
 
     def network(self, lam: float, converged: bool, signed: Floats, nearness: Floats, **more: Any) -> Network:
         """The result, from the upper triangles of two p x p matrices; `signed` is zero off the graph."""
