@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from adefgm.arrays import Floats
-from adefgm.bases.axes import Axis, linear_axis
+from adefgm.bases.axes import Axis, linear_axis, normal_axis
 from adefgm.bases.basis import Basis, all_products, check_sizes
+
+LONG_TAILS = 4.0
+"""Kurtosis; the normal distribution has 3."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,14 @@ class Product(Basis):
     @property
     def n_quadrature_nodes(self) -> int:
         return 24
+
+
+@dataclass(frozen=True)
+class TamedProduct(Product):
+    """`Product`, with normal scores for long-tailed columns, where a few rows would decide any test."""
+
+    def axis(self, column: Floats) -> Axis:
+        plain = super().axis(column)
+        positions = plain.position(column)
+        long_tailed = np.mean(positions**4) > LONG_TAILS * np.mean(positions**2) ** 2
+        return normal_axis(column) if long_tailed else plain

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from adefgm.arrays import Bools, Floats
-from adefgm.bases import Basis, Product
+from adefgm.bases import Basis
+from adefgm.bases.product import TamedProduct
 from adefgm.errors import DataError
 from adefgm.results import Network
 from adefgm.settings import Settings
@@ -28,7 +29,7 @@ class Estimator(ABC):
     """The optional fields of `Settings` that it reads. Additive estimators have "basis" among them."""
     conditional: ClassVar[bool] = True
     """Whether an edge means dependence given all the other variables."""
-    test_basis: ClassVar[Basis] = Product()
+    test_basis: ClassVar[Basis] = TamedProduct()
     """For an estimator that takes no basis: the one whose refit tests see what it sees."""
     likelihood_weight: ClassVar[float] = 1.0
     """What turns `loss` into a likelihood for EBIC: a sum of conditionals sees each edge twice."""

@@ -12,6 +12,7 @@ from adefgm.arrays import Bools, Floats
 
 PEAKS = np.array([3.0, 4.5, 7.0, 12.0])
 """Typical sizes of an edge's statistic. Weaker edges cannot be told from none, and get no component."""
+LARGEST = 15.0
 PRIOR_EDGES = 1.0
 """Edges expected before seeing the data. Alone, it sets a threshold near Bonferroni's."""
 TYPICAL_ROWS = 300
@@ -29,6 +30,10 @@ def edge_log_odds(
     `statistics` is pairs x d x d, for the most promising of all `n_pairs`; `present` marks the edges.
     A pair marked `simple` would be fitted with no higher terms, so those cannot speak for it.
     """
+    # An overwhelming edge would otherwise count for whichever component is widest, whatever its shape.
+    size = np.linalg.norm(statistics, axis=(1, 2))
+    statistics = statistics / (size / LARGEST).clip(1)[:, None, None]
+    beyond = (size**2 - LARGEST**2).clip(0) / 2
     found = statistics[present]
     families = _families(statistics, found)
     log_factors = np.concatenate([factors for _, factors in families], axis=1)
@@ -37,21 +42,24 @@ def edge_log_odds(
     prior = np.concatenate([np.full(f.shape[1], share / f.shape[1]) for share, f in families])
     prior *= PRIOR_EDGES / prior.sum()
     # The more rows, the less likely it is that a real effect is only just visible.
-    prior *= min(1.0, (TYPICAL_ROWS / n_rows) ** 0.5)
+    rarity = max(0.0, np.log(n_rows / TYPICAL_ROWS) / 2)
+    prior *= np.exp(-rarity)
+    # A few lucky pairs would otherwise make a component of their own, and then pass by it.
+    luck = 0.5 + rarity
     peak = log_factors.max(axis=1).clip(0)
     factors, null = np.exp((log_factors - peak[:, None]).clip(-60)), np.exp(-peak.clip(max=60))
-    counts = prior * (1 + len(found) / prior.sum())
+    counts = prior * max(len(found), (2 * n_pairs) ** 0.5) / prior.sum()  # at least an edge a variable
     for _ in range(EM_STEPS):
         # Past half of all pairs the null would lose its hold, and weak edges could not be dropped.
         nulls = max(n_pairs + 2 * PRIOR_EDGES - counts.sum(), counts.sum())
         weights = counts / nulls
         inverse_total = 1 / (factors @ weights + null)
-        counts = prior + weights * (inverse_total @ factors)
+        counts = prior + (weights * (inverse_total @ factors) - luck).clip(0)
     # A pair must not vouch for itself, so each is judged by the counts of the others.
     others = np.maximum(counts - factors * weights * inverse_total[:, None], prior)
     odds = factors * others / nulls
     total = odds.sum(axis=1)
-    return np.log(total) + peak - MARGIN, odds[:, : 2 * len(PEAKS)].sum(axis=1) < total / 2
+    return np.log(total) + peak + beyond - MARGIN, odds[:, : 2 * len(PEAKS)].sum(axis=1) < total / 2
 
 
 def _families(statistics: Floats, found: Floats) -> list[tuple[float, Floats]]:
@@ -89,7 +97,6 @@ def _spread(squares: Floats, profile: Floats) -> Floats:
 def _common_shapes(found: Floats) -> tuple[Floats, Floats]:
     """The principal directions of the edges' statistics that stand clear of noise, the strongest last."""
     both_ways = np.concatenate([found, found.transpose(0, 2, 1)]).reshape(2 * len(found), -1)
-    both_ways /= (np.linalg.norm(both_ways, axis=1, keepdims=True) / PEAKS[-1]).clip(1)
     variances, shapes = np.linalg.eigh(both_ways.T @ both_ways / len(both_ways))
     clear = variances > 1.2 * (1 + (both_ways.shape[1] / len(found)) ** 0.5) ** 2
     return variances[clear] - 1, shapes[:, clear]
