@@ -41,11 +41,12 @@ def home() -> None:
         figure = picture.show_network(scene, focus, style)
     with right:
         picture.show_curves(scene, curves, rivals)
-    picture.show_notes(scene, rivals)
+    with st.container():
+        picture.show_notes(scene, rivals)
+        show_opened(scene)
     with st.sidebar:
         run_behind(behind)
 
-    show_opened(scene)
     show_tabs(scene, figure)
 
 

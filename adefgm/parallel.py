@@ -13,12 +13,16 @@ Result = TypeVar("Result")
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Sequence[Item], progress: Progress = silent
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    progress: Progress = silent,
+    ordered: bool = True,
 ) -> Iterator[Result]:
-    """Yield function(item) in order. Serial unless called inside `joblib.parallel_config(...)`."""
+    """Yield function(item), in order or as each lands. Serial unless inside `joblib.parallel_config(...)`."""
     from joblib import Parallel, delayed  # slow to import, and a plain fit does not need it
 
-    results = Parallel(return_as="generator")(delayed(_on_one_thread)(function, item) for item in items)
+    parallel = Parallel(return_as="generator" if ordered else "generator_unordered")
+    results = parallel(delayed(_on_one_thread)(function, item) for item in items)
     for done, result in enumerate(results, start=1):
         progress(done / len(items))
         yield result

@@ -1,6 +1,6 @@
 """Score the shock's predictions on days that the model never saw.
 
-    python benchmarks/shock.py
+    python -m benchmarks.shock
 
 The default network of the app's 96 stocks is fitted to 2008-2010. Every eighth stock is then held at each
 of its largest moves of 2011-2012, and the predictions for the other 95 meet what they really did that day.

@@ -9,7 +9,8 @@ from adefgm.ui.shell import open_page
 
 open_page("Simulation lab")
 with st.sidebar:
-    design = pick_design()
+    with st.container():
+        design = pick_design()
     estimators = pick_estimators(design["dependence"])
 
 st.title("Can it find a network that we planted?")
@@ -18,7 +19,8 @@ st.caption(
     f"{design['n']:,} rows were drawn from the true network, and each estimator sees only those rows. "
     + simulation.law.summary
 )
-lab_views.check_draw(simulation)
+with st.container():
+    lab_views.check_draw(simulation)
 
 penalty = pick_penalty(next(iter(estimators.values())))
 fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}

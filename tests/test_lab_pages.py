@@ -1,23 +1,12 @@
 import re
 
 import pytest
-from streamlit.testing.v1 import AppTest
+from page_runner import run_page
 
 import adefgm
 from adefgm.bases import Fourier
 from adefgm.metrics import score_graph
-from adefgm.root import ROOT
 from adefgm.simulate import simulate
-
-
-def run_page(name, **state):
-    app = AppTest.from_file(ROOT / "app.py", default_timeout=120)
-    app.switch_page(f"pages/{name}.py")
-    for key, value in state.items():
-        app.session_state[key] = value
-    app.run()
-    assert not app.exception
-    return app
 
 
 def f_scores(app):

@@ -4,7 +4,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from test_lab_pages import run_page
+from page_runner import run_page
 
 import adefgm
 from adefgm.datasets import Dataset, load_stocks

@@ -47,6 +47,10 @@ class Encoding:
         """One variable's features at the given positions, along a new last axis."""
         return (self.basis.features(positions) - self.shift[variable]) @ self.mixing[variable]
 
+    def pair_features(self, variable: int, values: Floats) -> Floats:
+        """The d features that one variable's edges use, at values in its own units."""
+        return self.at(variable, self.axes[variable].position(values))[..., : self.terms.shape[1]]
+
     def features(self, values: Floats, dtype: type = np.float32) -> Floats:
         """p x D x n features of an n x p table. Single precision is enough for fitting, and twice as fast."""
         features: Floats = np.empty((*self.means.shape, len(values)), dtype)

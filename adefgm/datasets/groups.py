@@ -38,10 +38,15 @@ def tidy_groups(groups: Mapping[str, object]) -> dict[str, str]:
     tidy = {}
     for name, group in groups.items():
         text = " ".join(str(group).split())
-        key = _SPACING.sub("", text.casefold().replace("&", "and"))
-        if key not in _UNKNOWN:
-            tidy[name] = spelling.setdefault(_SYNONYMS.get(key, key), text)
+        if (key := group_key(text)) not in _UNKNOWN:
+            tidy[name] = spelling.setdefault(key, text)
     return tidy
+
+
+def group_key(group: str) -> str:
+    """What all spellings of one group have in common."""
+    key = _SPACING.sub("", group.casefold().replace("&", "and"))
+    return _SYNONYMS.get(key, key)
 
 
 def bundled_companies(names: Iterable[str]) -> pd.DataFrame:

@@ -88,7 +88,7 @@ def _surface(
     sides = []
     for variable, column in zip((s, t), pair.T, strict=True):
         quantiles = np.nanquantile(column, SURFACE_QUANTILES, method="nearest")
-        features = encoding.at(variable, encoding.axes[variable].position(quantiles))[:, : len(block)]
+        features = encoding.pair_features(variable, quantiles)
         distinct, first = np.unique(quantiles, return_index=True)
         sides.append((distinct, (features - features.mean(axis=0))[first]))
     (x, left), (y, right) = sides

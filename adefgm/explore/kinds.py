@@ -52,7 +52,7 @@ def _parts(model: AdditiveModel, pairs: Ints) -> Floats:
     p = len(model.encoding.axes)
     covariances, scores = np.zeros((p, d, d)), np.zeros((p, d, 2))
     for variable in np.unique(pairs):
-        covariances[variable], scores[variable] = _scores(model, variable, d)
+        covariances[variable], scores[variable] = _scores(model, variable)
     source, target = pairs.T
     blocks = np.array([model.block(s, t) for s, t in pairs], float).reshape(-1, d, d)
     variance = ((covariances[source] @ blocks @ covariances[target]) * blocks).sum(axis=(1, 2))
@@ -60,12 +60,12 @@ def _parts(model: AdditiveModel, pairs: Ints) -> Floats:
     return parts / np.sqrt(variance.clip(1e-300))[:, None, None]
 
 
-def _scores(model: AdditiveModel, variable: int, d: int) -> tuple[Floats, Floats]:
+def _scores(model: AdditiveModel, variable: int) -> tuple[Floats, Floats]:
     """The covariance of a variable's d pair features, and their covariances with its trend and size."""
     column = model.values[:, variable]
     ordered = np.sort(column[~np.isnan(column)])
     sample = ordered[((np.arange(N_QUANTILES) + 0.5) / N_QUANTILES * len(ordered)).astype(int)]
-    features = model.encoding.at(variable, model.encoding.axes[variable].position(sample))[:, :d]
+    features = model.encoding.pair_features(variable, sample)
     features = features - features.mean(axis=0)
     ranks = mid_ranks(sample[:, None])[:, 0]
     trend, size = np.zeros((2, N_QUANTILES))

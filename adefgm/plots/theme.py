@@ -7,6 +7,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from adefgm.datasets.groups import group_key
 from adefgm.estimators import ESTIMATORS
 
 # Okabe and Ito's colour-blind-safe set, extended. Past seven colours, marker shapes tell groups apart too.
@@ -35,18 +36,18 @@ PLOTLY_CONFIG = {
 }
 
 _SECTORS = (
-    ("Financials", "Financial Services"),
-    ("Energy",),
-    ("Health Care", "Healthcare"),
-    ("Industrials",),
-    ("Information Technology", "Technology"),
-    ("Consumer Discretionary", "Consumer Cyclical"),
-    ("Utilities",),
-    ("Telecommunications Services", "Telecommunication Services", "Communication Services"),
-    ("Materials", "Basic Materials"),
-    ("Consumer Staples", "Consumer Defensive"),
+    "Financials",
+    "Energy",
+    "Health Care",
+    "Industrials",
+    "Information Technology",
+    "Consumer Discretionary",
+    "Utilities",
+    "Telecommunications Services",
+    "Materials",
+    "Consumer Staples",
 )
-_SECTOR_SLOTS = {name: slot for slot, names in enumerate(_SECTORS) for name in names}
+_SECTOR_SLOTS = {group_key(sector): slot for slot, sector in enumerate(_SECTORS)}
 _LATER_SYMBOLS = ("triangle-up", "star", "triangle-down", "x")
 
 
@@ -66,8 +67,9 @@ def group_markers(groups: Iterable[str]) -> dict[str, tuple[str, str]]:
     names = sorted(set(groups))
     slots: dict[str, int] = {}
     for name in names:
-        if name in _SECTOR_SLOTS and _SECTOR_SLOTS[name] not in slots.values():
-            slots[name] = _SECTOR_SLOTS[name]
+        slot = _SECTOR_SLOTS.get(group_key(name))
+        if slot is not None and slot not in slots.values():
+            slots[name] = slot
     markers = list(zip(PALETTE, SYMBOLS, strict=True))
     free = [marker for slot, marker in enumerate(markers) if slot not in slots.values()]
     spare = cycle(free + [(colour, symbol) for symbol in _LATER_SYMBOLS for colour in PALETTE])

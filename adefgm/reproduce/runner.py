@@ -42,8 +42,9 @@ class _Job:
         """Names all that decides the result, so that a resumed run takes up no other run's cells."""
         return f"{self.name}-{hashlib.sha256(repr((self, __version__)).encode()).hexdigest()[:16]}.json"
 
-    def run(self) -> list[Row]:
-        return [self.cell | row for row in EXPERIMENTS[self.name].measure(**self.cell, seed=self.seed)]
+    def run(self) -> tuple[str, list[Row]]:
+        rows = EXPERIMENTS[self.name].measure(**self.cell, seed=self.seed)
+        return self.file_name, [self.cell | row for row in rows]
 
 
 def reproduce(
@@ -64,8 +65,8 @@ def reproduce(
     unfinished = Path(folder, "unfinished")
     unfinished.mkdir(parents=True, exist_ok=True)
     waiting = [job for job in everything if not (unfinished / job.file_name).exists()]
-    for index, rows in enumerate(parallel_map(_Job.run, waiting)):
-        draft = (unfinished / waiting[index].file_name).with_suffix(".draft")
+    for index, (file_name, rows) in enumerate(parallel_map(_Job.run, waiting, ordered=False)):
+        draft = (unfinished / file_name).with_suffix(".draft")
         draft.write_text(json.dumps(rows))
         draft.replace(draft.with_suffix(".json"))  # whole or absent, whenever the run is cut off
         progress(1 - (len(waiting) - index - 1) / len(everything))

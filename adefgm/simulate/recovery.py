@@ -49,12 +49,8 @@ def true_surface(simulation: Simulation, s: int, t: int) -> Floats:
 
 
 def fitted_surface(simulation: Simulation, model: AdditiveModel, s: int, t: int) -> Floats:
-    encoding, block = model.encoding, model.block(s, t)
-    left, right = (
-        encoding.at(end, encoding.axes[end].position(surface_points(simulation, end)))[:, : len(block)]
-        for end in (s, t)
-    )
-    return _interaction(left @ block @ right.T)
+    left, right = (model.encoding.pair_features(end, surface_points(simulation, end)) for end in (s, t))
+    return _interaction(left @ model.block(s, t) @ right.T)
 
 
 def _interaction(surface: Floats) -> Floats:

@@ -40,7 +40,8 @@ def pick_data() -> Dataset:
         **IN_URL,
     )
     try:
-        return sources[source]()
+        with st.container():  # keeps what follows in place; see IN_URL
+            return sources[source]()
     except DataError as error:
         with st._main:  # The only way out of the caller's sidebar block.
             st.info(escape_markdown(str(error)))

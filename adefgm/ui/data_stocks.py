@@ -20,7 +20,8 @@ _STARTER_TICKERS = ["AAPL", "BAC", "C", "CVX", "GS", "INTC", "JPM", "KO", "MSFT"
 
 def pick_stocks() -> Dataset:
     """Draw the choice of stocks and dates, and return their daily log returns."""
-    tickers = _pick_tickers()
+    with st.container():  # keeps what follows in place; see IN_URL
+        tickers = _pick_tickers()
     start, end = pick_dates("", FIRST_STOCK_DAY, LAST_STOCK_DAY, FIRST_STOCK_DAY, LAST_STOCK_DAY)
     if len(tickers) < 2:
         raise DataError("Choose at least two stocks.")

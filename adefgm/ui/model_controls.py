@@ -55,8 +55,9 @@ def pick_settings(prefix: str = "") -> Settings:
     estimator = pick_estimator("Estimator", prefix + "estimator")
     options = ESTIMATORS[estimator].options
     chosen: dict[str, Any] = {"estimator": estimator}
-    if "basis" in options:
-        chosen |= _pick_basis(prefix)
+    with st.container():  # keeps what follows in place; see IN_URL
+        if "basis" in options:
+            chosen |= _pick_basis(prefix)
     with st.expander("More options"):
         rules = {rule: RULE_TITLES[rule] for rule in selection_rules(estimator)}
         chosen["select"] = _pick("Choose λ by", rules, _RULE_HELP, prefix + "select")

@@ -16,7 +16,11 @@ PAGES = {
 }
 HOME = "Network"
 IN_URL: Final[dict[str, Any]] = {"bind": "query-params", "persist_state": "session"}
-"""Keywords that keep a keyed widget's value in the URL, through reloads and page changes."""
+"""Keywords that keep a keyed widget's value in the URL, through reloads and page changes.
+
+Such a widget stops writing to the URL if the columns or expander around it move down the page. So
+whatever varies in length above them goes in an `st.container()` of its own.
+"""
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">'
@@ -29,6 +33,7 @@ _ICON = (
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] {padding: 3.75rem 2rem 3rem}
 [data-testid="stSidebarHeader"] {height: 2.5rem; margin-bottom: 0}
+[data-testid="stSidebarHeader"]::before {content: "adefgm"; font-size: 1.3rem; font-weight: 700}
 [data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] {gap: 0.7rem}
 [data-testid="stSidebarContent"] {padding: 0 0.6rem}

@@ -128,3 +128,12 @@ def test_plain_streamlit_run_listens_on_loopback_only_and_serves_a_deep_link(pag
         assert page.title().startswith("Lessons")
         for title in PAGES:
             expect(page.get_by_role("link", name=title).first).to_be_visible()
+
+
+def test_a_control_that_has_moved_down_the_sidebar_still_writes_to_the_address(page):
+    visit(page, "/?stocks=By+name&from=2012-01-03")
+    choose(page, "Estimator", "Graphical lasso")
+    choose(page, "Stocks", "By sector")
+    page.get_by_text("More options").click()
+    choose(page, "Choose λ by", "EBIC")
+    assert "select=EBIC" in page.url

@@ -61,7 +61,7 @@ def _curves() -> Panels:
     a, b = simulation.table.to_numpy().T
     x, y = surface_points(simulation, 0), surface_points(simulation, 1)
     encoding = network.model.encoding
-    features = encoding.at(0, encoding.axes[0].position(x))[:, :degree]
+    features = encoding.pair_features(0, x)
     surface = surface_figure(
         x, y, fitted_surface(simulation, network.model, 0, 1), "A", "B", "Log density added"
     )

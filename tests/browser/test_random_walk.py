@@ -1,0 +1,68 @@
+"""A seeded walk over every page's controls meets no exception and leaves no stale figure.
+
+For a longer shake: WALK_STEPS=40 WALK_SEED=1 make test ARGS="-k random_walk"
+"""
+
+import os
+import random
+
+import pytest
+from browser.driving import visit, wait_idle
+
+N_STEPS = int(os.environ.get("WALK_STEPS", "6"))
+SEED = os.environ.get("WALK_SEED", "0")
+BY_NAME = "stocks=By+name&tickers=BAC&tickers=JPM"
+STARTS = {
+    "one sector": "/?stocks=By+sector&sectors=Telecommunications+Services&from=2012-01-03",
+    "two stocks": f"/?{BY_NAME}&from=2012-01-03",
+    "ten days": f"/?{BY_NAME}&tickers=CVX&tickers=XOM&from=2012-08-28",
+    "what if": f"/what_if?{BY_NAME}&tickers=CVX&tickers=XOM&tickers=KO&from=2011-09-01",
+    "what if, two stocks and ten days": f"/what_if?{BY_NAME}&from=2012-08-28",
+    "simulation": "/simulation?p=8&n=60",
+    "lessons": "/lessons",
+    "paper": "/paper",
+}
+# Another table would only be larger, or come from Yahoo; the paper's live rerun takes minutes.
+CONTROLS = {
+    "menu": ":is([data-testid=stSelectbox], [data-testid=stMultiSelect]) [role=combobox]"
+    ":not(.st-key-data *, .st-key-stocks *)",
+    "slider": "[data-testid=stSlider] :is([role=slider], input[type=range])",
+    "button": "[role=tab], [data-testid=stButtonGroup] button, [data-testid=stRadio] [role=radiogroup] label,"
+    " [data-testid=stCheckbox] label, [data-testid=stExpander] details:not([open]) summary,"
+    " [data-testid^=stNumberInputStep]:enabled",
+}
+FIGURES = """() => [...document.querySelectorAll('.js-plotly-plot')].filter(chart => chart.offsetParent)
+    .map(chart => JSON.stringify(chart.data.map(trace => [trace.name, trace.x, trace.y, trace.z])))"""
+
+
+def move_something(page, rng):
+    found = [
+        (kind, control)
+        for kind, selector in CONTROLS.items()
+        for control in page.locator(selector).filter(visible=True).all()
+    ]
+    kind, control = rng.choice(found)
+    if kind == "slider":
+        control.press(rng.choice(["Home", "End", "ArrowLeft", "ArrowRight"]))
+        return
+    control.scroll_into_view_if_needed()
+    page.wait_for_timeout(150)  # a late scroll event would close the menu
+    control.click()
+    if kind == "menu":
+        page.get_by_role("listbox").wait_for()
+        if options := page.get_by_role("option").filter(has_not_text="Select all").all():
+            rng.choice(options[:8]).click()
+        page.keyboard.press("Escape")
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_after_a_random_walk_the_figures_are_those_that_a_new_visitor_gets(start, open_browser):
+    rng, page = random.Random(SEED + start), open_browser()
+    visit(page, STARTS[start])
+    for _ in range(N_STEPS):
+        move_something(page, rng)
+        print(page.url)
+        wait_idle(page)
+    fresh = open_browser()
+    visit(fresh, page.url)
+    assert page.evaluate(FIGURES) == fresh.evaluate(FIGURES)
