@@ -4,6 +4,7 @@ import streamlit as st
 
 from adefgm.explore.summary import score_curves
 from adefgm.ui import picture
+from adefgm.ui.charts import loading_plotly
 from adefgm.ui.data_picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
 from adefgm.ui.inspection import show_opened
@@ -23,7 +24,7 @@ def home() -> None:
         rivals = picture.pick_rivals(dataset, settings)
 
     headline = st.container(key="headline")
-    with headline:
+    with headline, loading_plotly():
         fit = fit_task(dataset, settings).wait()
     path = path_task(dataset, fit)
 

@@ -1,5 +1,7 @@
 """Showing a figure or a table the same way on every page."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -12,6 +14,21 @@ from adefgm.plots.theme import PLOTLY_CONFIG
 def show_figure(figure: go.Figure, key: str | None = None, **options: Any) -> None:
     """`options` go to `st.plotly_chart`. With a key, a browser test finds the chart as `.st-key-<key>`."""
     st.plotly_chart(figure, key=key, config=PLOTLY_CONFIG, **options)
+
+
+@contextmanager
+def loading_plotly() -> Iterator[None]:
+    """Show a blank chart during a visitor's first wait, so that the browser loads Plotly meanwhile."""
+    place = st.empty()
+    if not st.session_state.get("plotly_loaded"):
+        st.session_state["plotly_loaded"] = True
+        hidden = {"visible": False}
+        blank = go.Figure(layout={"height": 10, "xaxis": hidden, "yaxis": hidden})
+        place.plotly_chart(blank, config={"staticPlot": True})
+    try:
+        yield
+    finally:
+        place.empty()
 
 
 def show_table(table: pd.DataFrame, **options: Any) -> None:

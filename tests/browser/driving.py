@@ -103,8 +103,14 @@ def wait_idle(page, quiet_ms=500):
     assert not tracebacks, tracebacks
 
 
+def click_in_view(control):
+    control.scroll_into_view_if_needed()
+    control.page.wait_for_timeout(150)  # a late scroll event would close a menu again
+    control.click()
+
+
 def choose(page, label, option):
     """Pick an option of the select box with this label."""
-    page.get_by_role("combobox", name=re.compile(rf"{re.escape(label)}$")).click()
+    click_in_view(page.get_by_role("combobox", name=re.compile(rf"{re.escape(label)}$")))
     page.get_by_role("option", name=option, exact=True).click()
     wait_idle(page)

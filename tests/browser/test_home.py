@@ -135,5 +135,6 @@ def test_a_control_that_has_moved_down_the_sidebar_still_writes_to_the_address(p
     choose(page, "Estimator", "Graphical lasso")
     choose(page, "Stocks", "By sector")
     page.get_by_text("More options").click()
+    wait_idle(page)
     choose(page, "Choose λ by", "EBIC")
     assert "select=EBIC" in page.url

@@ -7,7 +7,7 @@ import os
 import random
 
 import pytest
-from browser.driving import visit, wait_idle
+from browser.driving import click_in_view, visit, wait_idle
 
 N_STEPS = int(os.environ.get("WALK_STEPS", "6"))
 SEED = os.environ.get("WALK_SEED", "0")
@@ -45,9 +45,7 @@ def move_something(page, rng):
     if kind == "slider":
         control.press(rng.choice(["Home", "End", "ArrowLeft", "ArrowRight"]))
         return
-    control.scroll_into_view_if_needed()
-    page.wait_for_timeout(150)  # a late scroll event would close the menu
-    control.click()
+    click_in_view(control)
     if kind == "menu":
         page.get_by_role("listbox").wait_for()
         if options := page.get_by_role("option").filter(has_not_text="Select all").all():
