@@ -142,11 +142,15 @@ def main(first_seed: int = 0) -> None:
         rows = pd.DataFrame(
             parallel_map(score, tasks), index=pd.Index([task[0] for task in tasks], name="Data")
         )
-    print(markdown(rows.groupby("Data", sort=False).mean().map("{:.2f}".format).reset_index()))
+    print(markdown(rows.groupby("Data", sort=False).mean().map("{:.3f}".format).reset_index()))
     print(f"\nRuns in which a tool raised: {rows.isna().sum().loc[lambda count: count > 0].to_dict()}")
     chains = [tree(np.random.default_rng(seed), [line], p=10, n=20_000, chain=True) for seed in seeds]
     exact = sum((adefgm.fit(values).adjacency == truth).all() for values, truth in chains)
     print(f"A 10-node chain at n = 20,000 is exact in {exact} of {N_SEEDS} runs.")
+    # Ten Gaussian tables leave a standard error as large as the gaps between the best tools.
+    tables = (gaussian(np.random.default_rng(seeds.stop + 1000 + k)) for k in range(200))
+    more = pd.Series([score_graph(adefgm.fit(values).adjacency, truth).f_score for values, truth in tables])
+    print(f"On 200 further sparse Gaussian tables, mean F is {more.mean():.3f} ± {more.sem():.3f}.")
 
 
 if __name__ == "__main__":

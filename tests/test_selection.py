@@ -144,3 +144,11 @@ def test_one_common_factor_gives_a_trimmed_network_that_links_everything(estimat
     assert network.selection.trimmed
     assert network.adjacency.any(axis=0).all()
     assert network.n_edges < 150
+
+
+def test_when_nearly_every_pair_passes_the_faint_ones_are_left_out():
+    precision = np.eye(10) - 0.4 * chain_graph(10) + 0.02 * (1 - np.eye(10))
+    values = np.random.default_rng(0).multivariate_normal(np.zeros(10), np.linalg.inv(precision), 50_000)
+    network = adefgm.fit(values, estimator="glasso")
+    assert (network.adjacency == chain_graph(10)).all()
+    assert "95%" in network.selection.summary

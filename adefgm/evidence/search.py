@@ -5,6 +5,7 @@ The first pass looks at straight lines only.
 """
 
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
@@ -30,6 +31,9 @@ CURVE_SPREAD = 0.5
 """The prior spread of a curved term. A sharp edge would otherwise overfit the few rows in its tails."""
 ACCURACY = 1.0
 """Refits may stop this many standard errors short, since the tests take a Newton step of their own."""
+NEARLY_COMPLETE = 0.6
+FEWEST_TO_THIN = 8
+FAINT_SHARE = 0.05
 DENSE_ORDER = 3
 """The highest order looked at in a dense graph, where every term is paid for thousands of times."""
 
@@ -42,6 +46,23 @@ class Evidence:
     """Edges x d x d: what each product of two orthonormal features adds, in standard errors."""
     dense: bool
     """Whether a common factor dominates. Then the number of edges means something, but not which they are."""
+
+    @property
+    def substantial(self) -> Bools:
+        """`graph`, less its faintest edges if it is nearly complete.
+
+        No real table is exactly sparse, and with enough rows almost every pair passes. Passing then says
+        little, so the fewest edges that carry nearly all of the dependence are kept.
+        """
+        p, pairs = len(self.graph), np.argwhere(np.triu(self.graph))
+        if p < FEWEST_TO_THIN or len(pairs) <= NEARLY_COMPLETE * comb(p, 2):
+            return self.graph
+        dependence = (np.square(self.statistics) - 1).sum(axis=(1, 2)).clip(0)
+        faintest = np.argsort(dependence)
+        source, target = pairs[faintest[np.cumsum(dependence[faintest]) < FAINT_SHARE * dependence.sum()]].T
+        graph = self.graph.copy()
+        graph[source, target] = graph[target, source] = False
+        return graph
 
 
 @dataclass(frozen=True)

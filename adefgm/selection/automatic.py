@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from adefgm.arrays import Bools, Floats
 from adefgm.estimators.estimator import PathEnd
+from adefgm.evidence.search import FAINT_SHARE, Evidence
 from adefgm.problem import LONG_STEP, Problem
 from adefgm.progress import Progress
 from adefgm.results import Network, Selection
@@ -24,15 +25,15 @@ def automatic(problem: Problem, progress: Progress) -> Network:
         return _significant_correlations(problem)
     evidence = problem.evidence(lambda share: progress(share / 2))
     rest = _strongest if evidence.dense else _confined
-    return rest(problem, evidence.graph, lambda share: progress((1 + share) / 2))
+    return rest(problem, evidence, lambda share: progress((1 + share) / 2))
 
 
-def _strongest(problem: Problem, graph: Bools, progress: Progress) -> Network:
+def _strongest(problem: Problem, evidence: Evidence, progress: Progress) -> Network:
     """Under a common factor the tests pick arbitrarily among look-alikes; a shrunken fit ranks them better.
 
     So the tests set only the number of edges, and a fit with plenty more to choose from says which.
     """
-    passed = int(graph.sum()) // 2
+    passed = int(evidence.graph.sum()) // 2
     fitted, selection = _descend(
         problem,
         LONG_STEP ** np.arange(9),
@@ -42,7 +43,8 @@ def _strongest(problem: Problem, graph: Bools, progress: Progress) -> Network:
     )
     network = fitted.keeping(np.arange(fitted.n_edges) < passed)
     if network.model is None:  # a precision matrix must be zero off the graph
-        *_, network = problem.estimator.walk([fitted.lam], network.adjacency)
+        *_, confined = problem.estimator.walk([fitted.lam], network.adjacency)
+        network = replace(confined, nearness=network.nearness)
     summary = (
         "A common factor moves these variables together, so many faint links are real. Of the "
         f"{fitted.n_edges:,} links at λ = {network.lam:.3g}, the strongest {network.n_edges:,} are kept: "
@@ -51,27 +53,31 @@ def _strongest(problem: Problem, graph: Bools, progress: Progress) -> Network:
     return replace(network, selection=replace(selection, summary=summary, trimmed=True))
 
 
-def _confined(problem: Problem, graph: Bools, progress: Progress) -> Network:
+def _confined(problem: Problem, evidence: Evidence, progress: Progress) -> Network:
     """Fit only the pairs that passed, halving the penalty once more than it takes to let all of them in.
 
     The last halving leaves even the weakest edge about half of its unshrunken strength.
     """
-    passed = int(graph.sum()) // 2
+    graph = evidence.substantial
+    passed, kept = int(evidence.graph.sum()) // 2, int(graph.sum()) // 2
     # Below the noise, a pair that is still out is one that this estimator cannot express.
     n_steps = max(2, int(np.log2(4 * len(problem.values) ** 0.5)))
     network, selection = _descend(
         problem,
         0.5 ** np.arange(n_steps + 1),
         graph,
-        lambda counts: passed == 0 or counts[-2:] == [passed, passed],
-        lambda counts: progress(counts[-1] / max(passed, 1)),
+        lambda counts: kept == 0 or counts[-2:] == [kept, kept],
+        lambda counts: progress(counts[-1] / max(kept, 1)),
     )
     summary = f"Of {comb(len(graph), 2):,} pairs, "
     if passed:
-        admitted = "all" if network.n_edges == passed else f"{network.n_edges:,}"
+        admitted = "all" if network.n_edges == kept else f"{network.n_edges:,}"
+        fitted = (
+            "those" if kept == passed else f"the {kept:,} that carry {1 - FAINT_SHARE:.0%} of that dependence"
+        )
         summary += (
             f"{passed:,} {'passes' if passed == 1 else 'pass'} a test of dependence given the rest. "
-            f"Only those are fitted, and λ = {network.lam:.3g} lets {admitted} of them in."
+            f"Only {fitted} are fitted, and λ = {network.lam:.3g} lets {admitted} of them in."
         )
     else:
         summary += "none passes a test of dependence given the rest, so the graph is empty."

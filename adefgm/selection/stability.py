@@ -63,7 +63,7 @@ def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
 def _tested_pairs(problem: Problem, rows: Ints) -> Ints:
     graph = weigh_evidence(
         problem.values[rows], problem.search_basis, problem.settings.seed, sparse=True
-    ).graph
+    ).substantial
     return np.argwhere(np.triu(graph))
 
 
