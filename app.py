@@ -24,8 +24,11 @@ def home() -> None:
         rivals = picture.pick_rivals(dataset, settings)
 
     headline = st.container(key="headline")
-    with headline, loading_plotly():
-        fit = fit_task(dataset, settings).wait()
+    with headline:
+        task = fit_task(dataset, settings)
+        with loading_plotly():
+            task.follow()
+        fit = task.wait()
     path = path_task(dataset, fit)
 
     with st.container(horizontal=True, vertical_alignment="center", key="controls"):

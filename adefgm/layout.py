@@ -134,7 +134,7 @@ def _spread(positions: Floats) -> Floats:
     room = min(0.3, 1.35 / np.sqrt(len(positions)))
     for _ in range(40):
         first, second = KDTree(positions).query_pairs(room, output_type="ndarray").T
-        offsets = positions[first] - positions[second]
+        offsets = positions[first] - positions[second] + 1e-6  # gives nodes that coincide a way apart
         gaps = np.linalg.norm(offsets, axis=1, keepdims=True).clip(1e-9)
         shift = 0.3 * (room - gaps) * offsets / gaps
         np.add.at(positions, first, shift)

@@ -12,6 +12,7 @@ USUAL_DEGREE = 5
 SMALL_BUDGET = 450
 """Narrow tables go beyond the usual degree, up to this many features, since it costs them little."""
 SMALLEST_SHARE = 0.01
+PLAIN_IN_EACH = 6.0
 CLEAR = 4.0
 
 
@@ -24,12 +25,14 @@ def search_basis(n: int, p: int, highest_degree: int) -> Copula:
 def supported_basis(statistics: Floats) -> Copula:
     """The Gaussian copula, and every product that the edges' statistics (edges x d x d) speak for.
 
-    A product stays if it carries a real share of all the dependence, or is some edge's main term.
+    A product stays if it carries a real share of all the dependence, is plain to see in the average
+    edge (by its chi-square), or is some edge's main term.
     """
     n_edges, d, _ = statistics.shape
     squares = np.square(statistics).sum(axis=0)
     excess = (squares + squares.T) / 2 - n_edges  # which end of an edge comes first is arbitrary
-    kept = excess > max(SMALLEST_SHARE * excess.sum(), 2 * CLEAR * (n_edges + 1) ** 0.5)
+    worthwhile = min(SMALLEST_SHARE * excess.sum(), PLAIN_IN_EACH * n_edges)
+    kept = excess > max(worthwhile, 2 * CLEAR * (n_edges + 1) ** 0.5)
     sizes = np.abs(statistics).reshape(n_edges, d * d)
     kept.ravel()[sizes.argmax(axis=1)[sizes[:, 0] < CLEAR / 2]] = True
     kept[0, 0] = True

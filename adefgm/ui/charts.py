@@ -25,10 +25,8 @@ def loading_plotly() -> Iterator[None]:
         hidden = {"visible": False}
         blank = go.Figure(layout={"height": 10, "xaxis": hidden, "yaxis": hidden})
         place.plotly_chart(blank, config={"staticPlot": True})
-    try:
-        yield
-    finally:
-        place.empty()
+    yield
+    place.empty()
 
 
 def show_table(table: pd.DataFrame, **options: Any) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-import adefgm
 from adefgm.datasets import Dataset
 from adefgm.results import Network, Path
+from adefgm.selection.stability import edge_stability
 from adefgm.ui.fits import Fit
 from adefgm.ui.jobs import Job
 from adefgm.ui.slow import Task
@@ -31,6 +31,6 @@ class Scene:
     def stability(self) -> Task[Network]:
         return self.task(
             "stability",
-            lambda job: adefgm.edge_stability(self.dataset.table, self.network, progress=job),
+            lambda job: edge_stability(self.dataset.table, self.network, progress=job),
             "Refitting on subsamples",
         )

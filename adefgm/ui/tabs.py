@@ -5,7 +5,6 @@ from collections.abc import Callable
 import plotly.graph_objects as go
 import streamlit as st
 
-import adefgm
 from adefgm.explore.structure import Communities, find_communities, hubs
 from adefgm.explore.summary import count_links, nouns
 from adefgm.plots.edge_sets import edges_where, plain_edges
@@ -14,6 +13,8 @@ from adefgm.plots.network import network_figure
 from adefgm.plots.nonlinearity import nonlinearity_figure
 from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure
 from adefgm.plots.theme import BLUE, GREY
+from adefgm.selection.nonlinearity import compare_nonlinearity
+from adefgm.selection.stability import stable_edges
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.inspection import open_details, show_inspector, widget_key
 from adefgm.ui.scene import Scene
@@ -142,7 +143,7 @@ def _stability(scene: Scene) -> None:
         width=360,
         **IN_URL,
     )
-    stable, bound = adefgm.stable_edges(network, cut)
+    stable, bound = stable_edges(network, cut)
     sentence = f"This cut keeps **{count_links(stable.n_edges)}** of {network.n_edges:,}."
     if bound < stable.n_edges:
         sentence += f" At most {bound:,.1f} of them are expected to be false."
@@ -165,7 +166,7 @@ def _nonlinearity(scene: Scene) -> None:
     table = scene.dataset.table
     comparison = run_slow(
         (scene.dataset.digest, "nonlinearity"),
-        lambda job: adefgm.compare_nonlinearity(table, progress=job),
+        lambda job: compare_nonlinearity(table, progress=job),
         "Comparing models on held-out rows",
     )
     st.markdown(escape_markdown(comparison.sentence))
