@@ -1,3 +1,6 @@
+import sys
+from types import ModuleType
+
 import joblib
 import numpy as np
 import pytest
@@ -20,7 +23,9 @@ def test_tasks_run_on_one_blas_thread_and_progress_can_abandon_them():
     assert len(ran) == 1
 
 
-def test_a_dask_cluster_gives_the_serial_result():
+def test_a_dask_cluster_gives_the_serial_result(monkeypatch):
+    # Streamlit's test runner leaves its page as the main module, which new workers would import.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     distributed = pytest.importorskip("distributed")
     values = chain(120, 8)
     network = adefgm.fit(values, lam=0.2)

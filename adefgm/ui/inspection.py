@@ -38,16 +38,19 @@ def show_opened(scene: Scene) -> None:
 
 def show_inspector(scene: Scene) -> None:
     network = scene.network
+    example = network.names[scene.fit.network.pairs[0, 0] if scene.fit.network.n_edges else 0]
     with st.container(horizontal=True):
-        name = st.selectbox(
+        picked = st.selectbox(
             "Variable",
             network.names,
-            int(scene.fit.network.pairs[0, 0]) if scene.fit.network.n_edges else 0,
+            None,
+            placeholder=example,
             key="variable",
             help="The variable to look at.",
             width=240,
             **IN_URL,
         )
+        name = picked or example
         linked = [network.names[other] for other in neighbours_of(network, network.names.index(name))]
         other = st.selectbox(
             "Its link to",

@@ -119,7 +119,12 @@ def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> No
         st.info("This graph has no links. Raise P or try another seed.")
         return
     explanation = "Any link of the true network."
-    s, t = links[st.selectbox("Link", list(links), key="lab_link", help=explanation, width=200, **IN_URL)]
+    # No default: it would outlive its graph without being in the URL, and a copied link would differ.
+    first = next(iter(links))
+    picked = st.selectbox(
+        "Link", list(links), None, placeholder=first, key="lab_link", help=explanation, width=200, **IN_URL
+    )
+    s, t = links[picked or first]
     surfaces: dict[str, Floats | None] = {"True": true_surface(simulation, s, t)}
     for estimator, network in networks.items():
         if network.model is not None:

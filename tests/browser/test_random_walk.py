@@ -63,4 +63,5 @@ def test_after_a_random_walk_the_figures_are_those_that_a_new_visitor_gets(start
         wait_idle(page)
     fresh = open_browser()
     visit(fresh, page.url)
-    assert page.evaluate(FIGURES) == fresh.evaluate(FIGURES)
+    walked, expected = ([hash(figure) for figure in each.evaluate(FIGURES)] for each in (page, fresh))
+    assert walked == expected
