@@ -100,6 +100,7 @@ def new_figure(traces: Iterable[Any] = (), height: int = 360, **layout: Any) -> 
     common = {
         "template": {"layout": template},
         "height": height,
+        "modebar": {"orientation": "v"},  # across the top it would cover the legend
         "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
         "legend": {"orientation": "h", "x": 0, "y": 1.0, "yanchor": "bottom"},
     }
