@@ -1,6 +1,6 @@
 """A checked table with its settings: the one object from which paths and single fits are taken."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -79,11 +79,15 @@ class Problem:
         for network in self.estimator.walk(self.lambdas if lambdas is None else lambdas):
             yield replace(network, settings=replace(self.settings, lam=network.lam))
 
-    def path(self, progress: Progress = silent) -> Path:
+    def path(
+        self, progress: Progress = silent, landed: Callable[[Network], None] = lambda network: None
+    ) -> Path:
+        """As much of the path as the estimator can reach. `landed` is told of each network at once."""
         networks: list[Network] = []
         try:
             for network in self.walk():
                 networks.append(network)
+                landed(network)
                 progress(len(networks) / len(self.lambdas))
         except PathEnd as end:
             return Path(tuple(networks), str(end))

@@ -91,6 +91,13 @@ class Network:
         """Signed, zero off the graph and on the diagonal, for the estimators that have one."""
         return self.signed_strength if self.weight_name == "partial_correlation" else None
 
+    @property
+    def settings_with_basis(self) -> Settings:
+        """`settings` with the basis that was fitted, so that a fit to other rows does not choose its own."""
+        if self.model is None:
+            return self.settings
+        return replace(self.settings, basis=self.model.encoding.basis, size=None)
+
     def ranking(self) -> Ints:
         """Every pair, as rows of two column numbers: the edges by strength, then the rest by nearness."""
         source, target = np.triu_indices(len(self.names), 1)

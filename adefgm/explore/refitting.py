@@ -31,9 +31,7 @@ class Refitter:
         selection = network.selection
         if selection is not None and selection.tested:
             return cls(network.settings)  # no λ alone gives the pairs that passed
-        settings = replace(network.settings, lam=network.lam)
-        if network.model is not None:
-            settings = replace(settings, basis=network.model.encoding.basis, size=None)
+        settings = replace(network.settings_with_basis, lam=network.lam)
         if selection is None or not selection.trimmed:
             return cls(settings)
         # A Gaussian network is fitted again after its trimming, which changes its strengths.

@@ -11,7 +11,7 @@ from adefgm.arrays import Floats, Ints
 from adefgm.estimators.estimator import Estimator, PathEnd
 from adefgm.parallel import parallel_map
 from adefgm.problem import Problem
-from adefgm.progress import Progress
+from adefgm.progress import Progress, silent
 from adefgm.results import Network, Selection
 from adefgm.selection.splits import folds
 
@@ -71,13 +71,12 @@ def mark(
     return replace(network, selection=Selection(rule, criterion, lambdas[: len(scores)], scores, summary))
 
 
-def _held_out_losses(problem: Problem, held_out: Ints, progress: Progress | None = None) -> Floats:
+def _held_out_losses(problem: Problem, held_out: Ints, progress: Progress = silent) -> Floats:
     estimator = problem.estimator_on(np.setdiff1d(np.arange(len(problem.values)), held_out))
     unseen, losses = problem.values[held_out], []
     for network in walk_to_end(estimator, problem.lambdas):
         losses.append(estimator.loss(network, unseen))
-        if progress:
-            progress(len(losses) / len(problem.lambdas))
+        progress(len(losses) / len(problem.lambdas))
     return np.array(losses or [0.0])
 
 

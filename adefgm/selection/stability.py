@@ -27,10 +27,7 @@ def edge_stability(
     """
     if n_subsamples < 2:
         raise DataError(f"n_subsamples is {n_subsamples}. Use at least 2; 50 is usual.")
-    settings = network.settings
-    if network.model is not None:
-        settings = replace(settings, basis=network.model.encoding.basis, size=None)
-    problem = Problem(table, settings)
+    problem = Problem(table, network.settings_with_basis)
     if problem.names != network.names:
         raise DataError("This table's columns are not the network's. Pass the table that it was fitted to.")
     chosen_by = network.selection

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from adefgm.arrays import Floats
 from adefgm.datasets import Dataset
-from adefgm.estimators.estimator import PathEnd
 from adefgm.layout import network_layout
 from adefgm.problem import Problem
 from adefgm.results import Network, Path
@@ -39,12 +38,6 @@ def path_task(dataset: Dataset, fit: Fit) -> Task[Path]:
     """The networks at `fit.lambdas`. Each joins the job's `partial` as it lands."""
 
     def work(job: Job[Path]) -> Path:
-        try:
-            for network in fit.problem.walk():
-                job.partial.append(network)
-                job(len(job.partial) / len(fit.lambdas))
-        except PathEnd as end:
-            return Path(tuple(job.partial), str(end))
-        return Path(tuple(job.partial))
+        return fit.problem.path(job, job.partial.append)
 
     return Task((dataset.digest, fit.problem.settings, "path"), work, "Fitting every λ")
