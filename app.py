@@ -3,17 +3,17 @@
 import streamlit as st
 
 from adefgm.explore.summary import score_curves
-from adefgm.ui import picture
 from adefgm.ui.charts import loading_plotly
-from adefgm.ui.data_picker import pick_data
+from adefgm.ui.data.picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
-from adefgm.ui.inspection import show_opened
-from adefgm.ui.lambda_slider import network_at, pick_step
 from adefgm.ui.model_controls import pick_settings
-from adefgm.ui.scene import Scene
+from adefgm.ui.network import picture
+from adefgm.ui.network.inspection import show_opened
+from adefgm.ui.network.lambda_slider import network_at, pick_step
+from adefgm.ui.network.scene import Scene
+from adefgm.ui.network.tabs import show_tabs
 from adefgm.ui.shell import HOME, open_page, route
 from adefgm.ui.slow import run_behind, unfinished
-from adefgm.ui.tabs import show_tabs
 
 
 def home() -> None:

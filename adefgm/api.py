@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
 from adefgm.results import Network, Path
 from adefgm.selection import choose
+from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.errors import DataError
-from adefgm.model import AdditiveModel
 from adefgm.settings import Settings
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ class Network:
 
     def sample(self, n: int, given: Mapping[str, float] | None = None, seed: int = 0) -> pd.DataFrame:
         """Draw n rows in the data's own units, holding the `given` variables fixed."""
-        from adefgm.sampling.draw import draw
+        from adefgm.joint.draw import draw
 
         if self.model is None:
             raise DataError(

@@ -14,6 +14,8 @@ CHOICES = {
     "normaliser": ("quadrature", "monte-carlo"),
     "proposal": ("uniform", "fitted"),
 }
+SMALLEST_LAMBDA = 1e-3
+"""Where a path starts when no pair has any pull, as in a perfectly balanced design."""
 COUNT_RANGES = {"n_lambdas": (1, 200), "n_samples": (10, 200_000), "seed": (0, 2**32 - 1)}
 
 

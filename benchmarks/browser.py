@@ -31,8 +31,8 @@ from adefgm.plots.curves import curves_figure
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.network import network_figure
 from adefgm.root import ROOT
-from adefgm.ui.lambda_slider import lambda_label
-from adefgm.ui.picture import HEIGHT
+from adefgm.ui.network.lambda_slider import lambda_label
+from adefgm.ui.network.picture import HEIGHT
 from adefgm.ui.slow import BACKGROUND_POLL_SECONDS
 from tests.browser.driving import PATIENCE_SECONDS, new_page, start_chromium, start_server, wait_idle
 

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 import adefgm
 from adefgm.bases import Cosine
-from adefgm.correlations import kendall
 from adefgm.datasets import load_stocks
+from adefgm.gaussian.correlations import kendall
 from benchmarks import browser
 from benchmarks.report import markdown
 

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from adefgm.ui import paper_views
+from adefgm.ui.paper import views
 from adefgm.ui.shell import IN_URL, open_page
 
 SECTIONS = {
-    "Simulated graphs (Figure 1)": paper_views.show_simulation,
-    "Stocks (Figure 2)": paper_views.show_stocks,
-    "Theory": paper_views.show_theory,
-    "Proteins": paper_views.show_proteins,
+    "Simulated graphs (Figure 1)": views.show_simulation,
+    "Stocks (Figure 2)": views.show_stocks,
+    "Theory": views.show_theory,
+    "Proteins": views.show_proteins,
 }
 
 open_page("The paper")

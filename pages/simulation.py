@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from adefgm.ui import lab_views
 from adefgm.ui.fits import fit_task
-from adefgm.ui.lab_controls import pick_design, pick_estimators, pick_penalty
+from adefgm.ui.lab import views
+from adefgm.ui.lab.controls import pick_design, pick_estimators, pick_penalty
 from adefgm.ui.shell import open_page
 
 open_page("Simulation lab")
@@ -14,21 +14,21 @@ with st.sidebar:
     estimators = pick_estimators(design["dependence"])
 
 st.title("Can it find a network that we planted?")
-simulation, positions = lab_views.draw_table(design)
+simulation, positions = views.draw_table(design)
 st.caption(
     f"{design['n']:,} rows were drawn from the true network, and each estimator sees only those rows. "
     + simulation.law.summary
 )
 with st.container():
-    lab_views.check_draw(simulation)
+    views.check_draw(simulation)
 
 penalty = pick_penalty(next(iter(estimators.values())))
 fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}
-networks = {name: lab_views.network_at(penalty, simulation, fit) for name, fit in fits.items()}
-lab_views.show_networks(simulation, positions, networks)
+networks = {name: views.network_at(penalty, simulation, fit) for name, fit in fits.items()}
+views.show_networks(simulation, positions, networks)
 
-lab_views.show_curves({name: lab_views.recovery_of(simulation, fit) for name, fit in fits.items()})
+views.show_curves({name: views.recovery_of(simulation, fit) for name, fit in fits.items()})
 if simulation.dataset.groups:
-    lab_views.show_categories(simulation.dataset.groups, networks)
-lab_views.show_surfaces(simulation, networks)
-lab_views.offer_table(simulation)
+    views.show_categories(simulation.dataset.groups, networks)
+views.show_surfaces(simulation, networks)
+views.offer_table(simulation)

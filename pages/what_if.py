@@ -3,7 +3,7 @@
 import streamlit as st
 
 from adefgm.errors import DataError
-from adefgm.ui.data_picker import pick_data
+from adefgm.ui.data.picker import pick_data
 from adefgm.ui.model_controls import pick_settings
 from adefgm.ui.shell import IN_URL, open_page
 from adefgm.ui.slow import stop_with

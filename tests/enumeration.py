@@ -5,7 +5,7 @@ from itertools import combinations, product
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from adefgm.coefficients import Coefficients
+from adefgm.additive.coefficients import Coefficients
 
 
 def statistics(features, terms, q):

@@ -1,34 +1,14 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "adefgm"
-LAYERS = [
-    {"arrays", "errors", "progress", "root", "version", "ranks", "parallel"},
-    {"bases", "coefficients", "correlations"},
-    {"losses", "solvers", "sampling", "model"},
-    {"settings", "validation"},
-    {"evidence", "results"},
-    {"estimators", "metrics"},
-    {"problem"},
-    {"selection"},
-    {"api"},
-    {"datasets"},
-    {"simulate", "layout"},
-    {"explore", "reproduce"},
-    {"plots"},
-    {"export"},
-    {"ui"},
-    {"commands"},
-    {"cli"},
-    {"__init__", "__main__"},
-]
-LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 LIBRARIES = {"streamlit": {"ui"}, "plotly": {"plots", "export", "ui"}, "yfinance": {"datasets"}}
-MATHEMATICS = {"bases", "losses", "solvers", "evidence"}
+MATHEMATICS = {"bases", "additive", "sampling", "gaussian"}
 
 
 def imports():
@@ -41,13 +21,14 @@ def imports():
                 yield from ((part, [*node.module.split("."), alias.name]) for alias in node.names)
 
 
-def test_imports_point_one_way():
-    upward = {
-        (part, ".".join(name))
-        for part, name in imports()
-        if name[0] == "adefgm" and LEVEL.get([*name, "__init__"][1], LEVEL["api"]) > LEVEL[part]
-    }
-    assert not upward
+def test_no_two_packages_import_each_other():
+    packages = {path.name for path in PACKAGE.iterdir() if (path / "__init__.py").exists()}
+    uses = {package: set() for package in packages}
+    for part, name in imports():
+        if part in packages and name[0] == "adefgm" and name[1] in packages - {part}:
+            uses[part].add(name[1])
+    TopologicalSorter(uses).prepare()  # raises CycleError
+    assert "additive" in uses["joint"]
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

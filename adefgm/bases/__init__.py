@@ -6,12 +6,10 @@ import numpy as np
 
 from adefgm.bases.basis import Basis
 from adefgm.bases.copula import Auto, Copula
-from adefgm.bases.cosine import Cosine
 from adefgm.bases.fourier import Fourier
 from adefgm.bases.kernel import Kernel
-from adefgm.bases.polynomial import Polynomial
 from adefgm.bases.product import Product
-from adefgm.bases.spline import Spline
+from adefgm.bases.series import Cosine, Polynomial, Spline
 from adefgm.errors import DataError
 
 __all__ = [

@@ -10,7 +10,7 @@ import pandas as pd
 from adefgm.datasets.dataset import Dataset
 from adefgm.errors import DataError
 from adefgm.root import ROOT
-from adefgm.validation import list_names
+from adefgm.table.checking import list_names
 
 FIRST_STOCK_DAY = date(2008, 1, 3)
 LAST_STOCK_DAY = date(2012, 9, 11)

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 
 from adefgm.arrays import Ints
 from adefgm.errors import DataError
-from adefgm.validation import check_size, list_names
+from adefgm.table.checking import check_size, list_names
 
 MAX_FILE_MB = 250
 # Wider than a fit may be, since the most variable columns can be kept.

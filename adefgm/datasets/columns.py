@@ -14,7 +14,7 @@ from adefgm.datasets.header import find_header
 from adefgm.datasets.numbers import Numbers, parse_numbers
 from adefgm.datasets.options import NO_DATES, Question, ReadOptions
 from adefgm.errors import DataError
-from adefgm.validation import list_names
+from adefgm.table.checking import list_names
 
 TICKER_NAME = re.compile(r"(stock.?)?(ticker|symbol|tic|permno|isin|cusip|ric)s?", re.I)
 _DATE_NAME = re.compile(r"|.*\bdates?\b.*|.*_date|date_.*|datetime|timestamp|datum|fecha|yyyymm(dd)?", re.I)

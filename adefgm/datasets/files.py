@@ -22,7 +22,7 @@ from adefgm.datasets.options import KINDS, Question, ReadOptions
 from adefgm.datasets.quotes import is_price_field
 from adefgm.datasets.returns import dropped_notes, log_returns, unusable_columns
 from adefgm.errors import DataError
-from adefgm.validation import MAX_COLUMNS, check_size, check_table, list_names, refuse_matrix
+from adefgm.table.checking import MAX_COLUMNS, check_size, check_table, list_names, refuse_matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from adefgm.datasets.bundled import stock_directory
 from adefgm.datasets.cells import File, read_cells
 from adefgm.datasets.numbers import MISSING_WORDS
 from adefgm.errors import DataError
-from adefgm.validation import list_names
+from adefgm.table.checking import list_names
 
 GROUP_NAME = re.compile(r"(gics.?)?(sector|group|category|industry|cluster|class)s?", re.I)
 _SPACING = re.compile(r"[\s_,]|(?<=[a-z])-(?=[a-z])")

@@ -13,7 +13,7 @@ from adefgm.datasets.groups import GROUP_NAME
 from adefgm.datasets.options import ReadOptions
 from adefgm.datasets.quotes import is_one_ticker, rank_fields, split_flat_names
 from adefgm.errors import DataError
-from adefgm.validation import check_names, check_size
+from adefgm.table.checking import check_names, check_size
 
 _VARIABLE_NAME = re.compile(r"variable|name|series|key|measure|feature", re.I)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from adefgm.datasets.options import Question
 from adefgm.errors import DataError
-from adefgm.validation import list_names
+from adefgm.table.checking import list_names
 
 # Best first. Names are compared in lower case, letters only.
 _PRICE_FIELDS = (

@@ -5,7 +5,7 @@ import pandas as pd
 
 from adefgm.datasets.dates import show_date
 from adefgm.errors import DataError
-from adefgm.validation import MIN_ROWS, find_twins, list_names
+from adefgm.table.checking import MIN_ROWS, find_twins, list_names
 
 _SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _MOST_JUMPS_NAMED = 8

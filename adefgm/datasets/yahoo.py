@@ -15,7 +15,7 @@ from adefgm.datasets.returns import dropped_notes, log_returns, unusable_columns
 from adefgm.datasets.yahoo_client import Failure, fetch_histories
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent
-from adefgm.validation import check_table, list_names
+from adefgm.table.checking import check_table, list_names
 
 MAX_TICKERS = 1_000
 # A ticker becomes part of a URL and of a file's name, so nothing else may pass.

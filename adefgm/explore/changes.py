@@ -16,7 +16,7 @@ from adefgm.metrics import score_graph
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
-from adefgm.validation import list_names
+from adefgm.table.checking import list_names
 
 MIN_PERIOD_ROWS = 20
 N_RESAMPLES = 9

@@ -12,7 +12,7 @@ from adefgm.errors import DataError
 from adefgm.explore.kinds import EdgeKinds, edge_kinds
 from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
 from adefgm.results import Network
-from adefgm.validation import check_table
+from adefgm.table.checking import check_table
 
 LEVELS = (0.1, 0.5, 0.9)
 """The quantiles that stand for low, middle and high."""

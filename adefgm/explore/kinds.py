@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats, Ints
-from adefgm.model import AdditiveModel
 from adefgm.ranks import mid_ranks
 from adefgm.results import Network
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0, i1, softmax
 
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.group_penalty import shrink
 from adefgm.api import fit, fit_path
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Copula, Cosine
-from adefgm.coefficients import Coefficients
-from adefgm.correlations import pearson
-from adefgm.losses.importance_loss import ImportanceSample, effective_sample_size
+from adefgm.gaussian.correlations import pearson
+from adefgm.joint.importance_loss import ImportanceSample, effective_sample_size
 from adefgm.results import Network, Path
 from adefgm.sampling.sample import sample
 from adefgm.settings import Settings
 from adefgm.simulate import Simulation, simulate
 from adefgm.simulate.laws import CosineDistance
-from adefgm.solvers.group_penalty import shrink
 
 LETTERS = tuple("ABCDEF")
 NO_PENALTY = 1e-4

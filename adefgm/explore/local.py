@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.conditional_loss import ConditionalLoss
+from adefgm.additive.conditionals import node_logits, pair_fields
+from adefgm.additive.solving import refit
 from adefgm.arrays import Floats, Ints
 from adefgm.bases import Copula
 from adefgm.bases.encoding import Encoding, encode
-from adefgm.coefficients import Coefficients
 from adefgm.errors import DataError
-from adefgm.losses.conditional_loss import ConditionalLoss
-from adefgm.losses.conditionals import node_logits, pair_fields
 from adefgm.results import Network
-from adefgm.solvers.refit import refit
 
 N_NODES = 160
 

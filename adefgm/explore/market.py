@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.correlations import pearson
 from adefgm.errors import DataError
+from adefgm.gaussian.correlations import pearson
 
 MIN_COLUMNS = 5
 """One factor can explain any correlations among three columns, and nearly any among four."""

@@ -9,7 +9,7 @@ from adefgm.arrays import Floats
 from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
-from adefgm.validation import check_table
+from adefgm.table.checking import check_table
 
 N_FOLDS = 5
 

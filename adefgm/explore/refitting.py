@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
 
+from adefgm.additive.estimators import ConditionalEstimator
 from adefgm.api import fit
 from adefgm.datasets.returns import unusable_columns
 from adefgm.estimators import ESTIMATORS
-from adefgm.estimators.additive import ConditionalEstimator
-from adefgm.problem import Problem
 from adefgm.results import Network
 from adefgm.selection import choose
+from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
 
 

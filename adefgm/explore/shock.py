@@ -11,7 +11,7 @@ import pandas as pd
 
 from adefgm.errors import DataError
 from adefgm.results import Network
-from adefgm.validation import MIN_ROWS
+from adefgm.table.checking import MIN_ROWS
 
 N_DRAWS = 1000
 N_SIMILAR = 20

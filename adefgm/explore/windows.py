@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.correlations import pearson
 from adefgm.errors import DataError
 from adefgm.explore.changes import MIN_PERIOD_ROWS, dates_of
 from adefgm.explore.refitting import Refitter
+from adefgm.gaussian.correlations import pearson
 from adefgm.metrics import category_curves
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent

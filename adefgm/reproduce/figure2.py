@@ -9,11 +9,11 @@ from adefgm.api import fit, fit_path
 from adefgm.bases import Fourier
 from adefgm.datasets import default_tickers, load_stocks
 from adefgm.metrics import category_curves
-from adefgm.problem import Problem
 from adefgm.reproduce.experiment import Experiment, Row
 from adefgm.reproduce.protocol import PAPER_ESTIMATORS, paper_settings, tune
 from adefgm.results import Network
 from adefgm.selection.criteria import walk_to_end
+from adefgm.selection.problem import Problem
 
 METHODS = (*PAPER_ESTIMATORS, "default", "correlation")
 ROUND_COUNTS = np.outer([10, 100, 1_000, 10_000], [1, 1.5, 2, 3, 4, 5, 7]).ravel().astype(int)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
+from adefgm.additive.coefficients import Coefficients, row_norms
 from adefgm.api import fit
 from adefgm.arrays import Floats
-from adefgm.coefficients import Coefficients, row_norms
-from adefgm.estimators.estimator import PathEnd
+from adefgm.estimator import PathEnd
 from adefgm.reproduce.experiment import Experiment, Row, cell_seed, log_slope
 from adefgm.reproduce.protocol import PAPER_BASIS, paper_settings
 from adefgm.simulate import simulate

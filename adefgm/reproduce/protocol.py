@@ -8,10 +8,10 @@ import pandas as pd
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Fourier
 from adefgm.estimators import ESTIMATORS
-from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
 from adefgm.selection.criteria import walk_to_end
+from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
 from adefgm.simulate.laws import COSINE_PERIOD
 

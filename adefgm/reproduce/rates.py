@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from adefgm.additive.model import AdditiveModel
 from adefgm.api import fit
 from adefgm.arrays import Bools, Floats
-from adefgm.model import AdditiveModel
 from adefgm.reproduce.experiment import Experiment, Row, cell_seed, log_slope
 from adefgm.reproduce.protocol import PAPER_BASIS, paper_settings
 from adefgm.simulate import simulate

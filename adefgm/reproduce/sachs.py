@@ -8,10 +8,10 @@ import pandas as pd
 from adefgm.datasets import load_sachs
 from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import adjacency_of, score_graph
-from adefgm.problem import Problem
 from adefgm.reproduce.experiment import Experiment, Row
 from adefgm.results import Network
 from adefgm.selection.criteria import walk_to_end
+from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
 
 SHARES = (0.5, 0.3, 0.2, 0.1)

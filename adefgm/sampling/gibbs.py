@@ -14,10 +14,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.conditionals import CHUNK, node_logits, relative_weights
 from adefgm.arrays import Floats, Ints
 from adefgm.bases.encoding import NO_WEIGHT, Grid
-from adefgm.coefficients import Coefficients
-from adefgm.losses.conditionals import CHUNK, node_logits, relative_weights
 
 BLOCK = 32
 """Variables whose fields come from one product. Thinner products waste the processor."""

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Floats, Ints
 from adefgm.bases.encoding import Encoding
-from adefgm.coefficients import Coefficients
 
 
 def canonical_order(values: Floats) -> Ints:

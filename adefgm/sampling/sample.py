@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.conditionals import node_logits
 from adefgm.arrays import Floats
 from adefgm.bases.encoding import NO_WEIGHT, Grid
-from adefgm.coefficients import Coefficients
-from adefgm.losses.conditionals import node_logits
 from adefgm.sampling.gibbs import Chains, independent_nodes
 
 MIXED = 1.1

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
 from adefgm.selection.automatic import automatic
 from adefgm.selection.criteria import by_cross_validation, by_ebic, by_holdout
+from adefgm.selection.problem import Problem
 from adefgm.selection.stars import by_stars
 
 RULES = {

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from adefgm.arrays import Bools, Floats
-from adefgm.estimators.estimator import PathEnd
-from adefgm.evidence.search import FAINT_SHARE, Evidence
-from adefgm.problem import LONG_STEP, Problem
+from adefgm.estimator import PathEnd
 from adefgm.progress import Progress
 from adefgm.results import Network, Selection
+from adefgm.selection.problem import LONG_STEP, Problem
+from adefgm.selection.search import FAINT_SHARE, Evidence
 
 FALSE_ALARM = 0.05
 FEWEST_STEPS = 5

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from adefgm.arrays import Floats, Ints
-from adefgm.estimators.estimator import Estimator, PathEnd
+from adefgm.estimator import Estimator, PathEnd
 from adefgm.parallel import parallel_map
-from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
 from adefgm.results import Network, Selection
+from adefgm.selection.problem import Problem
 from adefgm.selection.splits import folds
 
 EBIC_GAMMA = 0.5

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from adefgm.additive.estimators import Pseudolikelihood
 from adefgm.arrays import Floats, Ints
 from adefgm.bases import Copula
 from adefgm.errors import DataError
-from adefgm.estimators.pseudolikelihood import Pseudolikelihood
 from adefgm.parallel import parallel_map
-from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
+from adefgm.selection.problem import Problem
 from adefgm.selection.splits import folds
 from adefgm.settings import Settings
 

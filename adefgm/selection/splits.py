@@ -3,7 +3,7 @@
 import numpy as np
 
 from adefgm.arrays import Ints
-from adefgm.problem import Problem
+from adefgm.selection.problem import Problem
 
 N_BLOCKS = 40
 

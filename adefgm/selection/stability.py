@@ -9,12 +9,12 @@ import pandas as pd
 
 from adefgm.arrays import Floats, Ints
 from adefgm.errors import DataError
-from adefgm.evidence.search import weigh_evidence
 from adefgm.parallel import parallel_map
-from adefgm.problem import Problem
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
 from adefgm.selection.criteria import walk_to_end
+from adefgm.selection.problem import Problem
+from adefgm.selection.search import weigh_evidence
 from adefgm.selection.splits import subsamples
 
 

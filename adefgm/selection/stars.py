@@ -7,10 +7,10 @@ import numpy as np
 
 from adefgm.arrays import Floats, Ints
 from adefgm.parallel import parallel_map
-from adefgm.problem import Problem
 from adefgm.progress import Progress
 from adefgm.results import Network
 from adefgm.selection.criteria import mark, walk_to_end
+from adefgm.selection.problem import Problem
 from adefgm.selection.splits import subsamples
 
 N_SUBSAMPLES = 20

@@ -13,9 +13,9 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, logit
 
+from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Bools, Floats
 from adefgm.bases.encoding import Grid
-from adefgm.coefficients import Coefficients
 from adefgm.sampling.sample import even_grid, value_grid
 from adefgm.simulate.mixing import Mixing, draw_rows
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Floats
 from adefgm.bases.encoding import Grid
-from adefgm.coefficients import Coefficients
 from adefgm.sampling.gibbs import Chains, independent_nodes
 
 WITNESSES = 96

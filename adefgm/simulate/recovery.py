@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Bools, Floats
 from adefgm.metrics import score_graph
-from adefgm.model import AdditiveModel
 from adefgm.results import Network, Path
 from adefgm.simulate.simulation import Simulation
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from adefgm.arrays import Floats
 from adefgm.datasets import Dataset
 from adefgm.layout import network_layout
-from adefgm.problem import Problem
 from adefgm.results import Network, Path
 from adefgm.selection import choose
+from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
 from adefgm.ui.jobs import Job
 from adefgm.ui.slow import Task

@@ -17,14 +17,14 @@ from adefgm.explore.summary import count_links, nouns
 from adefgm.metrics import category_curves
 from adefgm.plots.what_if import chance_figure, change_figure
 from adefgm.settings import Settings
+from adefgm.table.checking import list_names
 from adefgm.ui.charts import show_figure, show_table
-from adefgm.ui.data_stocks import pick_dates
+from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.model_controls import pick_estimator
 from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
 from adefgm.ui.what_if.controls import example, pick_names
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
-from adefgm.validation import list_names
 
 WEAK_FACTOR = 0.15
 CLEARLY_MORE = 1.2

@@ -1,0 +1,1 @@
+"""The additive model, its conditional loss and solver, and the two estimators that minimise that loss."""

@@ -1,0 +1,83 @@
+"""Each variable's distribution given all the others, normalised by one-dimensional quadrature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adefgm.additive.coefficients import Coefficients
+from adefgm.arrays import Floats
+from adefgm.bases.encoding import Grid
+
+CHUNK = 1 << 17
+"""Logits handled at a time, so that they stay in the processor's cache."""
+SPARSE_SHARE = 0.07
+"""Below this share of non-zero couplings the sparse product beats BLAS."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conditionals:
+    log_density: Floats
+    """p x n: log p(x_s | rest) against the axis's base measure; zero for a missing cell."""
+    residuals: Floats
+    """p x D x n: expected minus observed features; zero for a missing cell."""
+    covariance: Floats
+    """p x D x D: the conditional covariance of the features, averaged over rows."""
+
+
+def pair_fields(coefficients: Coefficients, terms: Floats, pair_features: Floats) -> Floats:
+    """W U, p x d x n: what the other variables add to the natural parameters of each variable."""
+    p, d, n = pair_features.shape
+    coupling = coefficients.coupling(terms)
+    matrix = coupling if coupling.nnz < SPARSE_SHARE * (p * d) ** 2 else coupling.toarray()
+    return np.asarray(matrix @ pair_features.reshape(p * d, n)).reshape(p, d, n)
+
+
+def node_logits(grid: Grid, node: Floats) -> Floats:
+    """p x m: the log weight of each node plus the variable's own terms there."""
+    return grid.log_weights + np.einsum("pmq,pq->pm", grid.features[:, :, : node.shape[1]], node)
+
+
+def relative_weights(logits: Floats) -> tuple[Floats, Floats]:
+    """Turn ... x m x n logits, in place, into weights whose largest is 1. Returns them and that peak."""
+    peak = logits.max(axis=-2, keepdims=True)
+    logits -= peak
+    np.clip(logits, -50, 0, out=logits)  # subnormal numbers would slow the products that follow
+    return np.exp(logits, out=logits), peak[..., 0, :]
+
+
+def conditionals(
+    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Floats | None
+) -> Conditionals:
+    """Normalise exp(node . u(x) + field . u(x)) for every variable and row. `observed` is p x n, 0 or 1."""
+    p, width, n = features.shape
+    m, d, q = grid.features.shape[1], fields.shape[1], node.shape[1]
+    # An extra feature carries the node logits through one product, and the normaliser through the other.
+    forward = np.concatenate([grid.features[:, :, :d], node_logits(grid, node)[:, :, None]], axis=2)
+    backward = (
+        np.concatenate([grid.features, np.ones_like(forward[:, :, :1])], axis=2).transpose(0, 2, 1).copy()
+    )
+    log_density = np.einsum("pdn,pdn->pn", fields, features[:, :d]) + (node[:, None] @ features[:, :q])[:, 0]
+    residuals = np.empty_like(features)
+    visits, mean_squares = np.zeros((p, m, 1)), np.zeros((p, width, width))
+    n_rows = min(n, max(256, CHUNK // m))
+    n_variables = max(1, CHUNK // (m * n_rows))
+    padded = np.ones((n_variables, d + 1, n_rows), features.dtype)
+    for first in range(0, p, n_variables):
+        for first_row in range(0, n, n_rows):
+            some, rows = slice(first, first + n_variables), slice(first_row, first_row + n_rows)
+            block = fields[some, :, rows]
+            inputs = padded[: len(block), :, : block.shape[2]]
+            inputs[:, :d] = block
+            weights, peak = relative_weights(forward[some] @ inputs)
+            sums = backward[some] @ weights
+            log_density[some, rows] -= np.log(sums[:, width]) + peak
+            scale = (1 if observed is None else observed[some, rows]) / sums[:, width]
+            means = np.multiply(sums[:, :width], scale[:, None], out=residuals[some, :, rows])
+            visits[some] += weights @ scale[:, :, None]
+            mean_squares[some] += np.vecdot(means[:, :, None], means[:, None])
+    residuals -= features
+    if observed is not None:
+        residuals *= observed[:, None]
+        log_density *= observed
+    squares = grid.features.transpose(0, 2, 1) @ (grid.features * visits)
+    return Conditionals(log_density, residuals, (squares - mean_squares) / n)

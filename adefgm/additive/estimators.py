@@ -1,0 +1,120 @@
+"""The pseudolikelihood and the node-wise estimator (10), and what they share with the joint estimators."""
+
+from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.conditional_loss import ConditionalLoss
+from adefgm.additive.model import AdditiveModel
+from adefgm.additive.proximal_newton import Solution
+from adefgm.additive.solving import empty_graph, group_path
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.bases import make_basis
+from adefgm.bases.encoding import encode
+from adefgm.estimator import Estimator, join_sides
+from adefgm.results import Network
+from adefgm.settings import Settings
+
+
+class AdditiveEstimator(Estimator):
+    options: ClassVar[tuple[str, ...]] = ("basis", "size", "penalize_nodes")
+    tied: ClassVar[bool] = True
+
+    def __init__(self, names: tuple[str, ...], values: Floats, settings: Settings) -> None:
+        super().__init__(names, values, settings)
+        basis = make_basis(settings.basis, settings.size)
+        centre = not settings.penalize_nodes and basis.n_node_terms >= basis.pair_terms.shape[1]
+        self.encoding = encode(basis, values, centre)
+
+    def support(self, allowed: Bools | None) -> Ints | None:
+        """The keys of the groups that `allowed` leaves free."""
+        return None if allowed is None else np.flatnonzero(np.triu(allowed, 1) if self.tied else allowed)
+
+    def additive_network(
+        self,
+        lam: float,
+        converged: bool,
+        fitted: Coefficients,
+        gradient_norms: Floats,
+        n_nodes: int,
+        **more: Any,
+    ) -> Network:
+        """An edge's strength is the Frobenius norm of its block of W."""
+        fitted = fitted.pruned()
+        strength = np.zeros(gradient_norms.shape)
+        strength[fitted.ends] = np.linalg.norm(fitted.blocks(self.encoding.terms), axis=(1, 2))
+        nearness = gradient_norms / lam
+        if not fitted.tied:
+            joined, nearness = join_sides(strength, nearness, self.settings.rule)
+            strength = np.triu(joined * (strength + strength.T) / 2, 1)
+        model = AdditiveModel(self.encoding, fitted, np.flatnonzero(strength), self.values, n_nodes)
+        strength.ravel()[model.graph] *= model.directions()
+        return self.network(lam, converged, strength, nearness, model=model, **more)
+
+
+class ConditionalEstimator(AdditiveEstimator):
+    """Fits the node-conditional losses, tied or not."""
+
+    likelihood_weight = 0.5
+
+    def make_loss(self) -> ConditionalLoss:
+        return ConditionalLoss(self.encoding, self.values)
+
+    @cached_property
+    def _start(self) -> tuple[ConditionalLoss, float, Solution]:
+        loss = self.make_loss()
+        return loss, *empty_graph(loss, loss.zeros(self.tied), self.settings.penalize_nodes)
+
+    @property
+    def largest_lambda(self) -> float:
+        return self._start[1]
+
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+        shared, _, empty = self._start
+        loss = copy(shared)  # refining the quadrature must not affect another walk
+        path = group_path(
+            loss, lambdas, empty.coefficients, self.settings.penalize_nodes, self.support(allowed)
+        )
+        for lam, solution in path:
+            yield self.additive_network(
+                lam,
+                solution.converged,
+                solution.coefficients,
+                solution.slope.gradient_norms,
+                loss.n_nodes,
+                diagnostics={"violation": solution.violation / lam, "loss": solution.slope.value},
+            )
+
+    def loss(self, network: Network, values: Floats) -> float:
+        if values is self.values:
+            return network.diagnostics["loss"]
+        assert network.model is not None
+        return -float(network.model.log_conditionals(values).sum(dtype=float)) / len(values)
+
+
+class Pseudolikelihood(ConditionalEstimator):
+    title = "Additive (pseudolikelihood)"
+    summary = "Predicts every variable from all the others at once, curves included. Fast, and the default."
+
+
+MONTE_CARLO_NODES = 200
+
+
+class Nodewise(ConditionalEstimator):
+    title = "Additive (node-wise)"
+    summary = (
+        "The paper's node-by-node fit: each variable picks its own neighbours, then the picks are joined."
+    )
+    options = (*ConditionalEstimator.options, "rule", "normaliser", "n_samples")
+    tied = False
+
+    def make_loss(self) -> ConditionalLoss:
+        if self.settings.normaliser == "quadrature":
+            return super().make_loss()
+        rng = np.random.default_rng(self.settings.seed)
+        grid = self.encoding.grid(self.settings.n_samples or MONTE_CARLO_NODES, rng=rng)
+        return ConditionalLoss(self.encoding, self.values, grid)

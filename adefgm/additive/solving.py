@@ -1,0 +1,70 @@
+"""Uses of the solver: the empty graph, a warm-started path of penalties, and an unpenalised refit."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.group_penalty import GroupPenalty
+from adefgm.additive.proximal_newton import Loss, Solution, minimise
+from adefgm.arrays import Floats, Ints
+from adefgm.settings import SMALLEST_LAMBDA
+
+
+def empty_graph(loss: Loss, zeros: Coefficients, penalize_nodes: bool) -> tuple[float, Solution]:
+    """The smallest penalty at which no edge enters, and the fit there."""
+
+    def fit_nodes(lam: float, start: Coefficients) -> tuple[float, Solution]:
+        solution = minimise(loss, GroupPenalty(lam, penalize_nodes, zeros.pairs), start, tolerance=1e-4)
+        norms = solution.slope.gradient_norms
+        return max(float(norms[~np.eye(len(norms), dtype=bool)].max()), SMALLEST_LAMBDA), solution
+
+    lam, solution = fit_nodes(0.0, zeros)
+    if penalize_nodes:
+        # The node terms now depend on the penalty too, so look for the penalty that equals the largest pull.
+        low, high = 0.0, lam
+        while fit_nodes(high, solution.coefficients)[0] > high:
+            low, high = high, 2 * high
+        while high - low > 5e-3 * high:
+            pull, solution = fit_nodes((low + high) / 2, solution.coefficients)
+            low, high = ((low + high) / 2, high) if pull > (low + high) / 2 else (low, (low + high) / 2)
+        lam, solution = high, fit_nodes(high, solution.coefficients)[1]
+    return lam, solution
+
+
+def group_path(
+    loss: Loss, lambdas: Iterable[float], start: Coefficients, penalize_nodes: bool, support: Ints | None
+) -> Iterator[tuple[float, Solution]]:
+    earlier: list[tuple[float, Coefficients]] = []
+    for lam in map(float, lambdas):
+        guess = extrapolate(earlier, lam) if earlier else start
+        solution = minimise(loss, GroupPenalty(lam, penalize_nodes, support), guess)
+        earlier = [*earlier[-1:], (lam, solution.coefficients)]
+        yield lam, solution
+
+
+def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coefficients:
+    """Continue the line through the last two fits. A group that would cross zero stops there."""
+    (older_lam, older), (last_lam, last) = earlier[max(len(earlier) - 2, 0)], earlier[-1]
+    if older_lam <= last_lam:
+        return last
+    reach = min((last_lam - lam) / (older_lam - last_lam), 1.0)
+    guess = last.with_vector(last.vector() + reach * (last.vector() - older.on(last.pairs).vector()))
+    guess.edge[np.vecdot(guess.edge, last.edge) < 0] = 0
+    return guess
+
+
+WIDE = 5.0
+
+
+def refit(
+    loss: Loss, start: Coefficients, n_rows: int, spread: Floats | float = WIDE, accuracy: float = 0.1
+) -> Solution:
+    """Refit the pairs of `start`, to within `accuracy` standard errors.
+
+    A normal prior of this `spread` on each coefficient (pairs x r, or one for all) keeps the fit
+    finite when one variable nearly fixes another.
+    """
+    ridge = np.asarray(1 / (n_rows * np.square(spread)), start.edge.dtype)
+    penalty = GroupPenalty(0.0, support=start.pairs, ridge=ridge)
+    return minimise(loss, penalty, start, accuracy / n_rows**0.5, max_rounds=40)

@@ -1,0 +1,44 @@
+"""The `adefgm` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+
+from adefgm.errors import DataError
+from adefgm.version import __version__
+
+COMMANDS = {
+    "app": ("adefgm.cli.app", "open the app in a browser"),
+    "fit": ("adefgm.cli.fit", "learn the network of a table and print its links as CSV"),
+    "simulate": ("adefgm.cli.simulate", "draw a table from a known graph"),
+    "reproduce": ("adefgm.cli.reproduce", "rerun the paper's experiments"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return the exit status: 2 for input that cannot be used."""
+    words = sys.argv[1:] if argv is None else list(argv)
+    parser = ArgumentParser(
+        prog="adefgm", description="See which variables depend on which, linearly or not."
+    )
+    parser.add_argument("--version", action="version", version=f"adefgm {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:  # Only the command that runs is imported.
+            module = import_module(module_name)
+            module.add_arguments(command)
+    args = parser.parse_args(words or ["--help"])
+    try:
+        module.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As in `adefgm fit ... | head`. Python would flush again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (DataError, OSError) as error:
+        print(f"adefgm: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

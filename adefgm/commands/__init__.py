@@ -1,1 +1,0 @@
-"""The subcommands `adefgm app` and `adefgm fit`."""

@@ -1,0 +1,1 @@
+"""Correlation matrices and the four classic estimators that start from one."""

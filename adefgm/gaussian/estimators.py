@@ -1,0 +1,154 @@
+"""The four classic estimators, which all start from a correlation matrix."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from adefgm.arrays import Bools, Floats
+from adefgm.bases import Copula
+from adefgm.estimator import Estimator, join_sides
+from adefgm.gaussian.admm import admm
+from adefgm.gaussian.correlations import kendall, pearson, repair, spearman
+from adefgm.gaussian.glasso import glasso
+from adefgm.gaussian.lasso import neighborhood_lassos
+from adefgm.results import Network
+from adefgm.settings import SMALLEST_LAMBDA
+
+
+class GaussianEstimator(Estimator):
+    @abstractmethod
+    def correlate(self, values: Floats) -> Floats:
+        """The p x p correlations, each from the rows that have both columns."""
+
+    @cached_property
+    def _repaired(self) -> tuple[Floats, float]:
+        matrix = self.correlate(self.values)
+        return repair(matrix) if self.conditional else (matrix, 0.0)
+
+    @property
+    def correlation(self) -> Floats:
+        return self._repaired[0]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self._repaired[1] > -1e-8:
+            return ()
+        return (
+            f"The correlation matrix was not a valid one (smallest eigenvalue {self._repaired[1]:.3g}), "
+            "so its negative eigenvalues were raised before fitting.",
+        )
+
+    @property
+    def largest_lambda(self) -> float:
+        return max(float(np.abs(np.triu(self.correlation, 1)).max()), SMALLEST_LAMBDA)
+
+    def correlation_of(self, values: Floats) -> Floats:
+        """Held-out rows are scored on their own correlations, computed once for a whole path."""
+        if values is self.values:
+            return self.correlation
+        if self._held_out is None or self._held_out[0] is not values:
+            self._held_out = values, self.correlate(values)
+        return self._held_out[1]
+
+    _held_out: tuple[Floats, Floats] | None = None
+
+
+class Glasso(GaussianEstimator):
+    title = "Graphical lasso"
+    summary = "The classic Gaussian model. It sees straight-line dependence only."
+    options = ("solver",)
+
+    def correlate(self, values: Floats) -> Floats:
+        return pearson(values)
+
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+        solve = admm if self.settings.solver == "admm" else glasso
+        fit = None
+        for lam in lambdas:
+            fit = solve(self.correlation, lam, fit, allowed)
+            scale = np.sqrt(np.diag(fit.precision))
+            yield self.network(
+                lam,
+                fit.converged,
+                -fit.precision / np.outer(scale, scale),
+                np.abs(self.correlation - fit.covariance) / lam,
+                sparse_precision=sparse.csr_array(fit.precision),
+                weight_name="partial_correlation",
+                diagnostics={"violation": fit.violation},
+                notes=self.notes,
+            )
+
+    def loss(self, network: Network, values: Floats) -> float:
+        precision = network.precision
+        assert precision is not None
+        return float(np.vdot(self.correlation_of(values), precision) - np.linalg.slogdet(precision)[1]) / 2
+
+
+class Skeptic(Glasso):
+    title = "Nonparanormal (SKEPTIC)"
+    summary = "The graphical lasso on rank correlations. It sees any rising or falling dependence."
+    test_basis = Copula(degree=1)
+
+    def correlate(self, values: Floats) -> Floats:
+        return np.sin(np.pi / 2 * kendall(values))
+
+
+class Neighborhood(GaussianEstimator):
+    title = "Neighbourhood selection"
+    summary = "A straight-line lasso regression of each variable on the rest, then the picks are joined."
+    options = ("rule",)
+    likelihood_weight = 0.5
+
+    def correlate(self, values: Floats) -> Floats:
+        return pearson(values)
+
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+        fit = None
+        for lam in lambdas:
+            fit = neighborhood_lassos(self.correlation, lam, fit, allowed)
+            slopes = fit.coefficients
+            joined, nearness = join_sides(np.abs(slopes), np.abs(fit.gradient) / lam, self.settings.rule)
+            # At the optimum, b'Sb = b'S_s - lam |b|, which gives the residual variance without a product.
+            variance = 1 - np.einsum("ts,ts->s", slopes, self.correlation) - lam * np.abs(slopes).sum(axis=0)
+            spread = np.sqrt(variance.clip(1e-6))
+            partial = (slopes * spread[:, None] / spread).clip(-1, 1)
+            yield self.network(
+                lam,
+                fit.converged,
+                joined * (partial + partial.T) / 2,
+                nearness,
+                regressions=sparse.csr_array(slopes),
+                weight_name="partial_correlation",
+                diagnostics={"violation": fit.violation},
+                notes=self.notes,
+            )
+
+    def loss(self, network: Network, values: Floats) -> float:
+        assert network.regressions is not None
+        filters = sparse.eye_array(len(self.names)) - network.regressions.T
+        fitted, seen = (
+            (filters * (filters @ matrix)).sum(axis=1).clip(1e-6)
+            for matrix in (self.correlation, self.correlation_of(values))
+        )
+        return float(np.sum(seen / fitted + np.log(fitted))) / 2
+
+
+class Correlation(GaussianEstimator):
+    title = "Plain correlation"
+    summary = "Links any two variables whose rank correlation exceeds λ, without accounting for the others."
+    conditional = False
+
+    def correlate(self, values: Floats) -> Floats:
+        return spearman(values)
+
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+        size = np.abs(self.correlation)
+        for lam in lambdas:
+            kept = (size > lam + 1e-12) & (True if allowed is None else allowed)
+            yield self.network(lam, True, kept * self.correlation, size, weight_name="correlation")
+
+    def loss(self, network: Network, values: Floats) -> float:
+        raise NotImplementedError("Marginal correlations define no likelihood.")

@@ -1,1 +1,0 @@
-"""Smooth objectives: their values, gradients and curvature."""

@@ -1,1 +1,0 @@
-"""Optimisers. They know objectives and arrays, nothing of tables or pages."""

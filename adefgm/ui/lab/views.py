@@ -1,0 +1,185 @@
+"""The simulation lab's sections."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from adefgm.additive.model import AdditiveModel
+from adefgm.arrays import Floats
+from adefgm.errors import DataError
+from adefgm.estimators import ESTIMATORS
+from adefgm.layout import layout
+from adefgm.metrics import category_curves, score_graph
+from adefgm.plots.curves import curves_figure
+from adefgm.plots.edge_sets import EdgeSet, edges_against_truth
+from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure, small_network_figure
+from adefgm.plots.surface import surface_figure
+from adefgm.results import Network
+from adefgm.simulate import Simulation, simulate
+from adefgm.simulate.recovery import Recovery, fitted_surface, surface_points, true_surface
+from adefgm.table.checking import check_table
+from adefgm.ui.charts import show_figure
+from adefgm.ui.data.picker import use_dataset
+from adefgm.ui.fits import Fit, path_task
+from adefgm.ui.lab.controls import AUTOMATIC, BEST
+from adefgm.ui.shell import HOME, IN_URL, PAGES
+from adefgm.ui.slow import run_slow, stop_with
+from adefgm.ui.text import escape_markdown
+
+
+def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
+    """The simulation, and where its nodes go."""
+
+    def work(_: object) -> tuple[Simulation, Floats]:
+        simulation = simulate(**design)
+        return simulation, layout(simulation.adjacency)
+
+    return run_slow(("simulation", *design.items()), work, "Drawing the table")
+
+
+def check_draw(simulation: Simulation) -> None:
+    """Warn of a sampler that has not mixed, and end the page if the table cannot be fitted."""
+    if simulation.mixing.warning:
+        st.warning(simulation.mixing.warning)
+    try:
+        check_table(simulation.table)
+    except DataError:  # its remedy, removing a column, is not open here
+        stop_with(DataError("Some columns came out as copies or constants. Lower the strength or add rows."))
+
+
+def recovery_of(simulation: Simulation, fit: Fit) -> Recovery:
+    return Recovery(path_task(simulation.dataset, fit).wait(), fit.network, simulation.adjacency)
+
+
+def network_at(penalty: str | int, simulation: Simulation, fit: Fit) -> Network:
+    if penalty == AUTOMATIC:
+        return fit.network
+    recovery = recovery_of(simulation, fit)
+    return recovery.best if penalty == BEST else recovery.path[min(int(penalty), len(recovery.path) - 1)]
+
+
+def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[str, Network]) -> None:
+    names, groups = list(simulation.table), simulation.dataset.groups
+    pairs = np.argwhere(np.triu(simulation.adjacency))
+    first, *places = _places(1 + len(networks))
+    with first:
+        st.markdown(f"**The true network**  \n{len(pairs):,} links among {len(names)} variables")
+        truth = [EdgeSet("True links", pairs, np.ones(len(pairs)))]
+        show_figure(small_network_figure(names, positions, truth, groups), "true_network")
+    for place, (estimator, network) in zip(places, networks.items(), strict=True):
+        scores = score_graph(network.adjacency, simulation.adjacency)
+        with place:
+            st.container(key=f"scores_{estimator}").markdown(
+                f"**{ESTIMATORS[estimator].title}**  \n**F {scores.f_score:.2f}** · "
+                f"precision {scores.precision:.2f} · recall {scores.recall:.2f}"
+            )
+            edges = edges_against_truth(network, simulation.adjacency)
+            figure = small_network_figure(names, positions, edges, groups)
+            figure.update_traces(showlegend=False, selector={"mode": "markers"})  # the first has the groups
+            show_figure(figure, f"network_{estimator}")
+            st.caption(" ".join([f"λ = {network.lam:.3g}.", *map(escape_markdown, _notes(network))]))
+    st.caption(
+        "**Precision** is the share of learned links that are true, and **recall** the share of true links "
+        "that were found. **F** joins the two: 1 is perfect."
+    )
+
+
+def show_curves(recoveries: Mapping[str, Recovery]) -> None:
+    st.subheader("Scores at every λ")
+    left, right = st.columns(2, gap="medium")
+    with left:
+        show_figure(along_lambda_figure(recoveries), "along_lambda")
+    with right:
+        show_figure(precision_recall_figure(recoveries), "precision_recall")
+    st.caption(
+        "A dot can lie off its curve, above or below: testing each pair keeps only the links that pass, "
+        "which need not be those of any one λ."
+    )
+    for estimator, recovery in recoveries.items():
+        if reason := recovery.path.stop_reason:
+            st.caption(f"{ESTIMATORS[estimator].title} stops early. {escape_markdown(reason)}")
+
+
+def show_categories(groups: Mapping[str, str], networks: Mapping[str, Network]) -> None:
+    st.subheader("Do the strongest links stay inside a cluster?")
+    st.caption("The score that the paper uses for stocks: a link is right when both ends share a group.")
+    curves = {estimator: category_curves(network, groups) for estimator, network in networks.items()}
+    show_figure(curves_figure(curves), "category_curves")
+
+
+def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> None:
+    st.subheader("The shape of one link")
+    names = list(simulation.table)
+    links = {f"{names[s]} – {names[t]}": (s, t) for s, t in np.argwhere(np.triu(simulation.adjacency))}
+    if not links:
+        st.info("This graph has no links. Raise P or try another seed.")
+        return
+    explanation = "Any link of the true network."
+    # No default: it would outlive its graph without being in the URL, and a copied link would differ.
+    first = next(iter(links))
+    picked = st.selectbox(
+        "Link", list(links), None, placeholder=first, key="lab_link", help=explanation, width=200, **IN_URL
+    )
+    s, t = links[picked or first]
+    surfaces: dict[str, Floats | None] = {"True": true_surface(simulation, s, t)}
+    for estimator, network in networks.items():
+        if network.model is not None:
+            found = network.adjacency[s, t]
+            surfaces[ESTIMATORS[estimator].title] = (
+                fitted_surface(simulation, _refitted(simulation, network), s, t) if found else None
+            )
+    reach = max(np.abs(surface).max() for surface in surfaces.values() if surface is not None)
+    x, y = surface_points(simulation, s), surface_points(simulation, t)
+    places = _places(max(len(surfaces), 2))
+    for place, (title, surface) in zip(places, surfaces.items(), strict=False):
+        with place:
+            st.markdown(f"**{title}**")
+            if surface is None:
+                st.info("This link was missed, so its fitted shape is flat.")
+                continue
+            figure = surface_figure(x, y, surface, names[s], names[t], "Effect on log density")
+            show_figure(figure.update_traces(zmin=-reach, zmax=reach), f"surface_{places.index(place)}")
+    if len(surfaces) == 1:
+        places[1].info("Only the additive estimators learn a link's shape. Choose one to see its fit here.")
+    st.caption(
+        "The link makes blue pairs of values more likely, and orange ones less. "
+        "Fitted shapes are refitted without the penalty, which would flatten them."
+    )
+
+
+def offer_table(simulation: Simulation) -> None:
+    st.subheader("Take this table with you")
+    dataset = simulation.dataset
+    with st.container(horizontal=True):
+        if st.button("Use it on the other pages", help="Opens the Network page with this table as its data."):
+            use_dataset(dataset)
+            st.switch_page(PAGES[HOME])
+        downloads = {
+            "Download the table": (simulation.table, "simulated.csv", "One row an observation, as CSV."),
+            "Download the true links": (simulation.edges(), "true_links.csv", "One row a link, as CSV."),
+        }
+        for label, (table, file_name, explanation) in downloads.items():
+            text = partial(table.to_csv, index=False)
+            st.download_button(label, text, file_name, "text/csv", help=explanation, on_click="ignore")
+    st.code(dataset.code, "python", wrap_lines=True)
+
+
+def _refitted(simulation: Simulation, network: Network) -> AdditiveModel:
+    model = network.model
+    assert model is not None
+    key = (simulation.dataset.digest, network.settings, "refit")
+    return run_slow(key, lambda _: model.refitted, "Refitting the links")
+
+
+def _notes(network: Network) -> tuple[str, ...]:
+    return network.notes if network.converged else ("This fit did not converge.", *network.notes)
+
+
+def _places(count: int) -> list[DeltaGenerator]:
+    """Equal cells in rows of three, or of two where that leaves no gap."""
+    width = 2 if count in (2, 4) else 3
+    return [cell for _ in range(-(-count // width)) for cell in st.columns(width, gap="medium")][:count]

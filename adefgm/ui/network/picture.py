@@ -1,0 +1,180 @@
+"""The home page's first screen: the sentence, the network and the curves."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from adefgm.datasets import Dataset
+from adefgm.estimators import ESTIMATORS
+from adefgm.explore.kinds import KINDS, edge_kinds
+from adefgm.explore.summary import count_links, describe, nouns, score_curves
+from adefgm.metrics import Curves, adjacency_of
+from adefgm.plots import edge_sets
+from adefgm.plots.curves import curves_figure
+from adefgm.plots.network import network_figure
+from adefgm.settings import Settings
+from adefgm.ui.charts import show_figure
+from adefgm.ui.fits import Fit, fit_task
+from adefgm.ui.network.inspection import open_details, widget_key
+from adefgm.ui.network.scene import Scene
+from adefgm.ui.shell import IN_URL
+from adefgm.ui.slow import Task
+from adefgm.ui.text import escape_markdown
+
+HEIGHT = 445
+_STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
+- **Sign**: whether the two rise together.
+- **Kind**: moving together, shared volatility or another shape.
+- **Stability**: links that refits on subsamples often lose are faint. This takes a while.
+- **Known graph**: found, false and missed links, where the truth is known."""
+_CURVES_HELP = (
+    "**Precision** is the share of the kept links that are right, **recall** the share of all right pairs "
+    "that are kept, and the **F-score** balances the two. The dot marks each estimator's network; "
+    "beyond it, pairs are ranked by how near they are to becoming links."
+)
+
+
+def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
+    """The other estimators whose curves are drawn, each at its own automatic network."""
+    if dataset.true_edges is None and not dataset.groups:
+        return {}
+    names = st.multiselect(
+        "Compare the curves with",
+        list(ESTIMATORS),
+        ["glasso"],
+        format_func=lambda name: ESTIMATORS[name].title,
+        key="compare",
+        placeholder="No other estimator",
+        help="Other estimators to score beside this one, each with its default settings and automatic λ.",
+        **IN_URL,
+    )
+    return {
+        name: fit_task(dataset, Settings(name), f"Fitting {ESTIMATORS[name].title} to compare")
+        for name in names
+        if name != settings.estimator
+    }
+
+
+def pick_look(dataset: Dataset) -> tuple[str | None, str]:
+    """The variable to pick out, if any, and what the links' colours show."""
+    labels = dataset.labels
+    focus = st.selectbox(
+        "Find",
+        list(dataset.table.columns),
+        None,
+        format_func=lambda name: f"{name} · {labels[name]}" if name in labels else name,
+        key="find",
+        placeholder="Ticker or company" if labels and dataset.is_returns else "Name",
+        help="Type a name to pick out one node and its links.",
+        width=180,
+        **IN_URL,
+    )
+    styles = ["Strength", "Sign", "Kind", "Stability", *["Known graph"] * (dataset.true_edges is not None)]
+    return focus, st.selectbox("Links show", styles, key="links", help=_STYLE_HELP, width=135, **IN_URL)
+
+
+def show_sentence(scene: Scene, curves: Curves | None) -> None:
+    network, dataset = scene.network, scene.dataset
+    st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(describe(network, dataset, curves))}")
+
+
+def show_network(scene: Scene, focus: str | None, style: str) -> go.Figure:
+    dataset, network = scene.dataset, scene.network
+    variables, _ = nouns(dataset)
+    conditional = ESTIMATORS[network.settings.estimator].conditional
+    meaning = (
+        "related even after accounting for all the others" if conditional else "correlated, directly or not"
+    )
+    st.caption(f"Linked {variables} are {meaning}. Click a link or a dot.")
+    figure = network_figure(
+        network.names,
+        scene.fit.positions,
+        _edges(scene, style),
+        dataset.groups,
+        dataset.labels,
+        focus,
+        HEIGHT,
+    )
+    key = widget_key("network")
+
+    def clicked() -> None:
+        for point in st.session_state[key]["selection"]["points"]:
+            if ends := point.get("customdata"):
+                open_details(*(network.names[end] for end in ends))
+
+    show_figure(figure, key, on_select=clicked, selection_mode="points", alt="The learned network")
+    return figure
+
+
+def show_curves(scene: Scene, curves: Curves | None, rivals: Mapping[str, Task[Fit]]) -> None:
+    dataset = scene.dataset
+    if curves is None:
+        st.info(_why_no_curves(dataset))
+        return
+    lines = {scene.network.settings.estimator: curves}
+    for name, task in rivals.items():
+        if (rival := task.finished()) and (theirs := score_curves(rival.network, dataset)):
+            lines[name] = theirs
+    _, group = nouns(dataset)
+    question, right = f"Do the links stay within a {group}?", f"both its ends share a {group}"
+    if dataset.true_edges is not None:
+        question, right = "Do the links match the known graph?", "it is in the known graph"
+    st.caption(question, help=f"A link counts as right if {right}. {_CURVES_HELP}")
+    show_figure(
+        curves_figure(lines, HEIGHT), "curves", alt="Precision, recall and F-score by number of links"
+    )
+
+
+def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
+    """Anything that should make the reader careful."""
+    network = scene.network
+    remarks = list(scene.dataset.notes)
+    if network.n_values < (n_cells := network.n_rows * len(network.names)):
+        remarks.append(f"The fit used the {network.n_values:,} of {n_cells:,} cells that hold a value.")
+    if remarks:
+        st.caption(escape_markdown(" ".join(remarks)))
+    notes = list(network.notes)
+    if not network.converged:
+        notes.append(
+            "This fit stopped before it converged, so its weakest links may be wrong. Try a larger λ."
+        )
+    if (path := scene.path.finished()) is not None and path.stop_reason:
+        notes.append(f"The λ slider ends early. {path.stop_reason}")
+    behind: list[Task[Any]] = [scene.path, *rivals.values()]
+    for task in behind:
+        if failure := task.failure():
+            notes.append(f"{task.label} failed. {failure}")
+    for note in notes:
+        st.warning(escape_markdown(note))
+
+
+def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:
+    network = scene.network
+    if style == "Sign":
+        return edge_sets.edges_by_sign(network)
+    if style == "Kind":
+        kinds = scene.task("kinds", lambda job: edge_kinds(network), "Sorting the links").wait()
+        return edge_sets.edges_by_kind(network, kinds.main, KINDS)
+    if style == "Known graph":
+        return edge_sets.edges_against_truth(
+            network, adjacency_of(network.names, scene.dataset.true_edges or ())
+        )
+    return edge_sets.plain_edges(scene.stability.wait() if style == "Stability" else network)
+
+
+def _why_no_curves(dataset: Dataset) -> str:
+    _, group = nouns(dataset)
+    if dataset.true_edges is not None:
+        return "The known graph is empty or complete, so there is no ranking of links to score."
+    if dataset.groups:
+        return (
+            f"The curves ask whether links stay within a {group}. "
+            f"They need at least two {group}s, one of them with two members."
+        )
+    return (
+        f"**Add {group}s to score this network.** The dots then take their {group}'s colour, and curves here "
+        f"show how often links stay within one. Upload a file of names and groups beside your own table, "
+        "or for Yahoo Finance press *Edit sectors* in the sidebar."
+    )

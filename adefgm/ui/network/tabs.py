@@ -1,0 +1,183 @@
+"""The depth under the home page's picture. Only the open tab runs."""
+
+from collections.abc import Callable
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from adefgm.explore.structure import Communities, find_communities, hubs
+from adefgm.explore.summary import count_links, nouns
+from adefgm.plots.edge_sets import edges_where, plain_edges
+from adefgm.plots.matrix import matrix_figure
+from adefgm.plots.network import network_figure
+from adefgm.plots.nonlinearity import nonlinearity_figure
+from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure
+from adefgm.plots.theme import BLUE, GREY
+from adefgm.selection.nonlinearity import compare_nonlinearity
+from adefgm.selection.stability import stable_edges
+from adefgm.ui.charts import show_figure, show_table
+from adefgm.ui.network.inspection import open_details, show_inspector, widget_key
+from adefgm.ui.network.scene import Scene
+from adefgm.ui.shell import IN_URL
+from adefgm.ui.slow import run_slow
+from adefgm.ui.text import escape_markdown
+
+
+def show_tabs(scene: Scene, figure: go.Figure) -> None:
+    contents: dict[str, Callable[[Scene], None]] = {
+        "Links": _links,
+        "Inspect": show_inspector,
+        "Matrix": _matrix,
+        "Paths": _paths,
+        "Hubs": _hubs,
+        "Communities": _communities,
+        "Choice of λ": _choice,
+        "Stability": _stability,
+        "Does nonlinearity help?": _nonlinearity,
+        "Download": lambda scene: _downloads(scene, figure),
+    }
+    tabs = st.tabs(list(contents), key="tab", on_change="rerun", bind="query-params")
+    for tab, show in zip(tabs, contents.values(), strict=True):
+        if tab.open:
+            with tab:
+                show(scene)
+
+
+def _links(scene: Scene) -> None:
+    edges = (scene.stability.finished() or scene.network).edges()
+    if groups := scene.dataset.groups:
+        _, group = nouns(scene.dataset)
+        for end in ("source", "target"):
+            edges[f"{end} {group}"] = edges[end].map(groups)
+    key = widget_key("edge_table")
+
+    def chosen() -> None:
+        for row, _ in st.session_state[key]["selection"]["cells"]:
+            open_details(edges["source"][row], edges["target"][row])
+
+    st.caption(
+        f"From {scene.network.n_rows:,} rows, at λ = {scene.network.lam:.3g}; strongest first. "
+        "Click a row to see the shape of that link. Links have no direction."
+    )
+    show_table(edges, key=key, on_select=chosen, selection_mode="single-cell")
+
+
+def _matrix(scene: Scene) -> None:
+    groups, (_, group) = scene.dataset.groups, nouns(scene.dataset)
+    if not groups:
+        groups, group = _community_names(scene), "community"
+    st.caption(f"Every pair, ordered by {group}. Blue pairs rise together; orange ones move oppositely.")
+    show_figure(matrix_figure(scene.network, groups), "matrix", width=760)
+
+
+def _paths(scene: Scene) -> None:
+    st.caption(f"How links enter and grow as λ falls. At most the strongest {N_DRAWN} are drawn.")
+    if path := scene.path.wait():
+        show_figure(coefficient_paths_figure(path, scene.network.lam), "paths")
+
+
+def _hubs(scene: Scene) -> None:
+    st.caption("The variables with the most links.")
+    table = hubs(scene.network, scene.dataset.groups)
+    if labels := scene.dataset.labels:
+        table.insert(1, "name", table["variable"].map(labels))
+    show_table(table)
+
+
+def _communities(scene: Scene) -> None:
+    network, dataset = scene.network, scene.dataset
+    communities = _found_communities(scene)
+    if not communities.members:
+        st.info("A network without links has no communities.")
+        return
+    count = len(communities.members)
+    sentence = f"The links alone form **{count} {'community' if count == 1 else 'communities'}**."
+    if (agreement := communities.agreement(dataset.groups)) is not None:
+        _, group = nouns(dataset)
+        sentence += f" Their agreement with the {group}s is **{agreement:.2f}** (1 is full, 0 is chance)."
+    st.markdown(
+        sentence,
+        help=f"Found by Louvain's method, with modularity {communities.modularity:.2f}. "
+        "Agreement is the adjusted Rand index over the variables that have links.",
+    )
+    figure = network_figure(
+        network.names, scene.fit.positions, plain_edges(network), _community_names(scene), dataset.labels
+    )
+    show_figure(figure, "communities")
+    show_table(communities.table(dataset.groups))
+
+
+def _found_communities(scene: Scene) -> Communities:
+    return scene.task(
+        "communities", lambda job: find_communities(scene.network), "Finding communities"
+    ).wait()
+
+
+def _community_names(scene: Scene) -> dict[str, str]:
+    communities = _found_communities(scene)
+    digits = len(str(len(communities.members)))
+    return {name: f"Community {number:0{digits}}" for name, number in communities.membership().items()}
+
+
+def _choice(scene: Scene) -> None:
+    automatic = scene.fit.network
+    assert automatic.selection is not None
+    st.markdown(escape_markdown(automatic.selection.summary))
+    if len(automatic.selection.lambdas):
+        show_figure(criterion_figure(automatic.selection, automatic.lam), "criterion")
+    st.caption("This is about the automatic network. Other rules are in the sidebar, under More options.")
+
+
+def _stability(scene: Scene) -> None:
+    st.caption("Each link's stability is the share of refits, on half of the rows each, that find it again.")
+    network = scene.stability.wait()
+    assert network.stability is not None
+    cut = st.slider(
+        "Keep links with a stability of at least",
+        0.55,
+        1.0,
+        0.8,
+        0.05,
+        key="cut",
+        help="A higher cut keeps fewer links, and fewer false ones.",
+        width=360,
+        **IN_URL,
+    )
+    stable, bound = stable_edges(network, cut)
+    sentence = f"This cut keeps **{count_links(stable.n_edges)}** of {network.n_edges:,}."
+    if bound < stable.n_edges:
+        sentence += f" At most {bound:,.1f} of them are expected to be false."
+    elif stable.n_edges:
+        sentence += f" The bound on false ones, {bound:,.1f}, says nothing for a network this dense."
+    st.markdown(sentence, help="The bound on false links is Meinshausen and Bühlmann's. It is cautious.")
+    kept = stable.adjacency[tuple(network.pairs.T)]
+    edges = [
+        edges_where(network, kept, "Stable", BLUE),
+        edges_where(network, ~kept, "Below the cut", GREY, "dash"),
+    ]
+    dataset = scene.dataset
+    show_figure(
+        network_figure(network.names, scene.fit.positions, edges, dataset.groups, dataset.labels), "stable"
+    )
+    show_table(network.edges())
+
+
+def _nonlinearity(scene: Scene) -> None:
+    table = scene.dataset.table
+    comparison = run_slow(
+        (scene.dataset.digest, "nonlinearity"),
+        lambda job: compare_nonlinearity(table, progress=job),
+        "Comparing models on held-out rows",
+    )
+    st.markdown(escape_markdown(comparison.sentence))
+    show_figure(nonlinearity_figure(comparison.table), "nonlinearity")
+    st.caption(
+        "Each model is fitted to some rows and scored on the others. A nat is the unit of log-likelihood: "
+        "0.01 makes the data about 1% likelier, value by value. Bars are 95% intervals."
+    )
+
+
+def _downloads(scene: Scene, figure: go.Figure) -> None:
+    from adefgm.ui.downloads import show_downloads  # the exporters are slow to import
+
+    show_downloads(scene.dataset, scene.stability.finished() or scene.network, figure)

@@ -1,0 +1,98 @@
+import io
+from argparse import ArgumentParser
+from dataclasses import fields
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from streamlit import net_util
+from streamlit.web import cli as streamlit_cli
+
+import adefgm
+from adefgm.cli import COMMANDS, fit, main
+from adefgm.datasets import ReadOptions, load_stocks
+
+PRICES = np.exp(load_stocks(["JPM", "BAC", "XOM", "CVX"], end="2008-12-31").table.cumsum())
+QUICK = ["prices.csv", "--estimator", "glasso", "--lam", "0.1"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    PRICES.to_csv("prices.csv")
+    PRICES.head(7).to_csv("unclear.csv", date_format="%d/%m/%Y")
+    return tmp_path
+
+
+def test_fit_prints_the_edges_and_nothing_else_on_standard_output(capsys, folder):
+    (folder / "groups.csv").write_text("JPM,bank\nBAC,bank\nXOM,oil\nCVX,oil\n")
+    assert main(["fit", *QUICK, "--prices", "--groups", "groups.csv"]) == 0
+    out, err = capsys.readouterr()
+    edges = pd.read_csv(io.StringIO(out))
+    expected = adefgm.fit(np.log(PRICES).diff(), estimator="glasso", lam=0.1).edges()
+    pd.testing.assert_frame_equal(edges[expected.columns], expected)
+    assert set(edges.source_group) == {"bank", "oil"}
+    assert "Prices become log returns" in err
+
+
+def test_the_ending_of_out_chooses_the_format(capsys, folder):
+    for name in ("edges.csv", "network.graphml", "report.html", "network.py"):
+        assert main(["fit", *QUICK, "--out", name]) == 0
+    assert capsys.readouterr().out == ""
+    names = {}
+    exec((folder / "network.py").read_text(), names)
+    assert (
+        len(pd.read_csv("edges.csv"))
+        == nx.read_graphml("network.graphml").size()
+        == names["network"].n_edges
+        > 0
+    )
+    assert "Plotly.newPlot" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["fit", "absent.csv"], "Cannot open 'absent.csv'"),
+        (["fit", "unclear.csv"], "Add --date-order day-first or month-first."),
+        (["fit", "prices.csv", "--lam", "-1"], "positive"),
+        (["fit", "prices.csv", "--drop", "GS"], "no column 'GS'"),
+        (["fit", *QUICK, "--basis", "fourier"], "does not apply"),
+        (["fit", *QUICK, "--out", "./prices.csv"], "overwrite the input"),
+        (["fit", *QUICK, "--out", "absent/edges.csv"], "folder that exists"),
+        (["app", "--port", "70000"], "--port"),
+        (["app", "--host", ""], "--host"),
+    ],
+)
+def test_unusable_input_exits_2_with_one_line(capsys, words, message):
+    assert main(words) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+
+
+def test_every_setting_and_reading_option_has_a_flag():
+    parser = ArgumentParser()
+    fit.add_arguments(parser)
+    for field in (*fields(adefgm.Settings), *fields(ReadOptions)):
+        assert f"--{field.name.replace('_', '-')}" in parser.format_help()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"usage: adefgm {command}" in capsys.readouterr().out
+
+
+def test_the_app_is_private_unless_a_host_is_given(monkeypatch, capsys):
+    launches = []
+    monkeypatch.setattr(streamlit_cli, "main", lambda words, **_: launches.append(words))
+    monkeypatch.setattr(net_util, "get_external_ip", lambda: "looked up")
+    main(["app"])
+    assert {"--server.address=127.0.0.1", "--browser.gatherUsageStats=false"} <= set(launches[0])
+    assert net_util.get_external_ip() is None
+    main(["app", "--host", "0.0.0.0", "--port", "9000"])
+    assert {"--server.address=0.0.0.0", "--server.port=9000"} <= set(launches[1])
+    assert "no password" in capsys.readouterr().err
