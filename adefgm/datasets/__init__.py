@@ -1,6 +1,6 @@
 """Where tables come from: the bundle, Yahoo Finance and users' files."""
 
-from adefgm.datasets.bundled import default_tickers, load_sachs, load_stocks, stock_directory
+from adefgm.datasets.bundled import default_tickers, load_penguins, load_sachs, load_stocks, stock_directory
 from adefgm.datasets.cells import File
 from adefgm.datasets.dataset import Dataset
 from adefgm.datasets.files import Reading, read_files
@@ -14,6 +14,7 @@ __all__ = [
     "ReadOptions",
     "Reading",
     "default_tickers",
+    "load_penguins",
     "load_sachs",
     "load_stocks",
     "load_yahoo",

@@ -8,8 +8,9 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from adefgm.datasets.bundled import listed_companies
 from adefgm.datasets.dataset import Dataset
-from adefgm.datasets.groups import bundled_companies, tidy_groups
+from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.price_cache import History
 from adefgm.datasets.returns import dropped_notes, log_returns, unusable_columns
 from adefgm.datasets.yahoo_client import Failure, fetch_histories
@@ -68,7 +69,7 @@ class Download:
             )
 
         arrived = {ticker: self.histories[ticker] for ticker in table.columns}
-        bundled = bundled_companies(arrived)
+        bundled = listed_companies(arrived)
         sectors = bundled["sector"].to_dict() | {
             t: h.sector for t, h in arrived.items() if t not in bundled.index
         }
@@ -110,7 +111,7 @@ def download(
         raise DataError(f"'{start}' to '{end}' is no range of dates. Write them like 2024-01-31.") from error
     if first >= last:
         raise DataError(f"The first date, {first}, must come before the last, {last}.")
-    bundled = bundled_companies(symbols).index
+    bundled = listed_companies(symbols).index
     results = fetch_histories(symbols, first, last, [t for t in symbols if t not in bundled], progress)
     histories = {ticker: result for ticker, result in results.items() if isinstance(result, History)}
     failures = {ticker: result for ticker, result in results.items() if isinstance(result, Failure)}

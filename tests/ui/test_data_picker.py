@@ -87,3 +87,17 @@ def test_the_papers_preset_sets_tickers_and_dates(tmp_path):
         assert len(app.session_state["symbols"].split()) == 431
         assert [box.value for box in app.date_input] == [date(2008, 1, 1), date(2013, 1, 1)]
         assert "rate limit" in message(app)
+
+
+def test_other_years_keep_the_kind_of_selection_and_reset_the_dates():
+    app = start(stocks="All 431", to="2009-12-31").selectbox(key="panel").select("2016-2021").run()
+    assert "TSLA" in columns(app)
+    assert app.session_state["picked"].table.shape == (1334, 485)
+
+
+def test_dates_beyond_the_data_are_clamped_to_it():
+    app = start(**{"from": "2010-01-01"})
+    app.date_input(key="from").set_value(date(2008, 1, 1))
+    app.date_input(key="to").set_value(date(2012, 12, 31)).run()
+    assert app.session_state["picked"] is start().session_state["picked"]
+    assert "from 2008-01-03 to 2012-09-11" in message(start(**{"from": "2013-01-01", "to": "2014-01-01"}))

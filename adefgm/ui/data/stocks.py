@@ -2,43 +2,54 @@
 
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import streamlit as st
 
 from adefgm.datasets import Dataset, default_tickers, load_stocks, stock_directory
-from adefgm.datasets.bundled import FIRST_STOCK_DAY, LAST_STOCK_DAY
+from adefgm.datasets.bundled import PANELS
 from adefgm.errors import DataError
 from adefgm.table.checking import check_table
 from adefgm.ui.shell import IN_URL
 
-_DIRECTORY = stock_directory()
-_SAMPLE = tuple(default_tickers())
-_SELECTIONS = (f"{len(_SAMPLE)} across the sectors", f"All {len(_DIRECTORY)}", "By sector", "By name")
 _STARTER_TICKERS = ["AAPL", "BAC", "C", "CVX", "GS", "INTC", "JPM", "KO", "MSFT", "PEP", "WFC", "XOM"]
 
 
 def pick_stocks() -> Dataset:
     """Draw the choice of stocks and dates, and return their daily log returns."""
+    panel = st.selectbox(
+        "Years",
+        list(PANELS),
+        key="panel",
+        help="2008-2012 has the financial crisis, and 2016-2021 the crash of March 2020.",
+        on_change=_carry_over,
+        **IN_URL,
+    )
     with st.container():  # keeps what follows in place; see IN_URL
-        tickers = _pick_tickers()
-    start, end = pick_dates("", FIRST_STOCK_DAY, LAST_STOCK_DAY, FIRST_STOCK_DAY, LAST_STOCK_DAY)
-    if len(tickers) < 2:
+        tickers = _pick_tickers(panel)
+    first, last = PANELS[panel].first_day, PANELS[panel].last_day
+    start, end = pick_dates("", first, last)
+    if start > last or end < first:
+        raise DataError(f"These stocks have returns from {first} to {last}. Change the dates or the years.")
+    if tickers is not None and len(tickers) < 2:
         raise DataError("Choose at least two stocks.")
-    return _load(tickers, start, end)
+    return _load(tickers, start if start > first else None, end if end < last else None, panel)
 
 
-def pick_dates(key_prefix: str, start: date, end: date, earliest: date, latest: date) -> tuple[date, date]:
-    """Two boxes rather than one range, so that a half-chosen range never starts a fit."""
+def pick_dates(key_prefix: str, start: date, end: date) -> tuple[date, date]:
+    """Two boxes rather than one range, so that a half-chosen range never starts a fit.
+
+    They take dates beyond the data too, since Streamlit refuses a date out of bounds without a word.
+    """
     first, last = (
         column.date_input(
             label,
             default,
-            min_value=earliest,
-            max_value=latest,
+            min_value=date(1900, 1, 1),
+            max_value=date(2100, 1, 1),
             format="YYYY-MM-DD",
             key=key_prefix + label.lower(),
-            help=f"The {which} day used, included.",
+            help=f"The {which} day used, included. A date beyond the data means their {which} day.",
             **IN_URL,
         )
         for column, label, which, default in zip(
@@ -50,32 +61,50 @@ def pick_dates(key_prefix: str, start: date, end: date, earliest: date, latest: 
     return first, last
 
 
-def _pick_tickers() -> tuple[str, ...]:
-    sample, everything, by_sector, _ = _SELECTIONS
+@cache
+def _selections(panel: str) -> tuple[str, ...]:
+    n_sample, n_all = len(default_tickers(panel)), len(stock_directory(panel))
+    return (f"{n_sample} across the sectors", f"All {n_all}", "By sector", "By name")
+
+
+def _carry_over() -> None:
+    """Keep the kind of selection when the years change, and start from the new panel's whole period."""
+    state = st.session_state
+    panel = state["panel"]
+    for selections in map(_selections, PANELS):
+        if state.get("stocks") in selections:
+            state["stocks"] = _selections(panel)[selections.index(state["stocks"])]
+    state.update({"from": PANELS[panel].first_day, "to": PANELS[panel].last_day})
+
+
+def _pick_tickers(panel: str) -> tuple[str, ...] | None:
+    """The chosen stocks, or None for all."""
+    directory = stock_directory(panel)
+    sample, everything, by_sector, _ = selections = _selections(panel)
     selection = st.selectbox(
         "Stocks",
-        _SELECTIONS,
+        selections,
         key="stocks",
-        help="Members of the 2012 S&P 500, as daily log returns. More stocks take longer to fit.",
+        help="Members of the S&P 500 in the last of these years, as daily log returns.",
         **IN_URL,
     )
     if selection == sample:
-        return _SAMPLE
+        return tuple(default_tickers(panel))
     if selection == everything:
-        return tuple(_DIRECTORY.index)
+        return None
     if selection == by_sector:
         sectors = st.multiselect(
             "Sectors",
-            sorted(_DIRECTORY["sector"].unique()),
+            sorted(directory["sector"].unique()),
             ["Energy", "Utilities"],
             key="sectors",
             help="Every bundled stock of these sectors is used.",
             **IN_URL,
         )
-        return tuple(_DIRECTORY.index[_DIRECTORY["sector"].isin(sectors)])
+        return tuple(directory.index[directory["sector"].isin(sectors)])
     tickers = st.multiselect(
         "Tickers",
-        list(_DIRECTORY.index),
+        list(directory.index),
         _STARTER_TICKERS,
         key="tickers",
         help="Type to search the bundled tickers. For any other stock, choose Yahoo Finance as the data.",
@@ -85,11 +114,7 @@ def _pick_tickers() -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=16)
-def _load(tickers: tuple[str, ...], start: date, end: date) -> Dataset:
+def _load(tickers: tuple[str, ...] | None, start: date | None, end: date | None, panel: str) -> Dataset:
     """The same object on every rerun, so its digest is computed once."""
-    dataset = load_stocks(
-        None if len(tickers) == len(_DIRECTORY) else tickers,
-        None if start == FIRST_STOCK_DAY else start,
-        None if end == LAST_STOCK_DAY else end,
-    )
+    dataset = load_stocks(tickers, start, end, panel=panel)
     return replace(dataset, table=check_table(dataset.table))

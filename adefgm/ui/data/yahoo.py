@@ -45,7 +45,7 @@ def pick_yahoo() -> Dataset:
         **IN_URL,
     )
     today = date.today()
-    start, end = pick_dates("yahoo_", today - timedelta(days=3 * 365), today, date(1970, 1, 2), today)
+    start, end = pick_dates("yahoo_", today - timedelta(days=3 * 365), today)
     weekly = st.toggle(
         "Weekly returns",
         key="weekly",
