@@ -13,7 +13,7 @@ class Dataset:
     """What every source (bundle, Yahoo, file, simulation) hands to the pages and the command line."""
 
     table: pd.DataFrame
-    """Observations by variables: float columns with text names, a DatetimeIndex when dated."""
+    """Observations by variables: float or categorical columns with text names, a DatetimeIndex when dated."""
     title: str
     groups: Mapping[str, str] = field(default_factory=dict)
     """Column to sector or other category. Columns of unknown group are absent."""
@@ -32,5 +32,9 @@ class Dataset:
         """A hash of every cell, column name and index entry: the key of all caches."""
         content = hashlib.sha256(repr(list(self.table.columns)).encode())
         content.update(pd.util.hash_pandas_object(self.table.index).to_numpy().tobytes())
-        content.update(self.table.to_numpy(dtype=float).tobytes())
+        categories = self.table.select_dtypes("category")
+        for name, column in categories.items():
+            content.update(repr((name, list(column.cat.categories), column.cat.ordered)).encode())
+            content.update(column.cat.codes.to_numpy().tobytes())
+        content.update(self.table.drop(columns=categories.columns).to_numpy(dtype=float).tobytes())
         return content.hexdigest()

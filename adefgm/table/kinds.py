@@ -1,0 +1,154 @@
+"""The kind of each column, from its values: a number, a ranked answer, a category, or no variable."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from adefgm.errors import DataError
+from adefgm.table.scales import NON_ANSWER, scale_places
+
+KINDS = ("numeric", "ordinal", "nominal", "ignore")
+MAX_LEVELS = 60
+"""Text with more different values than this is taken for names or free text."""
+IGNORED = "you asked to leave it out"
+
+# Measured whole numbers are hardly ever all different, and packed as a counter is, over this many rows.
+_COUNTER_ROWS = 20
+_SHUFFLED = "it gives each row a number of its own, like an id"
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|(subject|participant|respondent|person|patient)([\W_]?(id|no|number))?)"
+    r"|.*[a-z]I[dD]"
+)
+
+
+def with_kinds(
+    frame: pd.DataFrame, kinds: Mapping[str, str] = {}, keep: Collection[str] = ()
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Give each column the dtype of its kind, and return the columns left out, each with the reason.
+
+    Numeric columns become float64, ordinal ones ordered Categoricals and nominal ones unordered Categoricals
+    with sorted levels. `kinds` sets a column's kind by hand. Columns in `keep` are never left out as ids.
+    Columns are named by their text, so the key "3" stands for the column 3.
+    """
+    names = [str(name) for name in frame.columns]
+    kinds, keep = {str(name): kind for name, kind in kinds.items()}, {str(name) for name in keep}
+    for name, kind in kinds.items():
+        if name not in names:
+            raise DataError(f"There is no column '{name}' to make {kind}. Check its spelling.")
+        if kind not in KINDS:
+            raise DataError(f"'{kind}' is no kind of column. Choose {', '.join(KINDS[:-1])} or {KINDS[-1]}.")
+
+    plain = (frame.dtypes == np.float64).to_numpy(dtype=bool) & ~pd.Index(names).isin(list(kinds))
+    head = frame.iloc[:_COUNTER_ROWS, plain].to_numpy()
+    plain[plain] = ((head != np.round(head)) & ~np.isnan(head)).any(axis=0)  # Only whole numbers can be ids.
+    columns, left_out = {}, {}
+    for at in np.flatnonzero(~plain):
+        name, column = names[at], frame.iloc[:, at]
+        typed = _typed(column, name, kinds.get(name), name in keep)
+        if isinstance(typed, str):
+            left_out[name] = typed
+        elif typed is not column:
+            columns[at] = typed.array
+    if sum(reason == _SHUFFLED for reason in left_out.values()) > 1:  # Several such columns are rankings.
+        ranks = [name for name, reason in left_out.items() if reason == _SHUFFLED]
+        return with_kinds(frame, kinds | dict.fromkeys(ranks, "numeric"), keep)
+    if columns:
+        typed_columns = {at: columns.get(at, frame.iloc[:, at].array) for at in range(len(names))}
+        frame = pd.DataFrame(typed_columns, index=frame.index).set_axis(frame.columns, axis=1)
+    return (frame.loc[:, [name not in left_out for name in names]] if left_out else frame), left_out
+
+
+def kind_of(column: pd.Series) -> str:
+    """The kind of a column that has been through `with_kinds`."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return "numeric"
+    return "ordinal" if column.dtype.ordered else "nominal"
+
+
+def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
+    """The column in the dtype of its kind, or the reason to leave it out."""
+    if kind == "ignore":
+        return IGNORED
+    if column.dtype.kind == "c":
+        raise DataError(f"Column '{name}' holds complex numbers. Keep their real part or their size.")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    if column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period"):
+        return _nominal(column) if keep or kind == "nominal" else "it holds dates or times"
+    if kind == "nominal":
+        return _nominal(column)
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if categorical and column.dtype.ordered and kind != "numeric":
+        return column.cat.remove_unused_categories()
+    if kind is None and pd.api.types.infer_dtype(column) == "boolean":
+        return _nominal(column)
+    if column.dtype.kind in "fiub":
+        return _from_numbers(column if column.dtype == np.float64 else column.astype(float), name, kind, keep)
+    return _from_text(column, name, kind, keep)
+
+
+def _from_numbers(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
+    if kind is not None:
+        return column if kind == "numeric" else _nominal(column).cat.as_ordered()
+    values = column.to_numpy()
+    values = values[~np.isnan(values)]
+    if len(values) < _COUNTER_ROWS or (values != np.round(values)).any() or np.isinf(values).any():
+        return column
+    if _ID_NAME.fullmatch(name) and column.nunique() >= 10:  # The name alone would also take a 1 to 5 item.
+        return _nominal(column) if keep else "it is an id"
+    if keep or not len(values) - 1 <= np.ptp(values) < 2 * len(values) or column.nunique() < len(values):
+        return column
+    steps = np.diff(values)
+    return "it counts the rows" if (steps > 0).all() or (steps < 0).all() else _SHUFFLED
+
+
+def _from_text(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
+    labels = _nominal(column)
+    levels = labels.cat.categories
+    counts = labels.value_counts(sort=False).to_numpy()
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
+    stray = [
+        level
+        for level in levels[np.isnan(numbers)]
+        if not NON_ANSWER.fullmatch(str(level)) and str(level).lower() != "nan"
+    ]
+    declared = isinstance(column.dtype, pd.CategoricalDtype) and kind is None  # Its numbers are labels.
+    if not stray and not declared:
+        values = pd.Series(np.append(numbers, np.nan)[labels.cat.codes], index=column.index)
+        return _from_numbers(values, name, kind, keep)
+
+    few = len(levels) <= MAX_LEVELS
+    if stray and few and (places := scale_places([str(level) for level in levels])):
+        rungs = {place: answer for answer, place in sorted(places.items(), reverse=True)}
+        answers = labels.astype(object).map({answer: rungs[place] for answer, place in places.items()})
+        ordinal = answers.astype(pd.CategoricalDtype([rungs[place] for place in sorted(rungs)], ordered=True))
+        return ordinal.cat.codes.where(ordinal.notna()) + 1.0 if kind == "numeric" else ordinal
+    if kind == "ordinal":
+        raise DataError(
+            f"The order of the answers in column '{name}', such as '{stray[0]}', is not known. "
+            "Number them, as in '1 - low', or make the column nominal."
+        )
+    if kind == "numeric" or (stray and not declared and 2 * counts[~np.isnan(numbers)].sum() > counts.sum()):
+        raise DataError(
+            f"Column '{name}' holds text, such as '{stray[0]}', where numbers are expected. "
+            "Correct it, mark it as missing, or make the column nominal."
+        )
+    if keep or (few and 2 * len(levels) <= counts.sum()):
+        return labels
+    return "it holds ids or free text"
+
+
+def _nominal(column: pd.Series) -> pd.Series:
+    """Sorted levels, so that the order in which they were given never matters."""
+    codes, found = pd.factorize(column)
+    levels = pd.Series(np.asarray(found, dtype=object))
+    if pd.api.types.infer_dtype(levels) == "floating" and (levels % 1 == 0).all():
+        levels = levels.map(int)
+    elif pd.api.types.infer_dtype(levels) not in ("floating", "integer", "boolean"):
+        levels = levels.map(lambda level: str(level).strip() or None)
+    tidy = pd.Categorical(levels.infer_objects())
+    return pd.Series(
+        pd.Categorical.from_codes(np.append(tidy.codes, -1)[codes], dtype=tidy.dtype), column.index
+    )
