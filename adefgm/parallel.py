@@ -1,7 +1,9 @@
 """Independent work (replicates, subsamples, windows) through joblib, on whatever backend is active."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -10,6 +12,26 @@ from adefgm.progress import Progress, silent
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class ProcessWide:
+    """A setting of the whole process, held while any thread is inside: the last to leave restores it."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting, self._restore = setting, ExitStack()
+        self._lock, self._n_inside = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._restore.enter_context(self._setting())
+            self._n_inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._restore.close()
 
 
 def parallel_map(
@@ -30,10 +52,13 @@ def parallel_map(
 
 def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
     """Workers already fill the cores, and one BLAS thread rounds the same way on every backend."""
-    with _thread_pools().limit(limits=1):
+    with _ONE_THREAD:
         return function(item)
 
 
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+_ONE_THREAD = ProcessWide(lambda: _thread_pools().limit(limits=1))

@@ -8,8 +8,9 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import platformdirs
 
@@ -30,8 +31,13 @@ class History:
     """None until Yahoo has answered; empty if it knows of none."""
     company: str = ""
 
+    @property
+    def last_whole_day(self) -> date:
+        """The last day that was over at the exchange. A later "close" is only the price of the moment."""
+        return datetime.fromtimestamp(self.fetched, ZoneInfo(self.time_zone)).date() - timedelta(days=1)
+
     def covers(self, start: date, end: date) -> bool:
-        settled = end < date.fromtimestamp(self.fetched) - timedelta(days=1)
+        settled = end <= self.last_whole_day
         fresh = time.time() - self.fetched < _FRESH_SECONDS
         return self.start <= str(start) and str(end) <= self.end and (settled or fresh)
 

@@ -1,9 +1,10 @@
 """Adjusted log returns from Yahoo Finance."""
 
 import re
+from calendar import FRIDAY
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -34,6 +35,9 @@ class Download:
     end: date
     histories: dict[str, History]
     failures: dict[str, Failure]
+    """The tickers without prices."""
+    without_sector: tuple[str, ...]
+    """The tickers whose prices arrived, but whose sector could not be looked up."""
 
     @property
     def problems(self) -> list[str]:
@@ -42,10 +46,17 @@ class Download:
         for failure in Failure:
             if failed := [ticker for ticker, reason in self.failures.items() if reason is failure]:
                 sentences.append(failure.value.format(list_names(failed)))
-        unknown = [ticker for ticker, reason in self.failures.items() if reason is Failure.UNKNOWN]
-        return sentences + [
-            f"Yahoo writes {t} as {t.replace('.', '-')}." for t in unknown if _SHARE_CLASS.fullmatch(t)
+        sentences += [
+            f"Yahoo writes {ticker} as {ticker.replace('.', '-')}."
+            for ticker, reason in self.failures.items()
+            if reason in (Failure.UNKNOWN, Failure.NO_PRICES) and _SHARE_CLASS.fullmatch(ticker)
         ]
+        if self.without_sector:
+            sentences.append(
+                f"The sector of {list_names(self.without_sector)} could not be looked up, so figures about "
+                "sectors cover only the other stocks. Try again later."
+            )
+        return sentences
 
     def dataset(self, weekly: bool = False) -> Dataset:
         """The log returns of the tickers that arrived, or a DataError if there are too few."""
@@ -53,7 +64,10 @@ class Download:
             raise DataError(" ".join(self.problems))
         prices = pd.DataFrame({ticker: history.closes for ticker, history in self.histories.items()})
         prices = prices.set_axis(pd.to_datetime(prices.index).rename("date")).sort_index()
-        prices = prices.loc[str(self.start) : str(self.end)]
+        last = min(self.end, *(history.last_whole_day for history in self.histories.values()))
+        if weekly:  # A week is whole once its Friday is.
+            last -= timedelta(days=(last.weekday() - FRIDAY) % 7)
+        prices = prices.loc[str(self.start) : str(last)]
         # Yahoo's adjustment can push old prices below zero, and nobody can correct those here.
         dropped = dict.fromkeys(prices.columns[(prices <= 0).any()], "it has prices at or below zero")
         returns, notes = log_returns(prices.drop(columns=list(dropped)), weekly)
@@ -96,7 +110,7 @@ def load_yahoo(
 ) -> Dataset:
     """Adjusted log returns from the closes of `start` to `end`, both included.
 
-    Tickers that fail are left out and named in the result's `notes`.
+    A day or week that is not yet over is left out. So are tickers that fail, which `notes` names.
     """
     return download(tickers, start, end).dataset(weekly)
 
@@ -112,10 +126,11 @@ def download(
     if first >= last:
         raise DataError(f"The first date, {first}, must come before the last, {last}.")
     bundled = listed_companies(symbols).index
-    results = fetch_histories(symbols, first, last, [t for t in symbols if t not in bundled], progress)
-    histories = {ticker: result for ticker, result in results.items() if isinstance(result, History)}
-    failures = {ticker: result for ticker, result in results.items() if isinstance(result, Failure)}
-    return Download(symbols, first, last, histories, failures)
+    unlisted = [ticker for ticker in symbols if ticker not in bundled]
+    histories, failures = fetch_histories(symbols, first, last, unlisted, progress)
+    without_sector = tuple(ticker for ticker in failures if ticker in histories)
+    failures = {ticker: failure for ticker, failure in failures.items() if ticker not in histories}
+    return Download(symbols, first, last, histories, failures, without_sector)
 
 
 def parse_tickers(tickers: str | Iterable[str]) -> tuple[str, ...]:

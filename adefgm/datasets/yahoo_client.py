@@ -1,22 +1,23 @@
 """The requests to Yahoo, through yfinance: one ticker at a time, the only route on which it raises errors."""
 
-import threading
 import time
-from collections import Counter
-from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from enum import Enum
+from multiprocessing.pool import ThreadPool
+from queue import Empty, SimpleQueue
 
 from adefgm.datasets import price_cache
 from adefgm.datasets.price_cache import History
+from adefgm.parallel import ProcessWide
 from adefgm.progress import Progress
 
 _THREADS = 4
-_OUTAGES_BEFORE_GIVING_UP = 5
-# yfinance's session, memory of replies and error switch are shared by the whole process.
-_YFINANCE = threading.Lock()
+_MOST_FAILURES_IN_A_ROW = 2 * _THREADS
+_MOST_SILENT_SECONDS = 15.0
+"""Longer than the 10 seconds in which yfinance gives up on one request."""
 
 
 class Failure(Enum):
@@ -29,95 +30,139 @@ class Failure(Enum):
     OUTAGE = "Yahoo's reply for {} was unreadable. Try again later."
 
 
+_MAY_PASS = (Failure.OFFLINE, Failure.OUTAGE)
+Reply = History | Failure
+Request = Callable[[str], Reply]
+
+
 def fetch_histories(
     tickers: Sequence[str], start: date, end: date, need_sector: Collection[str], progress: Progress
-) -> dict[str, History | Failure]:
-    """Each ticker's adjusted closes, covering at least `start` to `end`, from the disk or from Yahoo."""
+) -> tuple[dict[str, History], dict[str, Failure]]:
+    """The adjusted closes that cover `start` to `end`, from the disk or from Yahoo, and what failed.
+
+    A ticker that is in both results has its prices, and the failure is that of its sector.
+    """
+    histories = {t: kept for t in tickers if (kept := price_cache.load(t)) and kept.covers(start, end)}
+    failures: dict[str, Failure] = {}
+    n_steps = len(tickers) + len(need_sector)
+
+    def collect(request: Request, wanted: list[str], n_done: int) -> Failure | None:
+        def keep(ticker: str, reply: Reply) -> None:
+            nonlocal n_done
+            n_done += failures.pop(ticker, None) is None
+            if isinstance(reply, History):
+                histories[ticker] = reply
+                price_cache.store(ticker, reply)
+            else:
+                failures[ticker] = reply
+            progress(n_done / n_steps)
+
+        if stopped_by := _ask(request, wanted, keep):
+            return stopped_by
+        # A second try. If the same tickers fail again, that says nothing about the connection.
+        stopped_by = _ask(request, [ticker for ticker in wanted if failures.get(ticker) in _MAY_PASS], keep)
+        return stopped_by if stopped_by is Failure.RATE_LIMIT else None
+
+    missing = [ticker for ticker in tickers if ticker not in histories]
+    stopped_by = collect(lambda ticker: _prices(ticker, start, end), missing, len(histories))
+    # Sectors come last, so that they never use up the requests that prices need.
+    lacking = [ticker for ticker in need_sector if ticker in histories and histories[ticker].sector is None]
+    if stopped_by:
+        failures |= dict.fromkeys(lacking, stopped_by)
+    else:
+        collect(lambda ticker: _with_sector(ticker, histories[ticker]), lacking, n_steps - len(lacking))
+    price_cache.prune()
+    return {t: histories[t] for t in tickers if t in histories}, {
+        t: failures[t] for t in tickers if t in failures
+    }
+
+
+def _ask(request: Request, tickers: list[str], keep: Callable[[str, Reply], None]) -> Failure | None:
+    """Hand each ticker's reply to `keep`, asking for a few at a time. Return the reason for stopping early.
+
+    It stops at the rate limit, after many failures in a row, and after a long silence.
+    """
+    if not tickers:
+        return None
     import yfinance as yf  # slow to import, and most visits never need it
 
-    client = _Client(start, end)
-    results: dict[str, History | Failure] = {}
-    steps = len(tickers) + len(need_sector)
-    with _YFINANCE:
-        yf.data.YfData.cache_get.cache_clear()  # It remembers error replies too.
-        was_hiding, yf.config.debug.hide_exceptions = yf.config.debug.hide_exceptions, False
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            for ticker, result in zip(tickers, pool.map(client.history, tickers), strict=True):
-                results[ticker] = result
-                progress(len(results) / steps)
-            # Sectors come last, so that they never use up the requests that prices need.
-            asked = [ticker for ticker in need_sector if isinstance(results[ticker], History)]
-            for done, result in enumerate(pool.map(client.add_sector, asked, [results[t] for t in asked])):
-                results[asked[done]] = result
-                progress((len(tickers) + done + 1) / steps)
-        finally:
-            pool.shutdown(cancel_futures=True)
-            yf.config.debug.hide_exceptions = was_hiding
-    price_cache.prune()
-    return results
+    yf.data.YfData.cache_get.cache_clear()  # It remembers error replies too.
+    landed: SimpleQueue[tuple[str, Reply]] = SimpleQueue()
+    unasked, asked = tickers[::-1], set[str]()
+    stopped_by, n_failed, answered_at = None, 0, time.monotonic()
+    # This pool's threads can be left behind, where an executor's would hold up the program's exit.
+    with ThreadPool(_THREADS) as pool:
+        while asked or (unasked and not stopped_by):
+            while unasked and not stopped_by and len(asked) < _THREADS:
+                asked.add(ticker := unasked.pop())
+                pool.apply_async(_attempt, (request, ticker), callback=landed.put)
+            try:
+                ticker, reply = landed.get(
+                    timeout=max(answered_at + _MOST_SILENT_SECONDS - time.monotonic(), 0)
+                )
+            except Empty:
+                stopped_by = stopped_by or Failure.OFFLINE
+                break
+            asked.remove(ticker)
+            keep(ticker, reply)
+            if reply in _MAY_PASS:
+                n_failed += 1
+            else:
+                n_failed, answered_at = 0, time.monotonic()
+            if isinstance(reply, Failure) and (
+                reply is Failure.RATE_LIMIT or n_failed == _MOST_FAILURES_IN_A_ROW
+            ):
+                stopped_by = reply
+    if stopped_by:
+        for ticker in (*asked, *unasked):
+            keep(ticker, stopped_by)
+    return stopped_by
 
 
-class _Client:
-    """Stops asking once Yahoo has said to, or is plainly out of reach. The cache still answers then."""
+@contextmanager
+def _raising() -> Iterator[None]:
+    import yfinance as yf
 
-    def __init__(self, start: date, end: date) -> None:
-        self.start, self.end = start, end
-        self.failures: Counter[Failure] = Counter()
+    was_hiding, yf.config.debug.hide_exceptions = yf.config.debug.hide_exceptions, False
+    yield
+    yf.config.debug.hide_exceptions = was_hiding
 
-    def history(self, ticker: str) -> History | Failure:
-        import yfinance as yf
 
-        cached = price_cache.load(ticker)
-        if cached and cached.covers(self.start, self.end):
-            return cached
-        if reason := self._reason_to_stop():
-            return reason
-        start, end = self.start, self.end
-        if cached:  # Ask again for the old days too, so that one reply covers both ranges.
-            start, end = (
-                min(start, date.fromisoformat(cached.start)),
-                max(end, date.fromisoformat(cached.end)),
-            )
-        try:
-            after_end = end + timedelta(days=1)
-            reply = yf.Ticker(ticker).history(
-                start=str(start), end=str(after_end), auto_adjust=True, actions=False
-            )
-        except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
-            return self._count(error)
-        closes = {f"{day:%Y-%m-%d}": close for day, close in reply["Close"].dropna().items()}
-        if not closes:
-            return Failure.NO_PRICES
-        history = History(str(start), str(end), time.time(), closes, str(reply.index.tz))
-        if cached:
-            history = replace(history, sector=cached.sector, company=cached.company)
-        price_cache.store(ticker, history)
-        return history
+_RAISING = ProcessWide(_raising)
 
-    def add_sector(self, ticker: str, history: History) -> History:
-        import yfinance as yf
 
-        if history.sector is not None or self._reason_to_stop():
-            return history
-        try:
-            info = yf.Ticker(ticker).info
-        except Exception as error:
-            self._count(error)
-            return history
-        history = replace(history, sector=info.get("sector") or "", company=info.get("shortName") or "")
-        price_cache.store(ticker, history)
-        return history
+def _attempt(request: Request, ticker: str) -> tuple[str, Reply]:
+    try:
+        with _RAISING:
+            return ticker, request(ticker)
+    except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
+        return ticker, _classify(error)
 
-    def _count(self, error: Exception) -> Failure:
-        failure = _classify(error)
-        self.failures[failure] += 1
-        return failure
 
-    def _reason_to_stop(self) -> Failure | None:
-        if self.failures[Failure.RATE_LIMIT]:
-            return Failure.RATE_LIMIT
-        return Failure.OFFLINE if self.failures[Failure.OFFLINE] >= _OUTAGES_BEFORE_GIVING_UP else None
+def _prices(ticker: str, start: date, end: date) -> Reply:
+    import yfinance as yf
+
+    if cached := price_cache.load(ticker):  # Ask for the old days too, so that one reply covers both ranges.
+        start, end = min(start, date.fromisoformat(cached.start)), max(end, date.fromisoformat(cached.end))
+    asked_at, after_end = time.time(), end + timedelta(days=1)
+    reply = yf.Ticker(ticker).history(start=str(start), end=str(after_end), auto_adjust=True, actions=False)
+    closes = {f"{day:%Y-%m-%d}": close for day, close in reply["Close"].dropna().items()}
+    if not closes:
+        return Failure.NO_PRICES
+    history = History(str(start), str(end), asked_at, closes, str(reply.index.tz))
+    return replace(history, sector=cached.sector, company=cached.company) if cached else history
+
+
+def _with_sector(ticker: str, history: History) -> History:
+    import yfinance as yf
+
+    try:
+        info = yf.Ticker(ticker).info
+    except OSError as error:
+        if _classify(error) is not Failure.UNKNOWN:
+            raise
+        info = {}  # Indices and many funds have no profile.
+    return replace(history, sector=info.get("sector") or "", company=info.get("shortName") or "")
 
 
 def _classify(error: Exception) -> Failure:

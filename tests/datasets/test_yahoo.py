@@ -1,11 +1,15 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 import requests
-from fake_yahoo import fake_yahoo
+import yfinance
+from fake_yahoo import SILENCE, fake_yahoo
 
-from adefgm.datasets import load_yahoo, price_cache
+from adefgm.datasets import load_stocks, load_yahoo, price_cache, yahoo_client
 from adefgm.datasets.yahoo import download, parse_tickers
 from adefgm.datasets.yahoo_client import Failure
 from adefgm.errors import DataError
@@ -61,23 +65,89 @@ def test_failures_are_told_apart_and_never_remembered(yahoo, trouble, failure):
 
 def test_an_unknown_ticker_differs_from_an_empty_range_and_a_share_class_gets_a_hint(yahoo):
     yahoo.prices.loc[:"2020-05-31", "NEWCO"] = np.nan
-    fetched = download("AAPL JPM BRK.B NOPE.L NEWCO", *SPRING)
+    fetched = download("AAPL JPM BRK.B BF.B NOPE.L NEWCO", *SPRING)
     assert fetched.failures == {
         "BRK.B": Failure.UNKNOWN,
+        "BF.B": Failure.NO_PRICES,
         "NOPE.L": Failure.UNKNOWN,
         "NEWCO": Failure.NO_PRICES,
     }
-    assert fetched.problems[2:] == ["Yahoo writes BRK.B as BRK-B."]
+    assert fetched.problems[2:] == ["Yahoo writes BRK.B as BRK-B.", "Yahoo writes BF.B as BF-B."]
 
 
 @pytest.mark.parametrize(
-    ("trouble", "words"), [(429, "rate limit"), (requests.ConnectionError(), "No connection")]
+    ("trouble", "words"),
+    [(429, "rate limit"), (503, "unreadable"), (requests.ConnectionError(), "No connection")],
 )
 def test_a_hopeless_download_stops_early(yahoo, trouble, words):
     yahoo.trouble["*"] = trouble
     with pytest.raises(DataError, match=words):
         load_yahoo([f"T{number}" for number in range(100)], *SPRING)
     assert len({ticker for ticker in yahoo.asked if ticker.startswith("T")}) < 15
+
+
+def test_scattered_timeouts_cost_only_the_tickers_that_time_out_again(yahoo):
+    tickers = yahoo.add_stocks(100)
+    yahoo.trouble = {ticker: requests.Timeout() for ticker in tickers[3:43:8]}
+    yahoo.trouble |= {ticker: [requests.Timeout()] for ticker in tickers[50::10]}
+    fetched = download(tickers, *SPRING)
+    assert fetched.failures == dict.fromkeys(tickers[3:43:8], Failure.OFFLINE)
+    assert (len(fetched.histories), fetched.without_sector) == (95, ())
+
+
+def test_a_silent_firewall_is_reported_without_waiting_for_the_requests(yahoo, monkeypatch):
+    monkeypatch.setattr(yahoo_client, "_MOST_SILENT_SECONDS", 0.2)
+    yahoo.trouble["*"] = SILENCE
+    with pytest.raises(DataError, match="No connection"):
+        load_yahoo(yahoo.add_stocks(20), *SPRING)
+
+
+def test_a_download_that_hangs_holds_up_nobody_else(yahoo):
+    download("AAPL JPM", *SPRING)
+    yahoo.trouble["NEWCO"] = SILENCE
+    with ThreadPoolExecutor() as visitors:
+        hanging = visitors.submit(download, "NEWCO JPM", *SPRING)
+        assert yahoo.silent.wait(30)
+        assert list(download("AAPL JPM FUND", *SPRING).histories) == ["AAPL", "JPM", "FUND"]
+        assert not hanging.done()
+        yahoo.closing.set()
+    assert hanging.result().failures == {"NEWCO": Failure.OFFLINE}
+    assert yfinance.config.debug.hide_exceptions
+
+
+@pytest.mark.parametrize("trouble", [429, 503, requests.Timeout()])
+def test_a_failed_sector_look_up_is_named_and_asked_again(yahoo, trouble):
+    yahoo.trouble["sectors"] = trouble
+    dataset = load_yahoo("AAPL JPM NEWCO", *SPRING)
+    assert list(dataset.table.columns) == ["AAPL", "JPM", "NEWCO"]
+    assert "sector of 'NEWCO' could not be looked up" in dataset.notes[0]
+    yahoo.trouble.clear()
+    dataset = load_yahoo("AAPL JPM NEWCO FUND", *SPRING)
+    assert (dataset.groups["NEWCO"], dataset.notes) == ("Information Technology", ())
+
+
+def test_a_ticker_gets_the_company_that_has_it_today(yahoo):
+    yahoo.prices = yahoo.prices.rename(columns={"NEWCO": "S", "FUND": "AMT"})
+    yahoo.sectors["S"] = "Technology"
+    dataset = load_yahoo("S AMT", *SPRING)
+    assert dataset.groups == {"S": "Technology", "AMT": "Real Estate"}
+    assert dataset.labels == {"AMT": "American Tower"}
+
+
+@pytest.mark.parametrize(
+    ("now", "end", "last_day", "last_week"),
+    [
+        ("2020-06-17 11:00", "2020-06-17", "2020-06-16", "2020-06-12"),
+        ("2020-06-19 15:00", "2020-06-30", "2020-06-18", "2020-06-12"),
+        ("2020-06-20 09:00", "2020-06-20", "2020-06-19", "2020-06-19"),
+        ("2020-07-01 09:00", "2020-06-17", "2020-06-17", "2020-06-12"),
+    ],
+)
+def test_an_unfinished_day_or_week_is_left_out(yahoo, monkeypatch, now, end, last_day, last_week):
+    yahoo.prices = yahoo.prices.loc[:now]
+    monkeypatch.setattr("time.time", pd.Timestamp(now, tz="America/New_York").timestamp)
+    for weekly, last in ((False, last_day), (True, last_week)):
+        assert load_yahoo("AAPL JPM", "2020-01-01", end, weekly).table.index[-1] == pd.Timestamp(last)
 
 
 def test_cached_prices_serve_a_narrower_range_without_a_request(yahoo):
@@ -112,6 +182,16 @@ def test_the_disk_cache_is_bounded(yahoo, monkeypatch, tmp_path):
 def test_a_ticker_with_negative_prices_is_left_out_by_name(yahoo):
     yahoo.prices.loc["2020-03-02", "FUND"] = -1
     assert "Left out 'FUND': it has prices at or below zero." in load_yahoo("AAPL JPM FUND", *SPRING).notes
+
+
+@pytest.mark.skipif(not os.environ.get("ADEFGM_LIVE_YAHOO"), reason="Set ADEFGM_LIVE_YAHOO=1 to ask Yahoo.")
+def test_live_yahoo_agrees_with_the_bundled_prices(monkeypatch, tmp_path):
+    monkeypatch.setattr(price_cache, "_folder", lambda: tmp_path)
+    live = load_yahoo("AAPL JPM SHOP BF.B", "2020-07-31", "2020-09-30")  # Apple split on 31 August.
+    bundled = load_stocks(["AAPL", "JPM"], "2020-08-03", "2020-09-30", panel="2016-2021").table
+    np.testing.assert_allclose(live.table[["AAPL", "JPM"]], bundled, atol=0.002)
+    assert live.groups["SHOP"] == "Information Technology"
+    assert "Yahoo writes BF.B as BF-B." in live.notes
 
 
 def test_only_tickers_reach_a_url():

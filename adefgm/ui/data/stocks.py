@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import date
 from functools import cache, lru_cache
+from typing import Any
 
 import streamlit as st
 
@@ -36,7 +37,9 @@ def pick_stocks() -> Dataset:
     return _load(tickers, start if start > first else None, end if end < last else None, panel)
 
 
-def pick_dates(key_prefix: str, start: date, end: date) -> tuple[date, date]:
+def pick_dates(
+    key_prefix: str, start: date, end: date, keeping: dict[str, Any] = IN_URL
+) -> tuple[date, date]:
     """Two boxes rather than one range, so that a half-chosen range never starts a fit.
 
     They take dates beyond the data too, since Streamlit refuses a date out of bounds without a word.
@@ -50,7 +53,7 @@ def pick_dates(key_prefix: str, start: date, end: date) -> tuple[date, date]:
             format="YYYY-MM-DD",
             key=key_prefix + label.lower(),
             help=f"The {which} day used, included. A date beyond the data means their {which} day.",
-            **IN_URL,
+            **keeping,
         )
         for column, label, which, default in zip(
             st.columns(2, gap="xsmall"), ("From", "To"), ("first", "last"), (start, end), strict=True

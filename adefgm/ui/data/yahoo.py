@@ -1,5 +1,6 @@
 """The picker's controls for Yahoo Finance."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -15,6 +16,7 @@ from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
 
+_EARLIEST = date(1970, 1, 2)
 _PAPER = "The paper's setting, 2008 to 2012"
 _PRESETS = {
     "30 large US companies": "AAPL MSFT NVDA CSCO IBM INTC JPM BAC GS AXP V MA XOM CVX COP JNJ MRK PFE UNH "
@@ -44,8 +46,7 @@ def pick_yahoo() -> Dataset:
         help="Type or paste Yahoo's symbols, with commas, spaces or line breaks between them.",
         **IN_URL,
     )
-    today = date.today()
-    start, end = pick_dates("yahoo_", today - timedelta(days=3 * 365), today)
+    start, end = _pick_period()
     weekly = st.toggle(
         "Weekly returns",
         key="weekly",
@@ -57,7 +58,7 @@ def pick_yahoo() -> Dataset:
 
     tickers = parse_tickers(typed)
     fetched = remember("yahoo_download", (tickers, start, end), lambda: _download(tickers, start, end))
-    if fetched.failures:
+    if fetched.problems:
         _show_failures(fetched)
     dataset = remember("yahoo_returns", (fetched, weekly), lambda: fetched.dataset(weekly))
     edits = st.session_state.setdefault("yahoo_sectors", {})
@@ -70,6 +71,20 @@ def pick_yahoo() -> Dataset:
     ):
         _edit_sectors(dataset, sectors)
     return remember("yahoo_dataset", (dataset, sectors), lambda: replace(dataset, groups=sectors))
+
+
+def _pick_period() -> tuple[date, date]:
+    """The last three years at first. They move daily, so the address names them even when unchanged."""
+    today = date.today()
+    days = {"yahoo_from": today - timedelta(days=3 * 365), "yahoo_to": today}
+    for key in days.keys() & st.query_params.keys():
+        with suppress(ValueError):
+            days[key] = min(max(date.fromisoformat(st.query_params[key]), _EARLIEST), today)
+    start, end = pick_dates("yahoo_", days["yahoo_from"], days["yahoo_to"], {"persist_state": "session"})
+    for key, day in zip(days, (start, end), strict=True):
+        if st.query_params.get(key) != str(day):  # Each assignment adds an entry to the browser's history.
+            st.query_params[key] = str(day)
+    return max(start, _EARLIEST), min(end, today)
 
 
 def _apply_preset() -> None:
@@ -102,7 +117,7 @@ def _show_failures(fetched: Download) -> None:
     st.button(
         "Try again",
         icon=":material/refresh:",
-        help="Asks Yahoo again for the tickers that did not arrive.",
+        help="Asks Yahoo again for the prices and sectors that did not arrive.",
         on_click=lambda: st.session_state.pop("yahoo_download", None),
     )
 

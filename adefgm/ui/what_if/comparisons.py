@@ -84,7 +84,7 @@ def compare_periods(subject: Subject) -> None:
         title.markdown(f"**{which.capitalize()}**  \n**period**")
         start, end = example(f"{which}_from", span[0]), example(f"{which}_to", span[-1])
         with dates:
-            periods.append(pick_dates(f"{which}_", start, end, days[0], days[-1]))
+            periods.append(pick_dates(f"{which}_", start, end))
     first, second = periods
     change = subject.ask(
         (first, second),
