@@ -41,8 +41,8 @@ def streamlit_flags(args: Namespace) -> list[str]:
         "--server.showEmailPrompt=false",
         "--client.showErrorDetails=none",
     ]
-    if args.host in _LOOPBACK:  # Stops a web page from reaching the app under a name of its own.
-        flags += [f"--server.allowedHosts={name}" for name in _LOOPBACK]
+    # The list stops a web page from reaching a private app under a name of its own.
+    flags += [f"--server.allowedHosts={name}" for name in (_LOOPBACK if args.host in _LOOPBACK else ["*"])]
     if args.port is not None:
         flags.append(f"--server.port={args.port}")
     if args.no_browser:

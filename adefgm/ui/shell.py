@@ -6,6 +6,7 @@ from typing import Any, Final
 import streamlit as st
 
 from adefgm.root import ROOT
+from adefgm.ui import server  # noqa: F401  (blocks Streamlit's look-up of the public address)
 
 PAGES = {
     "Network": "app.py",

@@ -6,7 +6,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from streamlit import net_util
 from streamlit.web import cli as streamlit_cli
 
 import adefgm
@@ -89,10 +88,8 @@ def test_every_command_has_help(capsys, command):
 def test_the_app_is_private_unless_a_host_is_given(monkeypatch, capsys):
     launches = []
     monkeypatch.setattr(streamlit_cli, "main", lambda words, **_: launches.append(words))
-    monkeypatch.setattr(net_util, "get_external_ip", lambda: "looked up")
     main(["app"])
     assert {"--server.address=127.0.0.1", "--browser.gatherUsageStats=false"} <= set(launches[0])
-    assert net_util.get_external_ip() is None
     main(["app", "--host", "0.0.0.0", "--port", "9000"])
-    assert {"--server.address=0.0.0.0", "--server.port=9000"} <= set(launches[1])
+    assert {"--server.address=0.0.0.0", "--server.port=9000", "--server.allowedHosts=*"} <= set(launches[1])
     assert "no password" in capsys.readouterr().err
