@@ -5,8 +5,10 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from adefgm.errors import DataError
+from adefgm.parallel import all_cores, stop_workers
 from adefgm.version import __version__
 
 COMMANDS = {
@@ -18,8 +20,24 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return the exit status: 2 for input that cannot be used."""
-    words = sys.argv[1:] if argv is None else list(argv)
+    """Run a command and return the exit status: 2 for input that cannot be used, 130 after Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # Redirected on Windows, it has a code page without λ.
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    try:
+        _run(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except BrokenPipeError:  # As in `adefgm fit ... | head`. Python would flush again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (DataError, OSError) as error:
+        print(f"adefgm: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _run(words: list[str]) -> None:
     parser = ArgumentParser(
         prog="adefgm", description="See which variables depend on which, linearly or not."
     )
@@ -32,13 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
     args = parser.parse_args(words or ["--help"])
     try:
-        module.run(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # As in `adefgm fit ... | head`. Python would flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (DataError, OSError) as error:
-        print(f"adefgm: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    return 0
+        with all_cores():
+            module.run(args)
+    finally:
+        stop_workers()

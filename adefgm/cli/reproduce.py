@@ -7,6 +7,7 @@ from pathlib import Path
 from joblib import parallel_config
 
 from adefgm.errors import DataError
+from adefgm.parallel import all_cores
 from adefgm.reproduce import EXPERIMENTS, reproduce
 
 
@@ -30,7 +31,7 @@ def run(args: Namespace) -> None:
         raise DataError("--jobs is 0. Use 1 or more, or -1 for one process a core.")
     folder = args.out or Path("reproduction", f"{'quick' if args.quick else 'full'}-seed{args.seed}")
     print(f"Results go to {folder}. If interrupted, the same command resumes.", file=sys.stderr)
-    with parallel_config(n_jobs=args.jobs):
+    with all_cores(False), parallel_config(n_jobs=args.jobs):
         names = args.experiments or EXPERIMENTS
         results = reproduce(folder, names, quick=args.quick, seed=args.seed, progress=_show_progress)
     for name, result in results.items():

@@ -8,10 +8,10 @@ from datetime import date, timedelta
 from enum import Enum
 from multiprocessing.pool import ThreadPool
 from queue import Empty, SimpleQueue
+from threading import Lock
 
 from adefgm.datasets import price_cache
 from adefgm.datasets.price_cache import History
-from adefgm.parallel import ProcessWide
 from adefgm.progress import Progress
 
 _THREADS = 4
@@ -119,21 +119,28 @@ def _ask(request: Request, tickers: list[str], keep: Callable[[str, Reply], None
     return stopped_by
 
 
+_SWITCH_LOCK = Lock()
+_switch_found: list[bool] = []
+
+
 @contextmanager
 def _raising() -> Iterator[None]:
+    """Make yfinance raise its errors. Its switch is process-wide, so the last request to end puts it back."""
     import yfinance as yf
 
-    was_hiding, yf.config.debug.hide_exceptions = yf.config.debug.hide_exceptions, False
-    yield
-    yf.config.debug.hide_exceptions = was_hiding
-
-
-_RAISING = ProcessWide(_raising)
+    with _SWITCH_LOCK:
+        _switch_found.append(yf.config.debug.hide_exceptions)
+        yf.config.debug.hide_exceptions = False
+    try:
+        yield
+    finally:
+        with _SWITCH_LOCK:
+            yf.config.debug.hide_exceptions = _switch_found.pop()
 
 
 def _attempt(request: Request, ticker: str) -> tuple[str, Reply]:
     try:
-        with _RAISING:
+        with _raising():
             return ticker, request(ticker)
     except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
         return ticker, _classify(error)

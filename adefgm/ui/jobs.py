@@ -1,20 +1,18 @@
 """Slow work in background threads: shared between visitors, bounded, and dropped when nobody wants it."""
 
-import gc
-import sys
 import traceback
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event, Lock
 from time import monotonic
-from types import FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from adefgm.errors import DataError
+from adefgm.parallel import all_cores
 
 Result = TypeVar("Result")
 
@@ -78,7 +76,8 @@ class Job(Generic[Result]):
     def run(self, work: Callable[["Job[Result]"], Result]) -> None:
         try:
             self(0.0)
-            self._result = work(self)
+            with all_cores():
+                self._result = work(self)
             self.n_bytes = footprint((self._result, self.partial))
         except Exception as error:  # raised again by `result`, in the thread of whoever asks
             self.partial = []
@@ -129,21 +128,28 @@ class JobRunner:
                 total -= self._jobs.pop(key).n_bytes
 
 
-def footprint(root: object) -> int:
-    """Roughly the bytes that an object keeps alive, counting shared parts once."""
-    seen: dict[int, object] = {}
-    waiting, total = [root], 0
-    while waiting:
-        item = waiting.pop()
-        if id(item) in seen or isinstance(item, type | ModuleType | FunctionType):
-            continue
-        seen[id(item)] = item
-        total += sys.getsizeof(item)
-        if isinstance(item, np.ndarray):
-            waiting.append(item.base)
-        elif not isinstance(item, pd.DataFrame | pd.Series | pd.Index):  # their size includes their parts
-            waiting.extend(gc.get_referents(item))
-    return total
+def footprint(result: object, counted: set[int] | None = None) -> int:
+    """The bytes of the arrays, tables and text in a result, counting shared ones once. The rest is small."""
+    counted = set() if counted is None else counted
+    if isinstance(result, np.ndarray) and isinstance(result.base, np.ndarray):
+        result = result.base  # A view keeps the whole array alive.
+    if id(result) in counted:
+        return 0
+    counted.add(id(result))
+    match result:
+        case np.ndarray():
+            return result.nbytes
+        case pd.DataFrame() | pd.Series() | pd.Index():
+            return int(np.sum(result.memory_usage()))
+        case str() | bytes():
+            return len(result)
+        case dict():
+            parts = list(result.values())
+        case list() | tuple():
+            parts = list(result)
+        case _:
+            parts = [] if isinstance(result, type) else list(getattr(result, "__dict__", {}).values())
+    return sum(footprint(part, counted) for part in parts)
 
 
 def _without_frames(error: Exception) -> Exception:

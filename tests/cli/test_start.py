@@ -1,0 +1,27 @@
+"""What every command shares: its encoding, and Ctrl-C."""
+
+import io
+import sys
+
+from adefgm import cli
+from adefgm.cli import main, simulate
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(monkeypatch):
+    streams = {name: io.TextIOWrapper(io.BytesIO(), "cp1252") for name in ("stdout", "stderr")}
+    for name, stream in streams.items():
+        monkeypatch.setattr(sys, name, stream)
+    monkeypatch.setattr(
+        simulate, "run", lambda _: [print("λ", end="", file=s, flush=True) for s in streams.values()]
+    )
+    assert main(["simulate"]) == 0
+    assert [stream.buffer.getvalue().decode() for stream in streams.values()] == ["λ", "λ"]
+
+
+def test_ctrl_c_while_a_command_is_imported_exits_quietly(monkeypatch, capsys):
+    def interrupt(name):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cli, "import_module", interrupt)
+    assert main(["fit"]) == 130
+    assert capsys.readouterr() == ("", "")
