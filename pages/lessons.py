@@ -2,11 +2,13 @@
 
 import streamlit as st
 
+from adefgm.ui.address import setting
 from adefgm.ui.lessons import LESSONS
-from adefgm.ui.shell import IN_URL, open_page
+from adefgm.ui.shell import open_page
 
 open_page("Lessons")
-number = st.segmented_control(
+number = setting(
+    st.segmented_control,
     "Lesson",
     range(1, len(LESSONS) + 1),
     default=1,
@@ -14,6 +16,5 @@ number = st.segmented_control(
     required=True,
     key="lesson",
     label_visibility="collapsed",
-    **IN_URL,
 )
 LESSONS[number - 1].show()

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
+from adefgm.ui.address import setting
 from adefgm.ui.paper import views
-from adefgm.ui.shell import IN_URL, open_page
+from adefgm.ui.shell import open_page
 
 SECTIONS = {
     "Simulated graphs (Figure 1)": views.show_simulation,
@@ -18,13 +19,13 @@ st.caption(
     "Yuan, Li, Zhang, Liu and Liu, “Learning Additive Exponential Family Graphical Models via l2,1-norm "
     "Regularized M-Estimation”, NIPS 2016, rerun with this product."
 )
-section = st.segmented_control(
+section = setting(
+    st.segmented_control,
     "Experiment",
     list(SECTIONS),
     default=next(iter(SECTIONS)),
     required=True,
     key="experiment",
     help="Each one tests a claim. `adefgm reproduce` reruns them all on your own machine.",
-    **IN_URL,
 )
 SECTIONS[section]()

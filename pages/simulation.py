@@ -2,25 +2,23 @@
 
 import streamlit as st
 
-from adefgm.ui.fits import fit_task
+from adefgm.ui.fits import draw_table, fit_task
 from adefgm.ui.lab import views
 from adefgm.ui.lab.controls import pick_design, pick_estimators, pick_penalty
 from adefgm.ui.shell import open_page
 
 open_page("Simulation lab")
 with st.sidebar:
-    with st.container():
-        design = pick_design()
+    design = pick_design()
     estimators = pick_estimators(design["dependence"])
 
 st.title("Can it find a network that we planted?")
-simulation, positions = views.draw_table(design)
+simulation, positions = draw_table(design)
 st.caption(
     f"{design['n']:,} rows were drawn from the true network, and each estimator sees only those rows. "
     + simulation.law.summary
 )
-with st.container():
-    views.check_draw(simulation)
+views.check_draw(simulation)
 
 penalty = pick_penalty(next(iter(estimators.values())))
 fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}

@@ -3,9 +3,10 @@
 import streamlit as st
 
 from adefgm.errors import DataError
+from adefgm.ui.address import setting
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.model_controls import pick_settings
-from adefgm.ui.shell import IN_URL, open_page
+from adefgm.ui.shell import open_page
 from adefgm.ui.slow import stop_with
 from adefgm.ui.what_if import comparisons, holding, timeline
 from adefgm.ui.what_if.subject import Subject
@@ -23,14 +24,14 @@ open_page("What if")
 with st.sidebar:
     subject = Subject(pick_data(), pick_settings())
 
-question = st.segmented_control(
+question = setting(
+    st.segmented_control,
     "Question",
     list(QUESTIONS),
     default=next(iter(QUESTIONS)),
     required=True,
     key="question",
     label_visibility="collapsed",
-    **IN_URL,
 )
 try:
     QUESTIONS[question](subject)

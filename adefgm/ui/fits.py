@@ -1,16 +1,18 @@
 """The fits that pages share, so that no page repeats another's work."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from adefgm.arrays import Floats
 from adefgm.datasets import Dataset
-from adefgm.layout import network_layout
+from adefgm.layout import layout, network_layout
 from adefgm.results import Network, Path
 from adefgm.selection import choose
 from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
+from adefgm.simulate import Simulation, simulate
 from adefgm.ui.jobs import Job
-from adefgm.ui.slow import Task
+from adefgm.ui.slow import Task, run_slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,16 @@ def fit_task(dataset: Dataset, settings: Settings, label: str = "Learning the ne
         return Fit(problem, network, problem.lambdas, network_layout(network))
 
     return Task((dataset.digest, settings, "fit"), work, label)
+
+
+def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
+    """The simulation with these keyword arguments, and where its nodes go."""
+
+    def work(_: object) -> tuple[Simulation, Floats]:
+        simulation = simulate(**design)
+        return simulation, layout(simulation.adjacency)
+
+    return run_slow(("simulation", *design.items()), work, "Drawing the table")
 
 
 def path_task(dataset: Dataset, fit: Fit) -> Task[Path]:

@@ -8,7 +8,7 @@ import streamlit as st
 from adefgm.bases import BASES
 from adefgm.estimators import ESTIMATORS, selection_rules
 from adefgm.settings import COUNT_RANGES, Settings
-from adefgm.ui.shell import IN_URL
+from adefgm.ui.address import setting
 
 RULE_TITLES = {
     "auto": "The recommended rule",
@@ -55,9 +55,8 @@ def pick_settings(prefix: str = "") -> Settings:
     estimator = pick_estimator("Estimator", prefix + "estimator")
     options = ESTIMATORS[estimator].options
     chosen: dict[str, Any] = {"estimator": estimator}
-    with st.container():  # keeps what follows in place; see IN_URL
-        if "basis" in options:
-            chosen |= _pick_basis(prefix)
+    if "basis" in options:
+        chosen |= _pick_basis(prefix)
     with st.expander("More options"):
         rules = {rule: RULE_TITLES[rule] for rule in selection_rules(estimator)}
         chosen["select"] = _pick("Choose λ by", rules, _RULE_HELP, prefix + "select")
@@ -66,7 +65,8 @@ def pick_settings(prefix: str = "") -> Settings:
                 chosen[name] = _pick(label, titles, explanation, prefix + name)
         draws_samples = "n_samples" in options and chosen.get("normaliser") != "quadrature"
         if draws_samples:
-            chosen["n_samples"] = st.number_input(
+            chosen["n_samples"] = setting(
+                st.number_input,
                 "Monte-Carlo draws",
                 *COUNT_RANGES["n_samples"],
                 value=None,
@@ -74,44 +74,43 @@ def pick_settings(prefix: str = "") -> Settings:
                 placeholder="The estimator's default",
                 key=prefix + "n_samples",
                 help="More draws are more accurate and slower.",
-                **IN_URL,
             )
         if draws_samples or chosen["select"] in ("holdout", "cv", "stars"):
-            chosen["seed"] = st.number_input(
+            chosen["seed"] = setting(
+                st.number_input,
                 "Seed",
                 *COUNT_RANGES["seed"],
                 key=prefix + "fit_seed",
                 help="The same seed repeats the same random draws and splits.",
-                **IN_URL,
             )
-        chosen["min_ratio"] = st.selectbox(
+        chosen["min_ratio"] = setting(
+            st.selectbox,
             "Smallest λ",
             (Settings.min_ratio, 0.3, 0.03, 0.01),
             format_func=lambda ratio: f"{ratio:g} of the largest",
             key=prefix + "min_ratio",
             help="Where the range of λ ends. Smaller values reach denser networks and take longer.",
-            **IN_URL,
         )
         if "penalize_nodes" in options:
-            chosen["penalize_nodes"] = st.checkbox(
+            chosen["penalize_nodes"] = setting(
+                st.checkbox,
                 "Penalise node terms",
                 key=prefix + "penalize_nodes",
                 help="Also shrink each variable's own distribution, as the paper's experiments do.",
-                **IN_URL,
             )
     return Settings(**chosen)
 
 
 def pick_estimator(label: str, key: str, default: str = Settings.estimator) -> str:
     """One estimator's name, with each explained in the help text."""
-    return st.selectbox(
+    return setting(
+        st.selectbox,
         label,
         list(ESTIMATORS),
         list(ESTIMATORS).index(default),
         format_func=lambda name: ESTIMATORS[name].title,
         key=key,
         help="\n".join(f"- **{kind.title}**: {kind.summary}" for kind in ESTIMATORS.values()),
-        **IN_URL,
     )
 
 
@@ -125,18 +124,18 @@ def _pick_basis(prefix: str) -> dict[str, Any]:
     if kind.size_field is None:
         return {"basis": basis}
     default = getattr(kind(), kind.size_field)
-    size = st.select_slider(
+    size = setting(
+        st.select_slider,
         f"Basis {kind.size_field}",
         kind.sizes,
         default,
         key=f"{prefix}{basis}_size",
         help="Larger values allow more intricate shapes, but need more rows and more time.",
-        **IN_URL,
     )
     return {"basis": basis, "size": None if size == default else size}
 
 
 def _pick(label: str, titles: Mapping[str, str], explanation: str, key: str) -> str:
-    return st.selectbox(
-        label, list(titles), format_func=titles.__getitem__, key=key, help=explanation, **IN_URL
+    return setting(
+        st.selectbox, label, list(titles), format_func=titles.__getitem__, key=key, help=explanation
     )

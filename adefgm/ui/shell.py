@@ -1,12 +1,15 @@
 """What every page starts with: its title, the navigation bar and the shared look."""
 
 from collections.abc import Callable
-from typing import Any, Final
+from pathlib import Path
 
 import streamlit as st
 
 from adefgm.root import ROOT
-from adefgm.ui import server  # noqa: F401  (blocks Streamlit's look-up of the public address)
+from adefgm.ui import (
+    address,
+    server,  # noqa: F401  (blocks Streamlit's look-up of the public address)
+)
 
 PAGES = {
     "Network": "app.py",
@@ -16,12 +19,6 @@ PAGES = {
     "The paper": "pages/paper.py",
 }
 HOME = "Network"
-IN_URL: Final[dict[str, Any]] = {"bind": "query-params", "persist_state": "session"}
-"""Keywords that keep a keyed widget's value in the URL, through reloads and page changes.
-
-Such a widget stops writing to the URL if the columns or expander around it move down the page. So
-whatever varies in length above them goes in an `st.container()` of its own.
-"""
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">'
@@ -38,6 +35,7 @@ _STYLE = """<style>
 [data-testid="stSidebarUserContent"] {padding-bottom: 2rem}
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] {gap: 0.7rem}
 [data-testid="stSidebarContent"] {padding: 0 0.6rem}
+:has(> .st-key-scripts) {display: none}
 .st-key-headline p {font-size: 1.2rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
@@ -45,6 +43,7 @@ _STYLE = """<style>
 [data-testid="stDataFrame"] button[aria-label="Download as CSV"] {display: none}
 h1 {padding: 0.25rem 0 0.75rem !important}
 </style>"""
+_SCRIPT = f"<script>{Path(__file__).with_name('history.js').read_text(encoding='utf-8')}</script>"
 
 
 def open_page(title: str) -> None:
@@ -52,6 +51,8 @@ def open_page(title: str) -> None:
     st.set_page_config(f"{title} · adefgm", _ICON, layout="wide", initial_sidebar_state=300)
     _navigation()  # a deep link to a fresh server runs the page without app.py
     st.html(_STYLE)
+    st.container(key="scripts").html(_SCRIPT, unsafe_allow_javascript=True)
+    address.begin_page(title)
 
 
 def route(home: Callable[[], None]) -> None:
@@ -61,6 +62,7 @@ def route(home: Callable[[], None]) -> None:
         home()
     else:
         page.run()
+    address.end_page()
 
 
 def _navigation() -> st.Page:

@@ -1,5 +1,6 @@
 """Starting the app and Chromium, and waiting for a page. Shared by the browser tests and benchmarks."""
 
+import os
 import re
 import shutil
 import socket
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "120"))
 _OUTSIDE = re.compile(r"^(?!(https?|wss?)://127\.0\.0\.1[:/]|data:|blob:)")
 _IDLE = """quiet => {
     const app = document.querySelector('[data-testid="stApp"]');
@@ -23,6 +24,18 @@ _IDLE = """quiet => {
             .some(chart => chart.offsetParent && !chart.querySelector('.main-svg'));
     if (busy || !window.idleSince) window.idleSince = performance.now();
     return !busy && performance.now() - window.idleSince > quiet;
+}"""
+_SCREEN = """() => {
+    const shown = selector => [...document.querySelectorAll(selector)].filter(part => part.offsetParent);
+    const digest = text => [...text].reduce((sum, letter) => (31 * sum + letter.charCodeAt(0)) | 0, 0);
+    const drawn = chart => JSON.stringify(chart.data.map(trace => [trace.name, trace.x, trace.y, trace.z]));
+    return {
+        words: shown('h1, .st-key-headline, [data-testid=stAlert], [role=tab][aria-selected=true]')
+            .map(part => part.innerText),
+        controls: shown('[role=combobox], input[type=range]')
+            .filter(control => !control.closest('details')).map(control => control.value),
+        figures: shown('.js-plotly-plot').map(chart => digest(drawn(chart))),
+    };
 }"""
 
 
@@ -114,3 +127,24 @@ def choose(page, label, option):
     click_in_view(page.get_by_role("combobox", name=re.compile(rf"{re.escape(label)}$")))
     page.get_by_role("option", name=option, exact=True).click()
     wait_idle(page)
+
+
+def go_to_page(page, title):
+    page.get_by_role("link", name=title).first.click()
+    page.wait_for_function("title => document.title.startsWith(title)", arg=title)
+    wait_idle(page)
+
+
+def move_lambda(page, key):
+    page.locator(".st-key-lam").get_by_role("slider").press(key)
+    page.wait_for_timeout(300)  # a slider waits this long for further keys
+    wait_idle(page)
+
+
+def headline(page):
+    return page.locator(".st-key-headline").inner_text()
+
+
+def screen(page):
+    """What two visitors at one address must both see: the words, the controls' values and the figures."""
+    return page.evaluate(_SCREEN)

@@ -4,7 +4,7 @@ import re
 import tomllib
 
 import psutil
-from browser.driving import choose, start_server, visit, wait_idle
+from browser.driving import choose, headline, move_lambda, start_server, visit, wait_idle
 from playwright.sync_api import expect
 
 from adefgm.root import ROOT
@@ -19,10 +19,6 @@ _PLACE_OF_FIRST_POINT = """name => {
 }"""
 
 
-def headline(page):
-    return page.locator(".st-key-headline").inner_text()
-
-
 def n_links(page):
     return int(headline(page).split()[0].replace(",", ""))
 
@@ -30,11 +26,6 @@ def n_links(page):
 def picture(page):
     chart = page.locator("[class*=st-key-network] .js-plotly-plot")
     return chart.evaluate("chart => JSON.stringify(chart.data)")
-
-
-def move_lambda(page, key):
-    page.locator(".st-key-lam").get_by_role("slider").press(key)
-    wait_idle(page)
 
 
 def click_first_point(page, trace):
@@ -128,13 +119,3 @@ def test_plain_streamlit_run_listens_on_loopback_only_and_serves_a_deep_link(pag
         assert page.title().startswith("Lessons")
         for title in PAGES:
             expect(page.get_by_role("link", name=title).first).to_be_visible()
-
-
-def test_a_control_that_has_moved_down_the_sidebar_still_writes_to_the_address(page):
-    visit(page, "/?stocks=By+name&from=2012-01-03")
-    choose(page, "Estimator", "Graphical lasso")
-    choose(page, "Stocks", "By sector")
-    page.get_by_text("More options").click()
-    wait_idle(page)
-    choose(page, "Choose λ by", "EBIC")
-    assert "select=EBIC" in page.url

@@ -1,4 +1,4 @@
-"""A seeded walk over every page's controls meets no exception and leaves no stale figure.
+"""A seeded walk over every page's controls meets no exception, and the address always gives the screen.
 
 For a longer shake: WALK_STEPS=40 WALK_SEED=1 make test ARGS="-k random_walk"
 """
@@ -7,9 +7,9 @@ import os
 import random
 
 import pytest
-from browser.driving import click_in_view, visit, wait_idle
+from browser.driving import click_in_view, screen, visit, wait_idle
 
-N_STEPS = int(os.environ.get("WALK_STEPS", "6"))
+N_STEPS = int(os.environ.get("WALK_STEPS", "4"))
 SEED = os.environ.get("WALK_SEED", "0")
 BY_NAME = "stocks=By+name&tickers=BAC&tickers=JPM"
 STARTS = {
@@ -31,8 +31,6 @@ CONTROLS = {
     " [data-testid=stCheckbox] label, [data-testid=stExpander] details:not([open]) summary,"
     " [data-testid^=stNumberInputStep]:enabled",
 }
-FIGURES = """() => [...document.querySelectorAll('.js-plotly-plot')].filter(chart => chart.offsetParent)
-    .map(chart => JSON.stringify(chart.data.map(trace => [trace.name, trace.x, trace.y, trace.z])))"""
 
 
 def move_something(page, rng):
@@ -54,14 +52,11 @@ def move_something(page, rng):
 
 
 @pytest.mark.parametrize("start", STARTS)
-def test_after_a_random_walk_the_figures_are_those_that_a_new_visitor_gets(start, open_browser):
-    rng, page = random.Random(SEED + start), open_browser()
+def test_after_every_step_a_new_visitor_at_the_address_sees_the_same(start, open_browser):
+    rng, page, fresh = random.Random(SEED + start), open_browser(), open_browser()
     visit(page, STARTS[start])
     for _ in range(N_STEPS):
         move_something(page, rng)
-        print(page.url)
         wait_idle(page)
-    fresh = open_browser()
-    visit(fresh, page.url)
-    walked, expected = ([hash(figure) for figure in each.evaluate(FIGURES)] for each in (page, fresh))
-    assert walked == expected
+        visit(fresh, page.url)
+        assert screen(fresh) == screen(page), page.url

@@ -1,14 +1,10 @@
 import re
 
-from browser.driving import choose, visit, wait_idle
+from browser.driving import choose, headline, visit, wait_idle
 
 from adefgm.ui.lessons import LESSONS
 
 FEW_STOCKS = "/what_if?stocks=By+name"
-
-
-def headline(page):
-    return page.locator(".st-key-headline").inner_text()
 
 
 def press(page, name):

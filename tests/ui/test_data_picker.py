@@ -9,11 +9,8 @@ from streamlit.testing.v1 import AppTest
 def script():
     import streamlit as st
 
-    from adefgm.datasets import load_stocks
-    from adefgm.ui.data.picker import pick_data, use_dataset
+    from adefgm.ui.data.picker import pick_data
 
-    if st.button("Simulate", key="simulate"):
-        use_dataset(load_stocks(["KO", "PEP"]))
     with st.sidebar:
         st.session_state["picked"] = pick_data()
 
@@ -53,7 +50,7 @@ def test_the_address_chooses_the_data():
         ({"stocks": "By name", "tickers": "KO"}, "at least two stocks"),
         ({"from": "2010-01-01", "to": "2010-01-10"}, "widen the dates"),
         ({"from": "2011-01-01", "to": "2010-01-01"}, "after the To date"),
-        ({"data": "Your own files"}, "Upload files"),
+        ({"data": "Your own files"}, "a reload forgets them"),
         ({"data": "Yahoo Finance"}, "Type at least two tickers"),
     ],
 )
@@ -61,8 +58,8 @@ def test_an_unusable_choice_is_explained_in_the_main_area(query, words):
     assert words in message(start(**query))
 
 
-def test_a_simulated_table_takes_over():
-    assert columns(start().button(key="simulate").click().run()) == ["KO", "PEP"]
+def test_a_simulated_table_is_drawn_from_the_labs_settings():
+    assert columns(start(data="Simulated table", p="4")) == ["X1", "X2", "X3", "X4"]
 
 
 def test_yahoo_offline_says_so_and_can_be_tried_again(tmp_path):

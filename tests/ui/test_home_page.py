@@ -24,8 +24,8 @@ TABS += ["Does nonlinearity help?", "Download"]
 def open_home(dataset=None, **parameters):
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
     if dataset:
-        app.session_state["simulated_dataset"] = dataset
-        app.session_state["switch_to_simulated"] = True
+        app.session_state["uploaded_dataset"] = dataset
+        app.query_params["data"] = "Your own files"
     app.query_params.update(parameters if dataset else FEW_STOCKS | parameters)
     return rerun(app)
 

@@ -17,7 +17,7 @@ MARKUP = "**b** <a href='/x'>$x$</a>"
 
 
 def own(table):
-    return {"simulated_dataset": Dataset(table, "Own"), "data": "Simulated table"}
+    return {"uploaded_dataset": Dataset(table, "Own"), "data": "Your own files"}
 
 
 def said(app):
@@ -38,7 +38,7 @@ def test_a_shock_in_percent_is_the_librarys_in_the_tables_units():
 
 def test_returns_that_are_already_in_percent_are_not_scaled_again():
     dataset = Dataset(100 * load_stocks(TICKERS).table, "Percent", is_returns=True)
-    app = run_page("what_if", simulated_dataset=dataset, data="Simulated table", at_JPM=-8.0)
+    app = run_page("what_if", uploaded_dataset=dataset, data="Your own files", at_JPM=-8.0)
     assert -12 < app.dataframe[0].value.set_index("variable")["model_mean"]["BAC"] < -4
 
 

@@ -7,19 +7,26 @@ import streamlit as st
 
 from adefgm.datasets import Dataset, load_sachs
 from adefgm.errors import DataError
+from adefgm.ui.address import arrived_with, setting
 from adefgm.ui.data.stocks import pick_stocks
 from adefgm.ui.data.upload import pick_upload
 from adefgm.ui.data.yahoo import pick_yahoo
-from adefgm.ui.shell import IN_URL
+from adefgm.ui.fits import draw_table
+from adefgm.ui.lab.controls import pick_design
 from adefgm.ui.text import escape_markdown
 
+SIMULATED, UPLOADED = "Simulated table", "Your own files"
 _SOURCES: dict[str, Callable[[], Dataset]] = {
     "S&P 500 stocks": pick_stocks,
     "Sachs proteins": cache(load_sachs),
     "Yahoo Finance": pick_yahoo,
-    "Your own files": pick_upload,
+    UPLOADED: pick_upload,
+    SIMULATED: lambda: draw_table(pick_design())[0].dataset,
 }
-_SIMULATED = "Simulated table"
+_UPLOAD_IS_GONE = (
+    "This address was made with uploaded files. They are never part of an address, and a reload "
+    "forgets them. The other settings are kept. "
+)
 
 
 def pick_data() -> Dataset:
@@ -27,28 +34,17 @@ def pick_data() -> Dataset:
 
     An unusable choice is explained in the main area, and the page stops there.
     """
-    sources = dict(_SOURCES)
-    if simulated := st.session_state.get("simulated_dataset"):
-        sources[_SIMULATED] = lambda: simulated
-    if st.session_state.pop("switch_to_simulated", False):
-        st.session_state["data"] = _SIMULATED
-    source = st.selectbox(
+    source = setting(
+        st.selectbox,
         "Data",
-        list(sources),
+        list(_SOURCES),
         key="data",
         help="The table to study. Your choice follows you from page to page.",
-        **IN_URL,
     )
     try:
-        with st.container():  # keeps what follows in place; see IN_URL
-            return sources[source]()
+        return _SOURCES[source]()
     except DataError as error:
+        gone = source == UPLOADED and arrived_with("data", UPLOADED)
         with st._main:  # The only way out of the caller's sidebar block.
-            st.info(escape_markdown(str(error)))
+            st.info(_UPLOAD_IS_GONE * gone + escape_markdown(str(error)))
         st.stop()
-
-
-def use_dataset(dataset: Dataset) -> None:
-    """Make a simulated table the picker's choice from its next appearance on."""
-    st.session_state["simulated_dataset"] = dataset
-    st.session_state["switch_to_simulated"] = True

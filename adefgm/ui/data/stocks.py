@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import date
 from functools import cache, lru_cache
-from typing import Any
 
 import streamlit as st
 
@@ -11,23 +10,22 @@ from adefgm.datasets import Dataset, default_tickers, load_stocks, stock_directo
 from adefgm.datasets.bundled import PANELS
 from adefgm.errors import DataError
 from adefgm.table.checking import check_table
-from adefgm.ui.shell import IN_URL
+from adefgm.ui.address import setting
 
 _STARTER_TICKERS = ["AAPL", "BAC", "C", "CVX", "GS", "INTC", "JPM", "KO", "MSFT", "PEP", "WFC", "XOM"]
 
 
 def pick_stocks() -> Dataset:
     """Draw the choice of stocks and dates, and return their daily log returns."""
-    panel = st.selectbox(
+    panel = setting(
+        st.selectbox,
         "Years",
         list(PANELS),
         key="panel",
         help="2008-2012 has the financial crisis, and 2016-2021 the crash of March 2020.",
         on_change=_carry_over,
-        **IN_URL,
     )
-    with st.container():  # keeps what follows in place; see IN_URL
-        tickers = _pick_tickers(panel)
+    tickers = _pick_tickers(panel)
     first, last = PANELS[panel].first_day, PANELS[panel].last_day
     start, end = pick_dates("", first, last)
     if start > last or end < first:
@@ -37,15 +35,14 @@ def pick_stocks() -> Dataset:
     return _load(tickers, start if start > first else None, end if end < last else None, panel)
 
 
-def pick_dates(
-    key_prefix: str, start: date, end: date, keeping: dict[str, Any] = IN_URL
-) -> tuple[date, date]:
+def pick_dates(key_prefix: str, start: date, end: date, pinned: bool = False) -> tuple[date, date]:
     """Two boxes rather than one range, so that a half-chosen range never starts a fit.
 
     They take dates beyond the data too, since Streamlit refuses a date out of bounds without a word.
     """
     first, last = (
-        column.date_input(
+        setting(
+            column.date_input,
             label,
             default,
             min_value=date(1900, 1, 1),
@@ -53,7 +50,7 @@ def pick_dates(
             format="YYYY-MM-DD",
             key=key_prefix + label.lower(),
             help=f"The {which} day used, included. A date beyond the data means their {which} day.",
-            **keeping,
+            pinned=pinned,
         )
         for column, label, which, default in zip(
             st.columns(2, gap="xsmall"), ("From", "To"), ("first", "last"), (start, end), strict=True
@@ -84,34 +81,34 @@ def _pick_tickers(panel: str) -> tuple[str, ...] | None:
     """The chosen stocks, or None for all."""
     directory = stock_directory(panel)
     sample, everything, by_sector, _ = selections = _selections(panel)
-    selection = st.selectbox(
+    selection = setting(
+        st.selectbox,
         "Stocks",
         selections,
         key="stocks",
         help="Members of the S&P 500 in the last of these years, as daily log returns.",
-        **IN_URL,
     )
     if selection == sample:
         return tuple(default_tickers(panel))
     if selection == everything:
         return None
     if selection == by_sector:
-        sectors = st.multiselect(
+        sectors = setting(
+            st.multiselect,
             "Sectors",
             sorted(directory["sector"].unique()),
             ["Energy", "Utilities"],
             key="sectors",
             help="Every bundled stock of these sectors is used.",
-            **IN_URL,
         )
         return tuple(directory.index[directory["sector"].isin(sectors)])
-    tickers = st.multiselect(
+    tickers = setting(
+        st.multiselect,
         "Tickers",
         list(directory.index),
         _STARTER_TICKERS,
         key="tickers",
         help="Type to search the bundled tickers. For any other stock, choose Yahoo Finance as the data.",
-        **IN_URL,
     )
     return tuple(sorted(tickers))
 

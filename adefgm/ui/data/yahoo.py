@@ -1,6 +1,5 @@
 """The picker's controls for Yahoo Finance."""
 
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -11,9 +10,9 @@ from adefgm.datasets import Dataset, stock_directory
 from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.yahoo import Download, download, parse_tickers
 from adefgm.errors import DataError
+from adefgm.ui.address import setting
 from adefgm.ui.data.memory import dialog_button, remember
 from adefgm.ui.data.stocks import pick_dates
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
 
 _EARLIEST = date(1970, 1, 2)
@@ -38,20 +37,20 @@ def pick_yahoo() -> Dataset:
         help="Replaces the tickers below. Many of the paper's stocks have since been delisted.",
         on_change=_apply_preset,
     )
-    typed = st.text_area(
+    typed = setting(
+        st.text_area,
         "Tickers",
         placeholder="AAPL, MSFT, JPM, BRK-B",
         height=68,
         key="symbols",
         help="Type or paste Yahoo's symbols, with commas, spaces or line breaks between them.",
-        **IN_URL,
     )
     start, end = _pick_period()
-    weekly = st.toggle(
+    weekly = setting(
+        st.toggle,
         "Weekly returns",
         key="weekly",
         help="Better than daily ones for markets in different time zones.",
-        **IN_URL,
     )
     if not typed.strip():
         raise DataError("Type at least two tickers in the sidebar, or choose a ready-made list.")
@@ -76,14 +75,7 @@ def pick_yahoo() -> Dataset:
 def _pick_period() -> tuple[date, date]:
     """The last three years at first. They move daily, so the address names them even when unchanged."""
     today = date.today()
-    days = {"yahoo_from": today - timedelta(days=3 * 365), "yahoo_to": today}
-    for key in days.keys() & st.query_params.keys():
-        with suppress(ValueError):
-            days[key] = min(max(date.fromisoformat(st.query_params[key]), _EARLIEST), today)
-    start, end = pick_dates("yahoo_", days["yahoo_from"], days["yahoo_to"], {"persist_state": "session"})
-    for key, day in zip(days, (start, end), strict=True):
-        if st.query_params.get(key) != str(day):  # Each assignment adds an entry to the browser's history.
-            st.query_params[key] = str(day)
+    start, end = pick_dates("yahoo_", today - timedelta(days=3 * 365), today, pinned=True)
     return max(start, _EARLIEST), min(end, today)
 
 

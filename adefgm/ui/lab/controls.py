@@ -13,8 +13,8 @@ from adefgm.settings import COUNT_RANGES, Settings
 from adefgm.simulate import DEPENDENCES, GRAPHS
 from adefgm.simulate.laws import COSINE_PERIOD
 from adefgm.simulate.simulation import MAX_STRENGTH
+from adefgm.ui.address import setting
 from adefgm.ui.model_controls import pick_settings
-from adefgm.ui.shell import IN_URL
 
 AUTOMATIC, BEST, BY_HAND = "Automatic", "Best possible", "By hand"
 
@@ -25,10 +25,18 @@ def pick_design() -> dict[str, Any]:
     graph = _pick_kind("Graph", GRAPHS, "Which variables are truly linked.")
     design: dict[str, Any] = {"graph": graph, "dependence": dependence}
     left, right = st.columns(2)
-    design["p"] = left.number_input(
-        "Variables p", 4, 300, 30, 10, key="p", help="The table's columns: the network's nodes.", **IN_URL
+    design["p"] = setting(
+        left.number_input,
+        "Variables p",
+        4,
+        300,
+        30,
+        10,
+        key="p",
+        help="The table's columns: the network's nodes.",
     )
-    design["n"] = right.number_input(
+    design["n"] = setting(
+        right.number_input,
         "Rows n",
         20,
         5_000,
@@ -36,9 +44,9 @@ def pick_design() -> dict[str, Any]:
         100,
         key="n",
         help="Independent observations. More make it easier.",
-        **IN_URL,
     )
-    design["strength"] = left.number_input(
+    design["strength"] = setting(
+        left.number_input,
         "Strength",
         0.05,
         float(MAX_STRENGTH),
@@ -46,13 +54,17 @@ def pick_design() -> dict[str, Any]:
         0.25,
         key="strength",
         help="Weak links are hard to see; very strong ones lock everything together. The paper uses 1.",
-        **IN_URL,
     )
-    design["seed"] = right.number_input(
-        "Seed", *COUNT_RANGES["seed"], key="seed", help="Another seed draws another table.", **IN_URL
+    design["seed"] = setting(
+        right.number_input,
+        "Seed",
+        *COUNT_RANGES["seed"],
+        key="seed",
+        help="Another seed draws another table.",
     )
     if (probability := GRAPHS[graph].probability) is not None:
-        design["probability"] = st.slider(
+        design["probability"] = setting(
+            st.slider,
             "Chance of a link P",
             0.01,
             1.0 if graph == "clusters" else 0.3,
@@ -60,7 +72,6 @@ def pick_design() -> dict[str, Any]:
             0.01,
             key=f"{graph}_probability",
             help="Higher values give a denser graph, which is harder to recover.",
-            **IN_URL,
         )
     return design
 
@@ -71,7 +82,8 @@ def pick_estimators(dependence: str) -> dict[str, Settings]:
     if dependence == "cosine" and first.basis == "fourier":
         first = replace(first, basis=Fourier(first.size or Fourier.size, COSINE_PERIOD), size=None)
         st.caption("As in the paper, the waves have the cosine's own period.")
-    others = st.multiselect(
+    others = setting(
+        st.multiselect,
         "Compare with",
         list(ESTIMATORS),
         ["glasso"],
@@ -79,7 +91,6 @@ def pick_estimators(dependence: str) -> dict[str, Settings]:
         key="lab_others",
         select_all=False,
         help="Further estimators, fitted to the same table. Additive ones use the same basis.",
-        **IN_URL,
     )
     chosen = {first.estimator: first}
     for name in others:
@@ -94,35 +105,35 @@ def pick_estimators(dependence: str) -> dict[str, Settings]:
 def pick_penalty(settings: Settings) -> str | int:
     """`AUTOMATIC`, `BEST` or a step of the path."""
     left, right = st.columns([3, 2], vertical_alignment="center")
-    choice = left.radio(
+    choice = setting(
+        left.radio,
         "Penalty λ",
         (AUTOMATIC, BEST, BY_HAND),
         key="lab_penalty",
         horizontal=True,
         help="A larger λ keeps fewer links. **Automatic** sees only the table, as on real data. "
         "**Best possible** peeks at the true graph and takes the λ with the highest F.",
-        **IN_URL,
     )
     if choice != BY_HAND:
         return choice
     shares = np.geomspace(1, settings.min_ratio, settings.n_lambdas)
-    return right.select_slider(
+    return setting(
+        right.select_slider,
         "λ as a share of the largest",
         range(len(shares)),
         len(shares) // 3,
         format_func=lambda step: f"{shares[step]:.3f}",
         key="lab_step",
         help="The largest λ is the one that just empties an estimator's network.",
-        **IN_URL,
     )
 
 
 def _pick_kind(label: str, kinds: Mapping[str, Any], explanation: str) -> str:
-    return st.selectbox(
+    return setting(
+        st.selectbox,
         label,
         list(kinds),
         format_func=lambda name: kinds[name].title,
         key=label.lower(),
         help=explanation + "".join(f"\n- **{kind.title}**: {kind.summary}" for kind in kinds.values()),
-        **IN_URL,
     )

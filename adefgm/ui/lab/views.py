@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -12,33 +11,23 @@ from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
-from adefgm.layout import layout
 from adefgm.metrics import category_curves, score_graph
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.edge_sets import EdgeSet, edges_against_truth
 from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure, small_network_figure
 from adefgm.plots.surface import surface_figure
 from adefgm.results import Network
-from adefgm.simulate import Simulation, simulate
+from adefgm.simulate import Simulation
 from adefgm.simulate.recovery import Recovery, fitted_surface, surface_points, true_surface
 from adefgm.table.checking import check_table
+from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure
-from adefgm.ui.data.picker import use_dataset
+from adefgm.ui.data.picker import SIMULATED
 from adefgm.ui.fits import Fit, path_task
 from adefgm.ui.lab.controls import AUTOMATIC, BEST
-from adefgm.ui.shell import HOME, IN_URL, PAGES
+from adefgm.ui.shell import HOME, PAGES
 from adefgm.ui.slow import run_slow, stop_with
 from adefgm.ui.text import escape_markdown
-
-
-def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
-    """The simulation, and where its nodes go."""
-
-    def work(_: object) -> tuple[Simulation, Floats]:
-        simulation = simulate(**design)
-        return simulation, layout(simulation.adjacency)
-
-    return run_slow(("simulation", *design.items()), work, "Drawing the table")
 
 
 def check_draw(simulation: Simulation) -> None:
@@ -119,12 +108,8 @@ def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> No
         st.info("This graph has no links. Raise P or try another seed.")
         return
     explanation = "Any link of the true network."
-    # No default: it would outlive its graph without being in the URL, and a copied link would differ.
-    first = next(iter(links))
-    picked = st.selectbox(
-        "Link", list(links), None, placeholder=first, key="lab_link", help=explanation, width=200, **IN_URL
-    )
-    s, t = links[picked or first]
+    picked = setting(st.selectbox, "Link", list(links), key="lab_link", help=explanation, width=200)
+    s, t = links[picked]
     surfaces: dict[str, Floats | None] = {"True": true_surface(simulation, s, t)}
     for estimator, network in networks.items():
         if network.model is not None:
@@ -156,7 +141,7 @@ def offer_table(simulation: Simulation) -> None:
     dataset = simulation.dataset
     with st.container(horizontal=True):
         if st.button("Use it on the other pages", help="Opens the Network page with this table as its data."):
-            use_dataset(dataset)
+            choose(data=SIMULATED)
             st.switch_page(PAGES[HOME])
         downloads = {
             "Download the table": (simulation.table, "simulated.csv", "One row an observation, as CSV."),

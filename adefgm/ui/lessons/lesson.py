@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from adefgm.plots.lessons import enlarged
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
-from adefgm.ui.shell import IN_URL
 
 Option = TypeVar("Option")
 
@@ -39,9 +39,9 @@ class Lesson:
 
 
 def slide(label: str, options: Sequence[Option], default: Option, key: str, **more: Any) -> Option:
-    return st.select_slider(label, options, default, key=key, **more, **IN_URL)
+    return setting(st.select_slider, label, options, default, key=key, **more)
 
 
 def switch(label: str, titles: Mapping[str, str], key: str) -> str:
     """One of the keys of `titles`; the first by default."""
-    return st.radio(label, list(titles), format_func=titles.__getitem__, horizontal=True, key=key, **IN_URL)
+    return setting(st.radio, label, list(titles), format_func=titles.__getitem__, horizontal=True, key=key)

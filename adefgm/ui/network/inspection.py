@@ -7,9 +7,9 @@ from adefgm.explore.edge import inspect_edge
 from adefgm.explore.local import neighbours_of
 from adefgm.explore.node import inspect_node
 from adefgm.plots.inspection import HEIGHT, edge_figures, prediction_figure
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.network.scene import Scene
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
 
 
@@ -40,7 +40,8 @@ def show_inspector(scene: Scene) -> None:
     network = scene.network
     example = network.names[scene.fit.network.pairs[0, 0] if scene.fit.network.n_edges else 0]
     with st.container(horizontal=True):
-        picked = st.selectbox(
+        picked = setting(
+            st.selectbox,
             "Variable",
             network.names,
             None,
@@ -48,11 +49,11 @@ def show_inspector(scene: Scene) -> None:
             key="variable",
             help="The variable to look at.",
             width=240,
-            **IN_URL,
         )
         name = picked or example
         linked = [network.names[other] for other in neighbours_of(network, network.names.index(name))]
-        other = st.selectbox(
+        other = setting(
+            st.selectbox,
             "Its link to",
             linked,
             None,
@@ -60,7 +61,6 @@ def show_inspector(scene: Scene) -> None:
             placeholder="Choose a neighbour",
             help="Its neighbours, strongest first. Choose one to see the shape of that link.",
             width=240,
-            **IN_URL,
         )
     _show_details(scene, other or name, name, "inspected")
 

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from adefgm.results import Network, Path
+from adefgm.ui.address import choose, setting
 from adefgm.ui.fits import Fit
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.slow import Task
 
 AUTOMATIC = "Automatic"
@@ -25,15 +25,13 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
         place = sum(network.n_edges < fit.network.n_edges for network in landed)
     else:
         place = int((fit.lambdas[: len(labels)] > fit.network.lam).sum())
-    if st.session_state.get("lam", AUTOMATIC) not in (AUTOMATIC, *labels):
-        st.session_state["lam"] = AUTOMATIC  # left to itself, Streamlit keeps another path's λ in the URL
-    label = st.select_slider(
+    label = setting(
+        st.select_slider,
         "Penalty λ: fewer links to the left, more to the right",
         [*labels[:place], AUTOMATIC, *labels[place:]],
         AUTOMATIC,
         key="lam",
         help=_HELP,
-        **IN_URL,
     )
     st.button(
         "Reset",
@@ -41,7 +39,7 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
         key="automatic",
         help="Back to the automatic network.",
         disabled=label == AUTOMATIC,
-        on_click=lambda: st.session_state.update(lam=AUTOMATIC),
+        on_click=lambda: choose(lam=None),
     )
     return None if label == AUTOMATIC else labels.index(label)
 

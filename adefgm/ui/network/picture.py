@@ -15,11 +15,11 @@ from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.network import network_figure
 from adefgm.settings import Settings
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.fits import Fit, fit_task
 from adefgm.ui.network.inspection import open_details, widget_key
 from adefgm.ui.network.scene import Scene
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.slow import Task
 from adefgm.ui.text import escape_markdown
 
@@ -40,7 +40,8 @@ def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
     """The other estimators whose curves are drawn, each at its own automatic network."""
     if dataset.true_edges is None and not dataset.groups:
         return {}
-    names = st.multiselect(
+    names = setting(
+        st.multiselect,
         "Compare the curves with",
         list(ESTIMATORS),
         ["glasso"],
@@ -48,7 +49,6 @@ def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
         key="compare",
         placeholder="No other estimator",
         help="Other estimators to score beside this one, each with its default settings and automatic λ.",
-        **IN_URL,
     )
     return {
         name: fit_task(dataset, Settings(name), f"Fitting {ESTIMATORS[name].title} to compare")
@@ -60,7 +60,8 @@ def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
 def pick_look(dataset: Dataset) -> tuple[str | None, str]:
     """The variable to pick out, if any, and what the links' colours show."""
     labels = dataset.labels
-    focus = st.selectbox(
+    focus = setting(
+        st.selectbox,
         "Find",
         list(dataset.table.columns),
         None,
@@ -69,10 +70,9 @@ def pick_look(dataset: Dataset) -> tuple[str | None, str]:
         placeholder="Ticker or company" if labels and dataset.is_returns else "Name",
         help="Type a name to pick out one node and its links.",
         width=180,
-        **IN_URL,
     )
     styles = ["Strength", "Sign", "Kind", "Stability", *["Known graph"] * (dataset.true_edges is not None)]
-    return focus, st.selectbox("Links show", styles, key="links", help=_STYLE_HELP, width=135, **IN_URL)
+    return focus, setting(st.selectbox, "Links show", styles, key="links", help=_STYLE_HELP, width=135)
 
 
 def show_sentence(scene: Scene, curves: Curves | None) -> None:

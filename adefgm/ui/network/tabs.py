@@ -15,10 +15,10 @@ from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_fi
 from adefgm.plots.theme import BLUE, GREY
 from adefgm.selection.nonlinearity import compare_nonlinearity
 from adefgm.selection.stability import stable_edges
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.network.inspection import open_details, show_inspector, widget_key
 from adefgm.ui.network.scene import Scene
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.slow import run_slow
 from adefgm.ui.text import escape_markdown
 
@@ -36,7 +36,7 @@ def show_tabs(scene: Scene, figure: go.Figure) -> None:
         "Does nonlinearity help?": _nonlinearity,
         "Download": lambda scene: _downloads(scene, figure),
     }
-    tabs = st.tabs(list(contents), key="tab", on_change="rerun", bind="query-params")
+    tabs = setting(st.tabs, list(contents), key="tab", on_change="rerun")
     for tab, show in zip(tabs, contents.values(), strict=True):
         if tab.open:
             with tab:
@@ -132,7 +132,8 @@ def _stability(scene: Scene) -> None:
     st.caption("Each link's stability is the share of refits, on half of the rows each, that find it again.")
     network = scene.stability.wait()
     assert network.stability is not None
-    cut = st.slider(
+    cut = setting(
+        st.slider,
         "Keep links with a stability of at least",
         0.55,
         1.0,
@@ -141,7 +142,6 @@ def _stability(scene: Scene) -> None:
         key="cut",
         help="A higher cut keeps fewer links, and fewer false ones.",
         width=360,
-        **IN_URL,
     )
     stable, bound = stable_edges(network, cut)
     sentence = f"This cut keeps **{count_links(stable.n_edges)}** of {network.n_edges:,}."

@@ -10,9 +10,9 @@ from adefgm.plots import paper as figures
 from adefgm.plots.edge_sets import edges_against_truth
 from adefgm.plots.recovery import small_network_figure
 from adefgm.reproduce import EXPERIMENTS, Results, figure1, load_results, sachs
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.model_controls import pick_estimator
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.slow import run_slow
 
 _METHODS = (
@@ -28,7 +28,8 @@ def show_simulation() -> None:
         results,
         "with cosine interactions, the additive model recovers the graph better than Gaussian methods do.",
     )
-    score = st.radio(
+    score = setting(
+        st.radio,
         "Score at",
         list(figure1.SCORES),
         format_func=figure1.SCORES.__getitem__,
@@ -36,7 +37,6 @@ def show_simulation() -> None:
         horizontal=True,
         help="The paper takes the λ that best predicts a second sample, and counts every link above 0.001. "
         "The other two choices peek at the true graph, and show what the fits hold.",
-        **IN_URL,
     )
     show_figure(figures.recovery_figure(results.table, score, height=330), "figure1")
     st.caption(
@@ -136,8 +136,8 @@ def _rerun_cell(results: Results) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         for column, (label, explanation) in choices.items():
             values = stored[column].unique().tolist()
-            cell[column] = st.selectbox(
-                label, values, key=f"cell_{column}", help=explanation, width=170, **IN_URL
+            cell[column] = setting(
+                st.selectbox, label, values, key=f"cell_{column}", help=explanation, width=170
             )
             stored = stored[stored[column] == cell[column]]
         if st.button("Rerun it now", type="primary", help="Draws this table again and repeats every fit."):

@@ -18,12 +18,11 @@ from adefgm.metrics import category_curves
 from adefgm.plots.what_if import chance_figure, change_figure
 from adefgm.settings import Settings
 from adefgm.table.checking import list_names
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.model_controls import pick_estimator
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
-from adefgm.ui.what_if.controls import example, pick_names
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
 WEAK_FACTOR = 0.15
@@ -51,7 +50,8 @@ def remove_market(subject: Subject) -> None:
 def drop_variables(subject: Subject) -> None:
     variables, _ = nouns(subject.dataset)
     network = subject.fit().network
-    dropped = pick_names(
+    dropped = setting(
+        st.multiselect,
         f"{variables.capitalize()} to drop",
         network.names,
         hubs(network)["variable"][: 1 + len(network.names) // 40].tolist(),
@@ -80,11 +80,9 @@ def compare_periods(subject: Subject) -> None:
     for column, which, span in zip(
         st.columns(2, gap="large"), ("first", "second"), (days[:half], days[half:]), strict=True
     ):
-        title, dates = column.columns([1, 5], gap="xsmall", vertical_alignment="center")
-        title.markdown(f"**{which.capitalize()}**  \n**period**")
-        start, end = example(f"{which}_from", span[0]), example(f"{which}_to", span[-1])
-        with dates:
-            periods.append(pick_dates(f"{which}_", start, end))
+        with column.container(gap="xxsmall"):
+            st.markdown(f"**{which.capitalize()} period**")
+            periods.append(pick_dates(f"{which}_", span[0], span[-1]))
     first, second = periods
     change = subject.ask(
         (first, second),
@@ -108,7 +106,7 @@ def compare_estimators(subject: Subject) -> None:
     own = subject.settings.estimator
     with st.container(width=320):
         other = pick_estimator(
-            "Other estimator", "other", example("other", "glasso" if own != "glasso" else Settings.estimator)
+            "Other estimator", "other", "glasso" if own != "glasso" else Settings.estimator
         )
     if other == own:
         st.info("That is the sidebar's estimator. Choose another to compare it with.")
@@ -136,7 +134,8 @@ def _show(
     left, right = st.columns([5, 3])
     with right:
         chance = st.container(height=180, border=False, gap="xsmall", key="verdict")
-        picked = st.segmented_control(
+        picked = setting(
+            st.segmented_control,
             "Links shown",
             ["All", "Gained", "Lost", "Kept"],
             default="All",
@@ -144,7 +143,6 @@ def _show(
             key="only",
             label_visibility="collapsed",
             width="stretch",
-            **IN_URL,
         )
         only, edges = None if picked == "All" else picked, change.edges()
         show_table(edges if only is None else edges[edges["change"] == only.lower()], height=180)

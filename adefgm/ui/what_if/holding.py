@@ -17,10 +17,9 @@ from adefgm.plots.what_if import effects_figure, outcome_figure
 from adefgm.results import Network
 from adefgm.sampling.sample import MIXED
 from adefgm.settings import Settings
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
-from adefgm.ui.shell import IN_URL
 from adefgm.ui.text import escape_markdown
-from adefgm.ui.what_if.controls import example, pick_names
 from adefgm.ui.what_if.subject import Subject, show_headline
 
 MOST_HELD = 3
@@ -61,14 +60,14 @@ def hold_fixed(subject: Subject) -> None:
             shown, unit = shown.head(N_SHOWN), "Standard deviations from the usual mean"
         show_figure(effects_figure(shown, titles, unit), "effects", alt="The largest effects")
     with right:
-        name = st.selectbox(
+        name = setting(
+            st.selectbox,
             "Look closer at",
             effects.index,
             index=None,
             placeholder=effects.index[0],
             key="closer",
             help="Listed from the largest effect down.",
-            **IN_URL,
         )
         figure = outcome_figure(
             result, name or effects.index[0], titles, "Return (%)" if percent else "Value"
@@ -104,7 +103,8 @@ def _pick_given(dataset: Dataset, network: Network, percent: bool) -> dict[str, 
     """The held values in the table's units. Returns are entered as percentages."""
     first, *places = st.columns([2] + [1] * MOST_HELD)
     with first:
-        names = pick_names(
+        names = setting(
+            st.multiselect,
             "Hold fixed",
             network.names,
             [FAMILIAR if FAMILIAR in network.names else hubs(network)["variable"][0]],
@@ -117,14 +117,14 @@ def _pick_given(dataset: Dataset, network: Network, percent: bool) -> dict[str, 
         column = dataset.table[name]
         entered = 100 * column if percent else column
         low, high, suffix = entered.min(), entered.max(), "%" if percent else ""
-        value = place.number_input(
+        value = setting(
+            place.number_input,
             f"{escape_markdown(name)} {'moves by (%)' if percent else 'is at'}",
-            value=example(f"at_{name}", _telling_value(entered, percent)),
+            value=_telling_value(entered, percent),
             step=10 ** np.floor(np.log10(entered.std())).item(),
             format="%g",
             key=f"at_{name}",
             help=f"The data run from {low:.4g}{suffix} to {high:.4g}{suffix}.",
-            **IN_URL,
         )
         if percent:
             if not low <= value <= high:  # the library's own refusal would not be in percent

@@ -9,9 +9,8 @@ from adefgm.explore.windows import slide_window
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.network import network_figure
 from adefgm.plots.what_if import HEIGHT, timeline_figure
+from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
-from adefgm.ui.shell import IN_URL
-from adefgm.ui.what_if.controls import example
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
 LENGTHS = (MIN_PERIOD_ROWS, 60, 125, 250, 500, 1000, 5000)
@@ -25,14 +24,14 @@ def slide(subject: Subject) -> None:
     if not lengths:
         raise DataError(f"A window needs at least {2 * LENGTHS[0]} rows to slide through. Widen the dates.")
     narrow, wide = st.columns([1, 4], gap="large")
-    length = narrow.selectbox(
+    length = setting(
+        narrow.selectbox,
         "Window",
         lengths,
-        lengths.index(example("window", min(USUAL_LENGTH, lengths[-1]))),
+        lengths.index(min(USUAL_LENGTH, lengths[-1])),
         format_func=lambda rows: f"{rows:,} rows",
         key="window",
         help="Short windows follow events closely, and are noisier. A year has about 250 trading days.",
-        **IN_URL,
     )
     windows = subject.ask(
         ("windows", length),
@@ -41,13 +40,13 @@ def slide(subject: Subject) -> None:
     )
     timeline = windows.table(dataset.groups)
     days = [f"{end:%Y-%m-%d}" if windows.ends.normalize().is_unique else str(end) for end in windows.ends]
-    day = wide.select_slider(
+    day = setting(
+        wide.select_slider,
         "Last day",
         days,
-        example("day", days[windows.wildest]),
+        days[windows.wildest],
         key="day",
         help="Drag it to watch the network change. It starts on the window with the largest swings.",
-        **IN_URL,
     )
     shown = days.index(day)
     network, (_, group) = windows.networks[shown], nouns(dataset)

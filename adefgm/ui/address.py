@@ -1,0 +1,198 @@
+"""The address in the browser's bar, derived in this one place from the settings in force.
+
+To add a control, draw it through `setting` and give it a key. Nothing else is needed:
+
+    cut = setting(st.slider, "Least stability", 0.5, 1.0, 0.8, key="cut")
+
+The rule: the address lists every setting that differs from its default, under its key and worded as on
+the screen, and a control shows what the address says. So a reload, a copy, Back and Forward all give the
+screen that the address was taken from.
+
+- A control that its page no longer draws leaves the address. Its choice returns when it does.
+- The settings of the other pages stay in the address, as they were when each page was left.
+- A choice that its control does not offer gives way to the default, which may depend on the data.
+- Code changes a setting with `choose`, or by assigning to `st.session_state[key]` in a callback.
+
+Keys and option labels are public, since people share addresses. Rename one only through `migrate`.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+Query = dict[str, list[str]]
+
+_FORMER_TABS: dict[str, str] = {}
+
+
+@dataclass
+class _Visit:
+    """One visitor's settings."""
+
+    page: str = ""
+    chosen: Query = field(default_factory=dict)
+    arrived_with: Query = field(default_factory=dict)
+    shown: dict[str, Any] = field(default_factory=dict)
+    """The value that each widget was last given. Any other value in it is the visitor's doing."""
+    offered: Query = field(default_factory=dict)
+    drawn: dict[str, set[str]] = field(default_factory=dict)
+    """For each page, the keys of all the controls that it has drawn."""
+    drawn_now: set[str] = field(default_factory=set)
+    hidden: set[str] = field(default_factory=set)
+
+
+def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = False, **options: Any) -> Any:
+    """Call a Streamlit input widget, or `st.tabs`, with its value kept in the address.
+
+    `pinned` writes the default into the address too. Use it where the default depends on the day.
+    """
+    visit, state = _visit(), st.session_state
+    call = inspect.signature(widget).bind(*args, **options)
+    call.apply_defaults()
+    control = _Control(widget.__name__, call.arguments)
+    if key in state and (key not in visit.shown or state[key] != visit.shown[key]):
+        visit.chosen[key] = control.write(state[key])
+    value = control.read(visit.chosen.get(key))
+    if value == control.default and not pinned:
+        visit.chosen.pop(key, None)
+    else:
+        visit.chosen[key] = control.write(value)
+    offered = list(control.options or ())
+    # A slider whose options have changed would otherwise leave its handle where it was.
+    if key not in state or state[key] != value or visit.offered.get(key) != offered:
+        state[key] = value
+    visit.shown[key], visit.offered[key] = value, offered
+    visit.drawn_now.add(key)
+    visit.drawn.setdefault(visit.page, set()).add(key)
+    visit.hidden.discard(key)
+    _publish(visit)
+    return widget(*args, key=key, **options)
+
+
+def choose(**labels: str | None) -> None:
+    """Set controls of any page, by key, to the options with these labels. None means the default."""
+    visit = _visit()
+    for key, label in labels.items():
+        st.session_state.pop(key, None)
+        visit.chosen.pop(key, None)
+        if label is not None:
+            visit.chosen[key] = [label]
+
+
+def arrived_with(key: str, label: str) -> bool:
+    """Whether the visit began, by a link or a reload, with this setting."""
+    return _visit().arrived_with.get(key) == [label]
+
+
+def begin_page(page: str) -> None:
+    """Take the settings from the address if the browser has gone to one, and otherwise keep it written."""
+    visit = _visit()
+    context = get_script_run_ctx()
+    went_back = context is not None and context.is_history_navigation
+    if went_back or (visit.page and page != visit.page):
+        for key in visit.shown:
+            st.session_state.pop(key, None)
+    if went_back:
+        visit.chosen, visit.hidden = _read_address(), set()
+    visit.page, visit.drawn_now = page, set()
+    _publish(visit)
+
+
+def end_page() -> None:
+    """Take the controls that this run did not draw out of the address."""
+    visit = _visit()
+    visit.hidden |= visit.drawn.get(visit.page, set()) - visit.drawn_now
+    _publish(visit)
+
+
+def migrate(query: Query) -> Query:
+    """An address of any earlier version, in today's keys and labels."""
+    query = dict(query)
+    if (tab := query.get("tab", [""])[-1]) in _FORMER_TABS:
+        query["tab"] = [_FORMER_TABS[tab]]
+    return query
+
+
+def _visit() -> _Visit:
+    if "visit" not in st.session_state:
+        st.session_state["visit"] = _Visit(chosen=_read_address(), arrived_with=_read_address())
+    return st.session_state["visit"]
+
+
+def _read_address() -> Query:
+    return migrate({key: st.query_params.get_all(key) for key in st.query_params})
+
+
+def _in_force(visit: _Visit) -> Query:
+    return {key: texts for key, texts in visit.chosen.items() if key not in visit.hidden}
+
+
+def _publish(visit: _Visit) -> None:
+    """Write the address, unless it already means these settings. `history.js` makes one entry an action."""
+    if _in_force(visit) != _read_address():
+        st.query_params.from_dict(_in_force(visit))
+
+
+class _Control:
+    """How a widget's value reads in the address, worked out from the arguments that it is called with."""
+
+    def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
+        self.many = kind == "multiselect"
+        self.most = arguments.get("max_selections")
+        self.low, self.high = arguments.get("min_value"), arguments.get("max_value")
+        self.options: dict[str, Any] | None = None
+        self.default = arguments.get("value", arguments.get("default"))
+        if (offered := arguments.get("options", arguments.get("tabs"))) is not None:
+            offered, label = list(offered), arguments.get("format_func") or str
+            self.options = {str(label(option)): option for option in offered}
+            index = arguments.get("index", 0 if kind in ("tabs", "select_slider") else None)
+            if self.many:
+                self.default = list(self.default or ())
+            elif self.default is None and index is not None and offered:
+                self.default = offered[index]
+        elif (kind == "number_input" and self.default == "min") or (
+            kind == "slider" and self.default is None
+        ):
+            self.default = self.low
+        example = (self.default, self.low, arguments.get("step"), 0.0)
+        self.type: Any = date if kind == "date_input" else type(next(x for x in example if x is not None))
+
+    def write(self, value: Any) -> list[str]:
+        if self.options is not None:
+            values = value if self.many else [value]
+            labels = [label for each in values for label, option in self.options.items() if option == each]
+            return labels or [""]
+        if isinstance(value, bool):
+            return [str(value).lower()]
+        return [str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
+
+    def read(self, texts: list[str] | None) -> Any:
+        """The value that `texts` stand for, or the default if the control does not offer it."""
+        if not texts:
+            return self.default
+        if self.options is None:
+            return self._parse(texts[-1])
+        if not self.many:
+            return self.options.get(texts[-1], self.default)
+        values = [self.options[text] for text in dict.fromkeys(texts) if text in self.options]
+        return values[: self.most] if values or texts == [""] else self.default
+
+    def _parse(self, text: str) -> Any:
+        if self.type is str:
+            return text
+        if self.type is bool:
+            return {"true": True, "false": False}.get(text.lower(), self.default)
+        try:
+            value = date.fromisoformat(text) if self.type is date else self.type(text)
+        except ValueError:
+            return self.default
+        if isinstance(value, float) and not math.isfinite(value):
+            return self.default
+        within = (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
+        return value if within else self.default
