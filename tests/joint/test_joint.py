@@ -7,12 +7,16 @@ from enumeration import Enumeration, statistics
 from scipy.optimize import linprog
 
 import adefgm
+from adefgm.additive.conditionals import node_logits
+from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.bases import Cosine, Fourier, Polynomial, Product
 from adefgm.estimator import PathEnd
 from adefgm.estimators import ESTIMATORS
+from adefgm.joint.chain_check import check
 from adefgm.joint.importance_loss import effective_sample_size, log_partition, proposition_bound
 from adefgm.joint.moments import table_target
 from adefgm.metrics import ranking_curves
+from adefgm.sampling.gibbs import Chains, independent_nodes
 from adefgm.selection.problem import Problem
 from adefgm.settings import Settings
 from adefgm.simulate import simulate
@@ -121,19 +125,30 @@ def test_joint_recovers_the_cosine_graph():
     assert path[-1].n_edges < 150 * 149 / 2 / 5
 
 
-def test_fresh_chains_reject_a_fit_that_was_not_allowed_to_move(monkeypatch):
-    monkeypatch.setattr("adefgm.joint.steering.LARGEST_MOVE", 1e-6)
+def test_fresh_chains_accept_the_empty_graph_only_where_it_is_the_optimum():
     values, _, options, _ = small_case("cosine")
-    network = adefgm.fit_path(values, estimator="joint", n_lambdas=2, min_ratio=0.8, **options)[-1]
-    assert not network.converged
-    assert network.diagnostics["violation"] > 0.01 + 5 * network.diagnostics["monte_carlo_error"]
-    assert "Fresh chains disagree" in network.notes[0]
+    loss, largest_lambda, empty = ESTIMATORS["joint"](
+        tuple("abc"), values, Settings("joint", **options)
+    ).independent
+    grid, rng = loss.quadrature.grid, np.random.default_rng(0)
+    nodes = independent_nodes(node_logits(grid, empty.coefficients.node), 512, rng)
+    for share, is_optimal in ((1.0, True), (0.7, False)):
+        fresh, penalty = (
+            Chains(grid, loss.target.terms, nodes, rng),
+            GroupPenalty(share * largest_lambda, True),
+        )
+        verdict = check(loss.target, fresh, empty.coefficients, penalty, 16, 0.0)
+        assert verdict.converged is is_optimal
+    assert verdict.violation == pytest.approx(0.3 * largest_lambda, rel=0.1)
 
 
-def test_the_path_ends_when_the_chains_cannot_be_steered(monkeypatch):
-    monkeypatch.setattr("adefgm.joint.steering.LARGEST_MOVE", 1e-6)
-    values, _, options, _ = small_case("cosine")
-    path = adefgm.fit_path(values, estimator="joint", n_lambdas=2, min_ratio=0.4, **options)
+def test_the_path_ends_when_the_chains_cannot_be_steered():
+    # Six alarms that go off together in one row of twenty: chains rarely cross between the two states.
+    rng = np.random.default_rng(0)
+    values = 1.0 * ((rng.random((600, 1)) < 0.05) ^ (rng.random((600, 6)) < 0.02))
+    path = adefgm.fit_path(
+        values, estimator="joint", basis="cosine", n_lambdas=2, min_ratio=0.5, n_samples=64
+    )
     assert len(path) == 1
     assert "too few and too slow" in path.stop_reason
 
