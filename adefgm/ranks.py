@@ -10,6 +10,7 @@ def mid_ranks(values: Floats) -> Floats:
     """(Average rank - 0.5) / observed count in each column of an n x p array: in (0, 1), NaN where missing.
 
     Tied values share one rank. Breaking ties by row order would make independent columns correlate.
+    `scipy.stats.rankdata` gives the same ranks, but takes twice as long and is slow to import.
     """
     columns = np.array(values.T, dtype=float, order="C")
     for column in columns:

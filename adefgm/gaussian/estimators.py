@@ -106,21 +106,27 @@ class Neighborhood(GaussianEstimator):
         return pearson(values)
 
     def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
-        fit = None
+        fit, p = None, len(self.names)
         for lam in lambdas:
             fit = neighborhood_lassos(self.correlation, lam, fit, allowed)
-            slopes = fit.coefficients
-            joined, nearness = join_sides(np.abs(slopes), np.abs(fit.gradient) / lam, self.settings.rule)
+            targets, sources, slopes = fit.targets, fit.sources, fit.slopes
+            strength = np.zeros((p, p), np.float32)
+            strength[targets, sources] = np.abs(slopes)
+            joined, nearness = join_sides(
+                strength, fit.pull.astype(np.float32) / float(lam), self.settings.rule
+            )
             # At the optimum, b'Sb = b'S_s - lam |b|, which gives the residual variance without a product.
-            variance = 1 - np.einsum("ts,ts->s", slopes, self.correlation) - lam * np.abs(slopes).sum(axis=0)
-            spread = np.sqrt(variance.clip(1e-6))
-            partial = (slopes * spread[:, None] / spread).clip(-1, 1)
+            explained = slopes * self.correlation[targets, sources] + lam * np.abs(slopes)
+            spread = np.sqrt((1 - np.bincount(targets, explained, p)).clip(1e-6))
+            halves = (slopes * spread[sources] / spread[targets]).clip(-1, 1) * joined[targets, sources] / 2
+            upper = np.minimum(targets, sources) * p + np.maximum(targets, sources)
+            starts = np.searchsorted(targets, np.arange(p + 1))
             yield self.network(
                 lam,
                 fit.converged,
-                joined * (partial + partial.T) / 2,
+                np.bincount(upper, halves, p * p).reshape(p, p),
                 nearness,
-                regressions=sparse.csr_array(slopes),
+                regressions=sparse.csc_array((slopes, sources, starts), (p, p)).tocsr(),
                 weight_name="partial_correlation",
                 diagnostics={"violation": fit.violation},
                 notes=self.notes,

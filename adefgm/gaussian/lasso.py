@@ -3,16 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg.lapack import dposv
 
-from adefgm.arrays import Bools, Floats
-from adefgm.gaussian.optimality import (
-    TOLERANCE,
-    largest_breach,
-    penalty_matrix,
-    require_semidefinite,
-    violation_unit,
-)
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.gaussian.optimality import TOLERANCE, require_semidefinite, violation_unit
 
 BOLD_STEPS = 6  # steps that may drop many coefficients at once
 
@@ -63,17 +58,23 @@ def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Flo
 
 
 RIDGE = 1e-10  # lets Cholesky through duplicate columns and p > n; far below the tolerance
+# Fewer lassos, or lassos with more coefficients on average, are quicker one by one.
+FEWEST_TOGETHER = 8
+LARGEST_TOGETHER = 48
 
 
 @dataclass(frozen=True)
 class LassoFit:
-    """Column s of `coefficients` regresses variable s on the others, and `gradient` is S B - S.
+    """Variable `targets[i]` has the coefficient `slopes[i]` on `sources[i]`, in order of target.
 
+    `pull[s, t]` is the size of the gradient of target s at source t, zero where t is not allowed.
     `violation` is the largest breach of the optimality conditions, as a share of lam.
     """
 
-    coefficients: Floats
-    gradient: Floats
+    targets: Ints
+    sources: Ints
+    slopes: Floats
+    pull: Floats
     converged: bool
     violation: float
 
@@ -81,20 +82,95 @@ class LassoFit:
 def neighborhood_lassos(
     correlation: Floats, lam: float, start: LassoFit | None = None, allowed: Bools | None = None
 ) -> LassoFit:
-    """For each s, minimise 0.5 b'Sb - S[:, s]'b + lam |b|_1 with b_s = 0, for positive semidefinite S."""
-    p, unit = len(correlation), violation_unit(lam)
-    penalty = penalty_matrix(p, lam, allowed, diagonal=np.inf)
+    """For each s, minimise 0.5 b'Sb - S[:, s]'b + lam |b|_1 with b_s = 0, for positive semidefinite S.
+
+    A lasso here is so small that calling NumPy costs more than the arithmetic. So the bold steps of
+    `solve_lasso` are taken for all variables together, and it finishes the few that are left.
+    """
+    p = len(correlation)
     gram = np.array(correlation, dtype=float, order="C")
     gram[np.diag_indices(p)] += RIDGE
-    rows, gradient = np.zeros((p, p)), -gram
+    free = np.ones((p, p), bool) if allowed is None else allowed.copy()
+    np.fill_diagonal(free, False)
     if start is None:
         require_semidefinite(correlation)
+        keys, slopes = np.zeros(0, int), np.zeros(0)  # A key is target * p + source.
     else:
-        np.copyto(rows, start.coefficients.T, where=np.isfinite(penalty))
-    # From zero, a variable with no correlation above lam is already solved.
-    for s in np.flatnonzero(rows.any(axis=1) | (np.abs(gram) > penalty).any(axis=1)):
-        gradient[s] += solve_lasso(gram, gram[s], penalty[s], rows[s], TOLERANCE * unit / 10)
-    gradient -= RIDGE * rows
-    gradient[np.diag_indices(p)] += RIDGE
-    violation = largest_breach(rows, gradient, penalty) / unit
-    return LassoFit(rows.T, gradient.T, violation <= TOLERANCE, violation)
+        kept = free[start.targets, start.sources]
+        keys, slopes = (start.targets * p + start.sources)[kept], start.slopes[kept]
+    slack, gradient = TOLERANCE * violation_unit(lam) / 10, np.empty((p, p))
+    pending, entering, finished = np.arange(p), keys[:0], []
+    for _ in range(BOLD_STEPS):
+        if len(pending) < FEWEST_TOGETHER or len(keys) > LARGEST_TOGETHER * len(pending):
+            break
+        keys, slopes = _merged([(keys, slopes), (entering, -gradient.take(entering))])
+        slopes = _solve_signed(gram, keys, slopes, lam)
+        keys, slopes = keys[slopes != 0], slopes[slopes != 0]
+        block = _gradients(gram, keys, slopes, pending)
+        if allowed is not None:
+            block *= free[pending]
+        gradient[pending] = block
+        entering = _entering(block, pending, np.bincount(keys // p, minlength=p), lam + slack)
+        unfinished = np.bincount(entering // p, minlength=p) > 0
+        pending, goes_on = unfinished.nonzero()[0], unfinished[keys // p]
+        finished.append((keys[~goes_on], slopes[~goes_on]))
+        keys, slopes = keys[goes_on], slopes[goes_on]
+    for s in pending:
+        row, own = np.zeros(p), slice(*keys.searchsorted((s * p, s * p + p)))
+        row[keys[own] - s * p] = slopes[own]
+        fitted = solve_lasso(gram, gram[s], np.where(free[s], lam, np.inf), row, slack)
+        gradient[s] = (fitted - gram[s]) * free[s]
+        finished.append((s * p + row.nonzero()[0], row[row != 0]))
+    keys, slopes = _merged(finished)
+    held = np.abs(gradient.take(keys) - RIDGE * slopes + np.copysign(lam, slopes))
+    pull = np.abs(gradient, out=gradient)
+    violation = float(held.max(initial=max(pull.max() - lam, 0.0))) / violation_unit(lam)
+    return LassoFit(*np.divmod(keys, p), slopes, pull, violation <= TOLERANCE, violation)
+
+
+def _merged(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+    keys, slopes = map(np.concatenate, zip(*parts, strict=True))
+    order = keys.argsort(kind="stable")
+    return keys[order], slopes[order]
+
+
+def _solve_signed(gram: Floats, keys: Ints, guesses: Floats, lam: float) -> Floats:
+    """Each target's slopes with the signs of `guesses`. Those that come out otherwise are held at zero."""
+    targets, sources = np.divmod(keys, len(gram))
+    signs, slopes = np.sign(guesses), np.zeros(len(keys))
+    right = gram.take(keys) - lam * signs
+    unsolved = np.arange(len(keys))
+    while len(unsolved):
+        sizes = np.bincount(targets[unsolved])[targets[unsolved]]
+        ordered, start = unsolved[sizes.argsort(kind="stable")], 0
+        for size, count in enumerate(np.bincount(sizes).tolist()):
+            if count:  # Systems of one size are solved in one call.
+                at = ordered[start : (start := start + count)].reshape(-1, size)
+                active = sources[at]
+                systems = gram.take(active[:, :, None] * len(gram) + active[:, None, :])
+                slopes[at] = np.linalg.solve(systems, right[at][..., None])[..., 0]
+        wrong = unsolved[slopes[unsolved] * signs[unsolved] * lam < 0]
+        slopes[wrong] = signs[wrong] = 0.0
+        again = np.bincount(targets[wrong], minlength=len(gram)) > 0
+        unsolved = (again[targets] & (signs != 0)).nonzero()[0]
+    return slopes
+
+
+def _gradients(gram: Floats, keys: Ints, slopes: Floats, pending: Ints) -> Floats:
+    """A row Gb - G[s] for each pending target s, with zero at s itself."""
+    p = len(gram)
+    keys, slopes = _merged([(keys, slopes), (pending * (p + 1), np.full(len(pending), -1.0))])
+    starts = np.append(np.searchsorted(keys, pending * p), len(keys))
+    block = sparse.csr_array((slopes, keys % p, starts), (len(pending), p)) @ gram
+    block[np.arange(len(pending)), pending] = 0.0
+    return block
+
+
+def _entering(block: Floats, pending: Ints, sizes: Ints, limit: float) -> Ints:
+    """The keys of each target's strongest few gradients beyond `limit`."""
+    p = block.shape[1]
+    beyond = np.flatnonzero((block > limit) | (block < -limit))
+    rows = beyond // p
+    strongest = beyond[(rows + 1 / (1 + np.abs(block.take(beyond)))).argsort()]
+    rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    return (pending[rows] * p + strongest % p)[rank < 4 + sizes[pending[rows]] // 2]

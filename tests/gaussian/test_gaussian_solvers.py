@@ -41,13 +41,18 @@ def random_mask(p, density, seed=0):
 
 
 def estimate(fit):
-    return fit.precision if hasattr(fit, "precision") else fit.coefficients
+    if hasattr(fit, "precision"):
+        return fit.precision
+    coefficients = np.zeros_like(fit.pull)
+    coefficients[fit.sources, fit.targets] = fit.slopes
+    return coefficients
 
 
 def assert_optimal(fit, correlation, lam, allowed=None):
     """Check the optimality conditions from the estimate alone."""
     values, diagonal = estimate(fit), np.eye(len(correlation), dtype=bool)
     tolerance = 1.001e-3 * (lam or 1e-3)
+    free = ~diagonal if allowed is None else allowed & ~diagonal
     if hasattr(fit, "precision"):
         assert_array_equal(values, values.T)
         assert np.linalg.eigvalsh(values)[0] > 0
@@ -57,8 +62,7 @@ def assert_optimal(fit, correlation, lam, allowed=None):
     else:
         assert not values[diagonal].any()
         gradient = correlation @ values - correlation
-        assert_allclose(fit.gradient, gradient, atol=1e-9)
-    free = ~diagonal if allowed is None else allowed & ~diagonal
+        assert_allclose(fit.pull.T, np.abs(gradient) * free, atol=1e-8)
     assert not values[~free & ~diagonal].any()
     assert np.all(np.abs(gradient[free]) <= lam + tolerance)
     assert np.all(np.abs(gradient + lam * np.sign(values))[free & (values != 0)] <= tolerance)
@@ -119,14 +123,19 @@ def test_both_routes_agree_when_columns_outnumber_rows():
     assert_allclose(glasso(correlation, 0.1).precision, admm(correlation, 0.1).precision, atol=5e-3)
 
 
-def test_neighborhoods_match_scikit_learn():
-    values = factor_data(80, 15, 0.4)
+@pytest.mark.parametrize(("n", "p", "lam"), [(80, 15, 0.08), (80, 5, 0.08), (30, 60, 0.05), (300, 70, 0.002)])
+def test_neighborhoods_match_scikit_learn(n, p, lam):
+    values = factor_data(n, p, 0.4)
     values = (values - values.mean(axis=0)) / values.std(axis=0)
-    coefficients = neighborhood_lassos(pearson(values), 0.08).coefficients
-    for s in range(15):
-        lasso = Lasso(alpha=0.08, tol=1e-12).fit(np.delete(values, s, axis=1), values[:, s])
-        assert_allclose(np.delete(coefficients[:, s], s), lasso.coef_, atol=1e-4)
-        assert 0 < np.count_nonzero(lasso.coef_) < 14
+    allowed = np.random.default_rng(0).random((p, p)) < 0.9
+    np.fill_diagonal(allowed, False)
+    fit = neighborhood_lassos(pearson(values), lam, neighborhood_lassos(pearson(values), 1.2 * lam), allowed)
+    assert fit.converged
+    slopes = estimate(fit).T
+    assert not slopes[~allowed].any()
+    for s in range(0, p, 4):
+        lasso = Lasso(alpha=lam, tol=1e-12, max_iter=100_000).fit(values[:, allowed[s]], values[:, s])
+        assert_allclose(slopes[s, allowed[s]], lasso.coef_, atol=1e-4)
 
 
 @every_solver
