@@ -3,12 +3,11 @@
 import streamlit as st
 
 from adefgm.explore.summary import score_curves
-from adefgm.ui.charts import loading_plotly
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
 from adefgm.ui.model_controls import pick_settings
 from adefgm.ui.network import picture
-from adefgm.ui.network.inspection import show_opened
+from adefgm.ui.network.inspection import pick_opened, show_details
 from adefgm.ui.network.lambda_slider import network_at, pick_step
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.network.tabs import show_tabs
@@ -25,10 +24,7 @@ def home() -> None:
 
     headline = st.container(key="headline")
     with headline:
-        task = fit_task(dataset, settings)
-        with loading_plotly():
-            task.follow()
-        fit = task.wait()
+        fit = fit_task(dataset, settings).wait()
     path = path_task(dataset, fit)
 
     with st.container(horizontal=True, vertical_alignment="center", key="controls"):
@@ -41,13 +37,18 @@ def home() -> None:
 
     behind = unfinished(path, *rivals.values())
     left, right = st.columns([2, 1])
+    side = right.container(key="side")
+    with side:
+        opened = pick_opened(scene)
     with left:
-        figure = picture.show_network(scene, focus, style)
-    with right:
-        picture.show_curves(scene, curves, rivals)
+        figure = picture.show_picture(scene, focus, style, opened)
+    with side:
+        if opened:
+            show_details(scene, *opened)
+        else:
+            picture.show_curves(scene, curves, rivals)
     with st.container():
         picture.show_notes(scene, rivals)
-        show_opened(scene)
     with st.sidebar:
         run_behind(behind)
 

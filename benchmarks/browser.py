@@ -32,7 +32,6 @@ from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.network import network_figure
 from adefgm.root import ROOT
 from adefgm.ui.network.lambda_slider import lambda_label
-from adefgm.ui.network.picture import HEIGHT
 from adefgm.ui.slow import BACKGROUND_POLL_SECONDS
 from tests.browser.driving import PATIENCE_SECONDS, new_page, start_chromium, start_server, wait_idle
 
@@ -118,7 +117,7 @@ def _visit(url: str, query: str) -> float:
                 message = ForwardMsg.FromString(connection.recv(PATIENCE_SECONDS, decode=False))
                 if message.delta.new_element.HasField("exception"):
                     raise RuntimeError(message.delta.new_element.exception.message)
-                if "network" in message.delta.new_element.plotly_chart.id:
+                if message.delta.new_element.HasField("bidi_component"):
                     drawn.append(perf_counter() - start)
                 if message.HasField("auto_rerun"):
                     timer = message.auto_rerun
@@ -141,12 +140,10 @@ def _bare_page(dataset: Dataset) -> Iterator[tuple[Path, str]]:
         folder = Path(name)
         for step, network in (("automatic", automatic), *((step, path[step]) for step in STEPS)):
             edges = plain_edges(network)
-            picture = network_figure(
-                network.names, positions, edges, dataset.groups, dataset.labels, height=HEIGHT
-            )
+            picture = network_figure(network.names, positions, edges, dataset.groups, dataset.labels)
             picture.write_json(folder / f"network-{step}.json")
             curves = {network.settings.estimator: category_curves(network, dataset.groups), "glasso": rival}
-            curves_figure(curves, HEIGHT).write_json(folder / f"curves-{step}.json")
+            curves_figure(curves).write_json(folder / f"curves-{step}.json")
         shutil.copytree(ROOT / ".streamlit", folder / ".streamlit")
         (folder / "bare.py").write_text(_BARE_PAGE.format(first=STEPS.start, stop=STEPS.stop))
         yield folder / "bare.py", lambda_label(path[STEPS[0]].lam)

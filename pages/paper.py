@@ -19,6 +19,8 @@ st.caption(
     "Yuan, Li, Zhang, Liu and Liu, “Learning Additive Exponential Family Graphical Models via l2,1-norm "
     "Regularized M-Estimation”, NIPS 2016, rerun with this product."
 )
+views.show_verdicts()
+st.subheader("The evidence", anchor=False)
 section = setting(
     st.segmented_control,
     "Experiment",
@@ -26,6 +28,6 @@ section = setting(
     default=next(iter(SECTIONS)),
     required=True,
     key="experiment",
-    help="Each one tests a claim. `adefgm reproduce` reruns them all on your own machine.",
+    label_visibility="collapsed",
 )
 SECTIONS[section]()

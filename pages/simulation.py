@@ -25,7 +25,8 @@ fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings i
 networks = {name: views.network_at(penalty, simulation, fit) for name, fit in fits.items()}
 views.show_networks(simulation, positions, networks)
 
-views.show_curves({name: views.recovery_of(simulation, fit) for name, fit in fits.items()})
+if simulation.adjacency.any():
+    views.show_curves({name: views.recovery_of(simulation, fit) for name, fit in fits.items()})
 if simulation.dataset.groups:
     views.show_categories(simulation.dataset.groups, networks)
 views.show_surfaces(simulation, networks)

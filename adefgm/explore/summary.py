@@ -29,8 +29,11 @@ def describe(network: Network, dataset: Dataset, curves: Curves | None) -> str:
     """What follows the count of links: "among 96 stocks. 71% stay within a sector, …"."""
     variables, group = nouns(dataset)
     among = f"among {len(network.names):,} {variables}."
+    if not network.converged:
+        return f"{among} The fit stopped early, so this is no finding about the data."
     if not network.n_edges:
-        return f"{among} No dependence is strong enough to count; move λ to the right to see the nearest."
+        why = "No dependence is strong enough to count" if network.selection else "This λ keeps none"
+        return f"{among} {why}; move λ to the right to see the nearest."
     if curves is None or not curves.n_edges:
         source, target = (network.names[end] for end in network.pairs[0])
         return f"{among} The strongest joins {source} and {target}."

@@ -13,7 +13,7 @@ from adefgm.explore.node import NodeView
 from adefgm.plots.surface import surface_figure
 from adefgm.plots.theme import BLUE, GREY, RED, new_figure, plain, translucent
 
-HEIGHT = 290
+HEIGHT = 230
 MAX_POINTS = 2000
 LONG_TAILS = 6
 """A column whose range is this many times that of its middle 80% would be a dot on an even scale."""
@@ -34,8 +34,8 @@ class Scale:
     def layout(self) -> dict[str, Any]:
         layout: dict[str, Any] = {"title": {"text": plain(self.title)}}
         if self.by_rank:
-            quantiles = self.axis.value(ndtri([0.01, 0.12, 0.5, 0.88, 0.99]))
-            spread = float(quantiles[3] - quantiles[1]) or float(np.ptp(self.axis.values))
+            quantiles = self.axis.value(ndtri([0.02, 0.5, 0.98]))
+            spread = float(quantiles[2] - quantiles[0]) or float(np.ptp(self.axis.values))
             ticks = np.unique(quantiles.round(1 - int(np.floor(np.log10(spread)))))
             layout |= {"tickvals": self.place(ticks), "ticktext": [f"{tick + 0:g}" for tick in ticks]}
         elif self.axis.discrete and len(self.axis.values) <= 10:
@@ -48,7 +48,7 @@ def edge_figures(view: EdgeView) -> tuple[go.Figure, go.Figure, go.Figure]:
     points = view.points if len(view.points) else np.array([[view.x[0], view.y[0]], [view.x[-1], view.y[-1]]])
     across, up = _scales(points, view.source, view.target)
     surface = surface_figure(across.place(view.x), up.place(view.y), view.surface, "", "", height=HEIGHT)
-    surface.update_layout(xaxis=across.layout(), yaxis=up.layout())
+    surface.update_layout(margin_t=4, xaxis=across.layout(), yaxis=up.layout())
     surface.update_traces(hovertemplate="%{z:.2f}<extra></extra>")
     return _scatter(view.points, across, up), surface, _conditionals(view, up)
 
@@ -82,7 +82,7 @@ def _scatter(points: Floats, across: Scale, up: Scale) -> go.Figure:
         hovertemplate="%{customdata[0]:.3g}, %{customdata[1]:.3g}<extra></extra>",
         showlegend=False,
     )
-    return new_figure([dots], HEIGHT, xaxis=across.layout(), yaxis=up.layout())
+    return new_figure([dots], HEIGHT, margin_t=4, xaxis=across.layout(), yaxis=up.layout())
 
 
 def _jittered(scale: Scale, column: Floats, rng: np.random.Generator) -> Floats:

@@ -8,8 +8,6 @@ import plotly.graph_objects as go
 
 from adefgm.arrays import Bools, Floats
 from adefgm.explore.lessons import Averages
-from adefgm.plots.edge_sets import EdgeSet
-from adefgm.plots.network import network_figure
 from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, estimator_colour, new_figure, translucent
 from adefgm.results import Network, Path
 
@@ -24,14 +22,6 @@ def enlarged(figure: go.Figure) -> go.Figure:
     font = {"size": FONT_SIZE}
     figure.update_xaxes(title_font=font, tickfont=font).update_yaxes(title_font=font, tickfont=font)
     return figure.update_layout(font=font, legend_font=font, height=HEIGHT)
-
-
-def large_network_figure(names: Sequence[str], positions: Floats, edge_sets: Sequence[EdgeSet]) -> go.Figure:
-    figure = network_figure(names, positions, edge_sets)
-    sides = np.where(positions[:, 1] < -0.2, "bottom center", "top center")
-    figure.update_traces(textfont_size=FONT_SIZE, textposition=sides, selector={"mode": "markers+text"})
-    figure.update_xaxes(range=[-1.3, 1.3]).update_yaxes(range=[-1.25, 1.2])
-    return figure.update_traces(line_width=3, selector={"mode": "lines"})
 
 
 def pair_matrix_figure(matrix: Floats, names: Sequence[str], linked: Bools) -> go.Figure:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -28,7 +27,7 @@ METHODS = {
 """The legend's name, the marker and the dash of each method."""
 
 
-def recovery_figure(results: pd.DataFrame, score: str = "f_score", height: int = 380) -> go.Figure:
+def recovery_figures(results: pd.DataFrame, score: str = "f_score", height: int = 380) -> list[go.Figure]:
     """Figure 1: the mean of `score` against p, with one standard error, in a panel for each P."""
     panels, layouts = [], []
     for probability, runs in results.dropna(subset=score).groupby("probability"):
@@ -37,19 +36,19 @@ def recovery_figure(results: pd.DataFrame, score: str = "f_score", height: int =
         )
         xaxis = {"title": {"text": f"Variables p, at P = {probability:g}"}, "tickvals": runs["p"].unique()}
         layouts.append((xaxis, {"title": {"text": "F-score"}, "range": [0, 1.04]}))
-    return _side_by_side(panels, layouts, height)
+    return _figures(panels, layouts, height)
 
 
-def category_figure(results: pd.DataFrame, height: int = 380) -> go.Figure:
+def category_figures(results: pd.DataFrame, height: int = 380) -> list[go.Figure]:
     """Figure 2: precision, recall and F of the k strongest links."""
     methods = list(results.groupby("method", sort=False))
     panels = [[_mean_line(method, own, "k", score) for method, own in methods] for score in PANELS]
     xaxis = _log_axis("Strongest links k", [k for k in results["k"].unique() if str(k).strip("0") in "13"])
     layouts = [(xaxis, {"title": {"text": title}, "range": [0, 1.04]}) for title in PANELS.values()]
-    return _side_by_side(panels, layouts, height)
+    return _figures(panels, layouts, height)
 
 
-def rates_figure(results: pd.DataFrame, height: int = 360) -> go.Figure:
+def rates_figures(results: pd.DataFrame, height: int = 360) -> list[go.Figure]:
     """Theorems 1 and 2: the error against n and against p, beside the bound's shape."""
     panels, layouts = [], []
     for varied, fixed, title in (("n", "p", "Rows n"), ("p", "n", "Variables p")):
@@ -63,16 +62,16 @@ def rates_figure(results: pd.DataFrame, height: int = 360) -> go.Figure:
         panels.append(panel)
         xaxis = _log_axis(f"{title}, at {fixed} = {runs[fixed].iloc[0]:,}", runs[varied].unique())
         layouts.append((xaxis, _log_axis("Error of the coefficients", [0.1, 0.2, 0.5, 1, 2, 5, 10, 20])))
-    return _side_by_side(panels, layouts, height)
+    return _figures(panels, layouts, height)
 
 
-def importance_figure(results: pd.DataFrame, height: int = 360) -> go.Figure:
+def importance_figures(results: pd.DataFrame, height: int = 360) -> list[go.Figure]:
     """Proposition 1: the objective's gap against the number of importance samples."""
     means = results.groupby("m")["gap"].mean().dropna()
     bound = _bound(means, means.index.to_numpy(float) ** BOUND_SLOPE)
     traces = [_mean_line("joint-importance", results, "m", "gap"), bound]
     yaxis = {"title": {"text": "Objective above its exact minimum"}, "type": "log", "dtick": 1}
-    return _side_by_side([traces], [(_log_axis("Importance samples m", means.index), yaxis)], height)
+    return _figures([traces], [(_log_axis("Importance samples m", means.index), yaxis)], height)
 
 
 def _mean_line(method: str, runs: pd.DataFrame, x: str, y: str) -> Trace:
@@ -109,19 +108,17 @@ def _log_axis(title: str, ticks: Sequence[float]) -> Trace:
     return {"title": {"text": title}, "type": "log", "tickvals": ticks, "ticktext": [f"{t:,}" for t in ticks]}
 
 
-def _side_by_side(panels: list[list[Trace]], layouts: list[tuple[Trace, Trace]], height: int) -> go.Figure:
-    """Each panel's traces with its x and y axis. The first panel makes the legend."""
-    traces, axes, gap = [], {}, 0.08
-    starts = np.linspace(0, 1 + gap, len(panels) + 1)
-    for number, (panel, (xaxis, yaxis)) in enumerate(zip(panels, layouts, strict=True)):
-        suffix = str(number + 1) if number else ""
-        x, y = "x" + suffix, "y" + suffix
-        axes["xaxis" + suffix] = xaxis | {
-            "domain": [starts[number], min(starts[number + 1] - gap, 1)],
-            "anchor": y,
-        }
-        axes["yaxis" + suffix] = yaxis | {"anchor": x}
-        traces += [
-            trace | {"xaxis": x, "yaxis": y} | ({"showlegend": False} if number else {}) for trace in panel
-        ]
-    return new_figure(traces, height, legend={"tracegroupgap": 0}, **axes)
+def _figures(panels: list[list[Trace]], layouts: list[tuple[Trace, Trace]], height: int) -> list[go.Figure]:
+    """A figure for each panel, so that a narrow page can stack them. `legend_figure` has their key."""
+    return [
+        new_figure(panel, height, xaxis=xaxis, yaxis=yaxis, showlegend=False, margin_t=4)
+        for panel, (xaxis, yaxis) in zip(panels, layouts, strict=True)
+    ]
+
+
+def legend_figure(panel: go.Figure) -> go.Figure:
+    """The legend of a panel, by itself."""
+    hidden = {"visible": False, "fixedrange": True}
+    legend = {"y": 0, "tracegroupgap": 0, "itemclick": False, "itemdoubleclick": False}
+    figure = new_figure(panel.data, 76, xaxis=hidden, yaxis=hidden, legend=legend, margin={"t": 0, "b": 0})
+    return figure.update_traces(x=[None], y=[None], error_y=None, overwrite=True)

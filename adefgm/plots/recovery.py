@@ -1,43 +1,22 @@
 """A fit beside the true graph: the networks, and their scores along the penalty."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import plotly.graph_objects as go
 
-from adefgm.arrays import Floats
 from adefgm.estimators import ESTIMATORS
 from adefgm.plots.curves import DASHES, PANELS
-from adefgm.plots.edge_sets import EdgeSet
-from adefgm.plots.network import network_figure
 from adefgm.plots.theme import GREY, estimator_colour, new_figure
 from adefgm.simulate.recovery import Recovery
 
-MAX_NAMED = 40
 _MARKS = {
     "Automatic": {"symbol": "circle", "size": 10},
-    "Best possible λ": {"symbol": "star-open", "size": 16, "line": {"width": 1.5}},
+    "Best possible": {"symbol": "star-open", "size": 16, "line": {"width": 1.5}},
 }
 _SCORE_AXIS = {"range": [-0.07, 1.1], "tickvals": [0, 0.5, 1]}
 _HOVER = "λ %{customdata[0]:.2f} of the largest<br>precision %{customdata[1]:.2f}, "
 _HOVER += "recall %{customdata[2]:.2f}, F %{customdata[3]:.2f}<extra>%{fullData.name}</extra>"
-
-
-def small_network_figure(
-    names: Sequence[str],
-    positions: Floats,
-    edge_sets: Sequence[EdgeSet],
-    groups: Mapping[str, str] | None = None,
-    height: int = 370,
-) -> go.Figure:
-    """A network for a third of the page, where full-size nodes and names would hide the edges."""
-    figure = network_figure(names, positions, edge_sets, groups, height=height)
-    figure.update_traces(marker_size=min(10, 45 / len(names) ** 0.5), selector={"mode": "markers"})
-    figure.update_traces(line_width=1.6, selector={"mode": "lines"})  # a weak false link is just as false
-    names_fit = len(names) <= MAX_NAMED
-    return figure.update_traces(
-        textfont_size=11 if len(names) <= 12 else 9, visible=names_fit, selector={"mode": "markers+text"}
-    )
 
 
 def along_lambda_figure(recoveries: Mapping[str, Recovery], height: int = 420) -> go.Figure:

@@ -13,8 +13,8 @@ from adefgm.estimators import ESTIMATORS
 # Okabe and Ito's colour-blind-safe set, extended. Past seven colours, marker shapes tell groups apart too.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
 YELLOW, VIOLET, BROWN, TEAL = "#CDBE2B", "#8468D8", "#9C6644", "#4FC3B0"
-GREY = "#8A8F98"
-PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, VIOLET, BROWN, TEAL)
+WINE, GREY = "#B5406B", "#8A8F98"
+PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, VIOLET, BROWN, TEAL, WINE)
 SYMBOLS = (
     "circle",
     "circle",
@@ -26,6 +26,7 @@ SYMBOLS = (
     "diamond",
     "diamond",
     "cross",
+    "triangle-up",
 )
 DIVERGING = [[0.0, RED], [0.5, "rgba(160,160,160,0.08)"], [1.0, BLUE]]
 """Negative, nothing, positive. Zero is nearly transparent, so it takes the page's own colour."""
@@ -46,9 +47,10 @@ _SECTORS = (
     "Telecommunications Services",
     "Materials",
     "Consumer Staples",
+    "Real Estate",
 )
 _SECTOR_SLOTS = {group_key(sector): slot for slot, sector in enumerate(_SECTORS)}
-_LATER_SYMBOLS = ("triangle-up", "star", "triangle-down", "x")
+_LATER_SYMBOLS = ("star", "triangle-down", "x", "hexagram")
 
 
 def plain(text: object) -> str:
@@ -79,6 +81,11 @@ def group_markers(groups: Iterable[str]) -> dict[str, tuple[str, str]]:
 def translucent(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity:.2f})"
+
+
+def tinted(colour: str, white: float) -> str:
+    """The colour mixed with this share of white."""
+    return "#" + bytes(round(part + (255 - part) * white) for part in bytes.fromhex(colour[1:])).hex()
 
 
 def new_figure(traces: Iterable[Any] = (), height: int = 360, **layout: Any) -> go.Figure:

@@ -31,7 +31,7 @@ def change_figure(
         kept = _with_opacity(kept, 0.25)
     changed = [_with_opacity(edges, 1) if len(edges.pairs) <= CROWDED else edges for edges in changed]
     shown = [edges for edges in (kept, *changed) if only in (None, edges.name)]
-    return network_figure(change.after.names, positions, shown, groups, labels, height=HEIGHT)
+    return network_figure(change.after.names, positions, shown, groups, labels)
 
 
 def _with_opacity(edges: EdgeSet, opacity: float) -> EdgeSet:

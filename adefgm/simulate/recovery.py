@@ -25,15 +25,22 @@ class Recovery:
 
     @property
     def best(self) -> Network:
-        """The path's network with the highest F, the sparsest among equals."""
-        return max(self.path, key=lambda network: score_graph(network.adjacency, self.truth).f_score)
+        """Of the path's networks and the automatic one, the first with the highest F."""
+        return max(
+            [*self.path, self.automatic],
+            key=lambda network: score_graph(network.adjacency, self.truth).f_score,
+        )
 
     def scores(self, networks: Sequence[Network]) -> pd.DataFrame:
-        """One row a network. `share` is λ over the path's largest, which puts estimators on one scale."""
+        """One row a network. `share` is λ over the path's largest, which puts estimators on one scale.
+
+        A network without links has no precision.
+        """
         rows = []
         for network in networks:
             scores = score_graph(network.adjacency, self.truth)
-            rows.append((network.lam / self.path[0].lam, scores.precision, scores.recall, scores.f_score))
+            precision = scores.precision if network.n_edges else np.nan
+            rows.append((network.lam / self.path[0].lam, precision, scores.recall, scores.f_score))
         return pd.DataFrame(rows, columns=["share", "precision", "recall", "f_score"])
 
 

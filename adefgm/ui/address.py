@@ -28,7 +28,17 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 Query = dict[str, list[str]]
 
-_FORMER_TABS: dict[str, str] = {}
+_FORMER_TABS: dict[str, Query] = {
+    "Links": {"tab": ["Which links?"]},
+    "Inspect": {"tab": ["Which links?"]},
+    "Matrix": {"tab": ["Which links?"], "links_as": ["Matrix"]},
+    "Hubs": {"tab": ["Which hubs and clusters?"]},
+    "Communities": {"tab": ["Which hubs and clusters?"]},
+    "Stability": {"tab": ["How sure are the links?"]},
+    "Paths": {"tab": ["Why this network?"]},
+    "Choice of λ": {"tab": ["Why this network?"]},
+    "Does nonlinearity help?": {"tab": ["Why this network?"], "nonlinearity": ["true"]},
+}
 
 
 @dataclass
@@ -85,6 +95,12 @@ def choose(**labels: str | None) -> None:
             visit.chosen[key] = [label]
 
 
+def chosen(key: str) -> str | None:
+    """The label last chosen under this key, for deciding whether to draw its control at all."""
+    texts = _visit().chosen.get(key)
+    return texts[-1] if texts else None
+
+
 def arrived_with(key: str, label: str) -> bool:
     """Whether the visit began, by a link or a reload, with this setting."""
     return _visit().arrived_with.get(key) == [label]
@@ -113,10 +129,7 @@ def end_page() -> None:
 
 def migrate(query: Query) -> Query:
     """An address of any earlier version, in today's keys and labels."""
-    query = dict(query)
-    if (tab := query.get("tab", [""])[-1]) in _FORMER_TABS:
-        query["tab"] = [_FORMER_TABS[tab]]
-    return query
+    return query | _FORMER_TABS.get(query.get("tab", [""])[-1], {})
 
 
 def _visit() -> _Visit:
@@ -179,7 +192,8 @@ class _Control:
         if self.options is None:
             return self._parse(texts[-1])
         if not self.many:
-            return self.options.get(texts[-1], self.default)
+            by_value = {str(option): option for option in self.options.values()}  # shorter to type
+            return (by_value | self.options).get(texts[-1], self.default)
         values = [self.options[text] for text in dict.fromkeys(texts) if text in self.options]
         return values[: self.most] if values or texts == [""] else self.default
 

@@ -1,41 +1,76 @@
 """Showing a figure or a table the same way on every page."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from adefgm.plots import network
 from adefgm.plots.theme import PLOTLY_CONFIG
+
+_NETWORK_VIEW = network.SCRIPT + Path(__file__).with_name("network_view.js").read_text(encoding="utf-8")
 
 
 def show_figure(figure: go.Figure, key: str | None = None, **options: Any) -> None:
-    """`options` go to `st.plotly_chart`. With a key, a browser test finds the chart as `.st-key-<key>`."""
-    st.plotly_chart(figure, key=key, config=PLOTLY_CONFIG, **options)
+    """`options` go to `st.plotly_chart`, or for a `network_figure` to `show_network`.
+
+    With a key, a browser test finds the chart as `.st-key-<key>`.
+    """
+    if (figure.layout.meta or {}).get("network"):
+        show_network(figure, key, **options)
+    else:
+        st.plotly_chart(figure, key=key, config=PLOTLY_CONFIG, **options)
 
 
-@contextmanager
-def loading_plotly() -> Iterator[None]:
-    """Show a blank chart during a visitor's first wait, so that the browser loads Plotly meanwhile."""
-    place = st.empty()
-    if not st.session_state.get("plotly_loaded"):
-        st.session_state["plotly_loaded"] = True
-        hidden = {"visible": False}
-        blank = go.Figure(layout={"height": 10, "xaxis": hidden, "yaxis": hidden})
-        place.plotly_chart(blank, config={"staticPlot": True})
-    yield
-    place.empty()
+def show_network(
+    figure: go.Figure,
+    key: str | None = None,
+    *,
+    alt: str = "A network",
+    caption: str = "",
+    fill: bool = False,
+    opened: Sequence[int] | None = None,
+    on_click: Callable[[int, int], None] | None = None,
+) -> None:
+    """A `network_figure` with its behaviour. Under one key it keeps its zoom from run to run.
+
+    `fill` makes it reach the bottom of the window. `on_click` gets a link's two node numbers, or a node's
+    number twice, and `opened` marks such a pair.
+    """
+
+    def clicked() -> None:
+        if on_click and key and (ends := st.session_state[key].get("opened")):
+            on_click(*ends)
+
+    view = st.components.v2.component("network_view", js=_NETWORK_VIEW, isolate_styles=False)
+    data = {"alt": alt, "caption": caption, "fill": fill, "opened": opened, "clickable": on_click is not None}
+    view(key=key, data=data | {"figure": figure.to_json()}, on_opened_change=clicked)
 
 
-def show_table(table: pd.DataFrame, **options: Any) -> None:
-    """Headings in words and numbers to three decimals. `options` go to `st.dataframe`."""
-    columns = {
+def load_plotly() -> None:
+    """A blank chart makes the browser fetch Plotly during the first fit. The networks use that copy."""
+    st.plotly_chart(go.Figure(layout={"template": {}}), config={"staticPlot": True}, key="blank")
+
+
+def show_table(table: pd.DataFrame, on_open: Callable[[int], None] | None = None, **options: Any) -> None:
+    """Headings in words and numbers to three decimals. `options` go to `st.dataframe`.
+
+    With `on_open`, each row has a button that calls it with the row's number. The table then needs a `key`.
+    """
+    columns: dict[str, Any] = {
         name: st.column_config.NumberColumn(heading, format="%.3f")
         if table[name].dtype.kind == "f"
         else heading
         for name in table.columns
         for heading in [name.replace("_", " ").capitalize()]
     }
+    if on_open:
+        click = f"{options['key']}_click"
+        table = table.assign(open="Open")[["open", *table.columns]]
+        columns["open"] = st.column_config.ButtonColumn(
+            "", width=70, on_click=lambda: on_open(st.session_state[click]["row"]), key=click
+        )
     st.dataframe(table, hide_index=True, column_config=columns, **options)

@@ -10,6 +10,7 @@ from adefgm.ui import (
     address,
     server,  # noqa: F401  (blocks Streamlit's look-up of the public address)
 )
+from adefgm.ui.charts import load_plotly
 
 PAGES = {
     "Network": "app.py",
@@ -37,10 +38,26 @@ _STYLE = """<style>
 [data-testid="stSidebarContent"] {padding: 0 0.6rem}
 :has(> .st-key-scripts) {display: none}
 .st-key-headline p {font-size: 1.2rem}
+.st-key-headline .st-key-failure p {font-size: 1rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 .st-key-tab {min-height: 36rem}
 [data-testid="stDataFrame"] button[aria-label="Download as CSV"] {display: none}
+.st-key-side {flex: none; height: var(--picture-height, 28rem); overflow: hidden auto; gap: 0.5rem;
+  scroll-margin-top: 4rem}
+.st-key-side:has(.st-key-opened) > * {flex-shrink: 0}
+.st-key-opened, .st-key-opened_title {flex-wrap: nowrap}
+[data-testid="stColumn"]:has(.st-key-side) {min-width: 17rem}
+[data-testid="stColumn"]:has(.st-key-network) {flex-basis: calc(66% - 4rem)}
+.st-key-opened > :has([data-testid="stSelectbox"]) {flex: 1 1 0; min-width: 0}
+@media (hover: none), (max-width: 640px) {.modebar-container {display: none}}
+@media (max-width: 640px) {
+  [data-testid="stMainBlockContainer"] {padding: 3.75rem 0.75rem 3rem}
+  .st-key-headline p {font-size: 1.05rem}
+  .st-key-side:not(:has(.st-key-curves)) {height: auto}
+  .st-key-controls > :has([data-testid="stSlider"]) {min-width: 65%}
+}
+.st-key-verdicts [data-testid="stColumn"]:first-child {min-width: 6.5rem; flex: 0 0 6.5rem}
 h1 {padding: 0.25rem 0 0.75rem !important}
 </style>"""
 _SCRIPT = f"<script>{Path(__file__).with_name('history.js').read_text(encoding='utf-8')}</script>"
@@ -51,7 +68,9 @@ def open_page(title: str) -> None:
     st.set_page_config(f"{title} · adefgm", _ICON, layout="wide", initial_sidebar_state=300)
     _navigation()  # a deep link to a fresh server runs the page without app.py
     st.html(_STYLE)
-    st.container(key="scripts").html(_SCRIPT, unsafe_allow_javascript=True)
+    with st.container(key="scripts"):
+        st.html(_SCRIPT, unsafe_allow_javascript=True)
+        load_plotly()
     address.begin_page(title)
 
 

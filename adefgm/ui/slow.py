@@ -10,7 +10,7 @@ import streamlit as st
 
 from adefgm.errors import DataError
 from adefgm.ui.jobs import RUNNER, Job
-from adefgm.ui.text import escape_markdown
+from adefgm.ui.text import advice
 
 Result = TypeVar("Result")
 
@@ -96,5 +96,5 @@ def run_behind(tasks: Sequence[Task[Any]]) -> None:
 
 def stop_with(error: DataError) -> NoReturn:
     """Say what is wrong in one sentence, and end the page there."""
-    st.warning(escape_markdown(str(error)))
+    st.warning(advice(str(error)))
     st.stop()

@@ -1,11 +1,27 @@
-"""Users' text, made safe for the places where Streamlit reads Markdown."""
+"""Users' text and the library's messages, made safe for the places where Streamlit reads Markdown."""
 
 import re
+
+from adefgm.estimators import ESTIMATORS
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit finds bare links, :emoji: and arrows after it has removed the backslashes.
 _FOUND_IN_PLAIN_TEXT = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>~])(?=[-=>])", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
+_CONTROLS = {
+    "Raise λ or n_samples": "Move λ to the left, raise n_samples",
+    "n_samples": "Monte-Carlo draws (under More options)",
+    "Set proposal to fitted": "Set Proposal to Fitted",
+    "use the joint estimator": f"set Estimator to {ESTIMATORS['joint'].title}",
+    "use the pseudolikelihood": f"set Estimator to {ESTIMATORS['pseudolikelihood'].title}",
+}
+
+
+def advice(message: str) -> str:
+    """A note or error from the library, as Markdown that names the page's controls instead of arguments."""
+    for argument, control in _CONTROLS.items():
+        message = message.replace(argument, control)
+    return escape_markdown(message)
 
 
 def escape_markdown(text: str) -> str:

@@ -39,8 +39,8 @@ def open_browser(chromium, server):
     """Makes pages that share no cookies or storage, as different visitors would have."""
     pages, outside = [], []
 
-    def make(theme="light"):
-        pages.append(new_page(chromium, server.url, outside, theme))
+    def make(theme="light", **device):
+        pages.append(new_page(chromium, server.url, outside, theme, **device))
         return pages[-1]
 
     yield make

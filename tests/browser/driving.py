@@ -20,6 +20,7 @@ _IDLE = """quiet => {
     const busy = app?.dataset.testScriptState !== 'notRunning'
         || !document.querySelector('[data-testid=stElementContainer], [data-testid=stTopNavLink]')
         || document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')
+        || document.querySelector('.network-view[aria-busy=true], [data-testid=stBidiComponentRegular]:empty')
         || [...document.querySelectorAll('[data-testid="stPlotlyChart"]')]
             .some(chart => chart.offsetParent && !chart.querySelector('.main-svg'));
     if (busy || !window.idleSince) window.idleSince = performance.now();
@@ -89,14 +90,15 @@ def start_chromium():
         browser.close()
 
 
-def new_page(browser, url, outside, theme="light"):
+def new_page(browser, url, outside, theme="light", **device):
     """A fresh visitor at 1280 x 720. Requests to any other machine are blocked and go in `outside`."""
 
     def block(route):
         outside.append(route.request.url)
         route.abort()
 
-    context = browser.new_context(base_url=url, viewport={"width": 1280, "height": 720}, color_scheme=theme)
+    device.setdefault("viewport", {"width": 1280, "height": 720})
+    context = browser.new_context(base_url=url, color_scheme=theme, **device)
     context.set_default_timeout(PATIENCE_SECONDS * 1000)
     context.route(_OUTSIDE, block)
     context.route_web_socket(_OUTSIDE, lambda connection: outside.append(connection.url))

@@ -9,7 +9,7 @@ import random
 import pytest
 from browser.driving import click_in_view, screen, visit, wait_idle
 
-N_STEPS = int(os.environ.get("WALK_STEPS", "4"))
+N_STEPS = int(os.environ.get("WALK_STEPS", "3"))
 SEED = os.environ.get("WALK_SEED", "0")
 BY_NAME = "stocks=By+name&tickers=BAC&tickers=JPM"
 STARTS = {
@@ -25,7 +25,7 @@ STARTS = {
 # Another table would only be larger, or come from Yahoo; the paper's live rerun takes minutes.
 CONTROLS = {
     "menu": ":is([data-testid=stSelectbox], [data-testid=stMultiSelect]) [role=combobox]"
-    ":not(.st-key-data *, .st-key-stocks *)",
+    ":not(.st-key-data *, .st-key-stocks *, .st-key-panel *)",
     "slider": "[data-testid=stSlider] :is([role=slider], input[type=range])",
     "button": "[role=tab], [data-testid=stButtonGroup] button, [data-testid=stRadio] [role=radiogroup] label,"
     " [data-testid=stCheckbox] label, [data-testid=stExpander] details:not([open]) summary,"

@@ -15,7 +15,7 @@ from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.inspection import edge_figures, prediction_figure
 from adefgm.plots.matrix import matrix_figure
-from adefgm.plots.network import MAX_DRAWN, network_figure
+from adefgm.plots.network import MAX_DRAWN, NodeValues, network_figure
 from adefgm.plots.penalty import coefficient_paths_figure
 from adefgm.plots.theme import estimator_colour, group_markers
 
@@ -39,7 +39,7 @@ def drawn_pairs(figure, positions):
     return set(map(tuple, np.linalg.norm(points[:, :, None] - positions, axis=-1).argmin(axis=-1).tolist()))
 
 
-def test_lines_and_handles_are_exactly_the_edges(path):
+def test_lines_and_their_points_are_exactly_the_edges(path):
     network, positions = path[3], network_layout(path[-1])
     figure = network_figure(network.names, positions, edge_sets.edges_by_sign(network))
     assert drawn_pairs(figure, positions) == set(map(tuple, network.pairs.tolist()))
@@ -58,6 +58,32 @@ def test_a_crowded_network_draws_its_strongest_edges_and_says_so():
     assert f"{MAX_DRAWN:,} of {network.n_edges:,}" in figure.layout.annotations[0].text
     focused = drawn_pairs(network_figure(network.names, positions, edges, focus=network.names[0]), positions)
     assert {tuple(pair) for pair in network.pairs.tolist() if 0 in pair} <= focused
+
+
+def test_nodes_take_their_colour_and_size_from_given_values(path):
+    network = path[3]
+    moves = NodeValues("Move", {"b": -0.04, "c": 0.01, "d": 0.0}, "+.0%")
+    figure = network_figure(
+        network.names, network_layout(network), edge_sets.plain_edges(network), colours=moves, sizes=moves
+    )
+    (known,), (unknown,) = (figure.select_traces({"name": name}) for name in ("Move", "No value"))
+    assert (known.customdata, len(unknown.customdata)) == ((1, 2, 3), 5)
+    assert (known.marker.color, known.marker.cmin, known.marker.cmax) == ((-0.04, 0.01, 0.0), -0.04, 0.04)
+    assert known.marker.size[0] > known.marker.size[1] > known.marker.size[2] > 0
+    assert "Move: -4%" in known.hovertext[0]
+
+
+def test_a_crowd_names_its_hub_and_leaves_out_names_that_would_collide():
+    names = [f"variable {number}" for number in range(400)]
+    positions = np.random.default_rng(0).uniform(-1, 1, (400, 2))
+    positions[7] = 1.2
+    star = edge_sets.EdgeSet("", np.array([[7, 8], [7, 9], [7, 10]]), np.ones(3))
+    figure = network_figure(names, positions, [star])
+    named = figure.data[-1].text
+    assert named[7] == "variable 7"
+    assert 10 < sum(map(bool, named)) < 200
+    focused = network_figure(names, positions, [star], focus="variable 20")
+    assert np.ptp(focused.layout.xaxis.range) < np.ptp(figure.layout.xaxis.range) / 3
 
 
 def test_edge_classes_count_right_and_differ_by_dash(path):

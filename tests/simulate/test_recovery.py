@@ -23,7 +23,8 @@ def test_scores_match_scikit_learn_and_the_figures_mark_both_choices():
         ]
     )
     scores, best = recovery.scores(path), expected[:, 2].argmax()
-    assert np.allclose(scores[["precision", "recall", "f_score"]], expected)
+    expected[0, 0] = np.nan  # the first network has no links, and so no precision
+    assert np.allclose(scores[["precision", "recall", "f_score"]], expected, equal_nan=True)
     assert np.allclose(scores["share"], np.geomspace(1, 0.1, 20))
     assert 2 < best < 19
     assert recovery.best is path[best]

@@ -1,12 +1,12 @@
 """The home page, run without a browser."""
 
-import json
 import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from page_runner import charts
 from streamlit.testing.v1 import AppTest
 
 import adefgm
@@ -17,8 +17,18 @@ from adefgm.ui.text import escape_markdown
 
 TICKERS = ["AAPL", "BAC", "CVX", "JPM", "MSFT", "XOM"]
 FEW_STOCKS = {"stocks": "By name", "tickers": TICKERS, "from": "2011-09-01"}
-TABS = ["Links", "Inspect", "Matrix", "Paths", "Hubs", "Communities", "Choice of λ", "Stability"]
-TABS += ["Does nonlinearity help?", "Download"]
+FORMER_TABS = {
+    "Links": ("Which links?", "strongest first"),
+    "Inspect": ("Which links?", "strongest first"),
+    "Matrix": ("Which links?", "Every pair, ordered by"),
+    "Hubs": ("Which hubs and clusters?", "with the most links"),
+    "Communities": ("Which hubs and clusters?", "The links alone form"),
+    "Stability": ("How sure are the links?", "This cut keeps"),
+    "Paths": ("Why this network?", "How links enter and grow"),
+    "Choice of λ": ("Why this network?", "This is about the automatic network"),
+    "Does nonlinearity help?": ("Why this network?", "A nat is"),
+    "Download": ("Download", "This script fits the same network"),
+}
 
 
 def open_home(dataset=None, **parameters):
@@ -38,10 +48,6 @@ def rerun(target):
 
 def n_links(app):
     return int(re.match(r"\*\*([\d,]+) links?\*\*", app.main.markdown[0].value)[1].replace(",", ""))
-
-
-def charts(app):
-    return [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
 
 
 def said(app):
@@ -72,23 +78,39 @@ def test_it_opens_on_the_librarys_automatic_network(table):
 
 def test_the_slider_shows_the_paths_networks_on_one_layout_and_resets(table):
     app, path = open_home(), adefgm.fit_path(table)
-    automatic, places = n_links(app), charts(app)[0]["data"][-1]
+    automatic, places = n_links(app), charts(app)[0]["data"][-1]["x"]
     labels = [label for label in app.select_slider("lam").options if label != "Automatic"]
     for step in (0, 2, 19):
         app = rerun(app.select_slider("lam").set_value(labels[step]))
         assert n_links(app) == path[step].n_edges
-        assert charts(app)[0]["data"][-1] == places
+        assert charts(app)[0]["data"][-1]["x"] == places
     assert n_links(rerun(app.button("automatic").click())) == automatic
 
 
-@pytest.mark.parametrize("tab", TABS)
-def test_every_tab_shows_something_for_stocks_for_odd_data_and_without_links(tab, odd):
-    full = open_home(tab=tab)
+@pytest.mark.parametrize("former", FORMER_TABS)
+def test_each_former_tab_opens_its_content_for_stocks_for_odd_data_and_without_links(former, odd):
+    tab, words = FORMER_TABS[former]
+    full = open_home(tab=former)
+    assert words in said(full)
     sparsest = next(label for label in full.select_slider("lam").options if label != "Automatic")
-    empty = open_home(tab=tab, lam=sparsest)
+    empty = open_home(tab=former, lam=sparsest)
     assert n_links(empty) == 0
-    for app in (full, empty, open_home(odd, tab=tab)):
-        assert [other.label for other in app.tabs if other.children and other.label in TABS] == [tab]
+    assert "No dependence" not in said(empty)
+    for app in (full, empty, open_home(odd, tab=former)):
+        assert [other.label for other in app.tabs if other.children] == [tab]
+
+
+def test_a_failed_fit_is_no_finding_and_its_advice_names_the_controls(odd, monkeypatch):
+    def fail(problem, progress):
+        notes = ("It ran away. Raise λ or n_samples, or use the joint estimator.",)
+        network = adefgm.fit(odd.table)
+        return replace(network.keeping(network.weights < 0), converged=False, notes=notes)
+
+    monkeypatch.setattr("adefgm.ui.fits.choose", fail)
+    words = said(open_home(replace(odd, table=odd.table[1:])))
+    assert "The fit stopped early" in words
+    assert "It ran away. Move λ to the left, raise Monte-Carlo draws" in words
+    assert "No dependence" not in words
 
 
 @pytest.mark.parametrize("style", ["Sign", "Kind", "Stability", "Known graph"])
@@ -103,7 +125,7 @@ def test_each_link_style_changes_the_picture(odd, style):
 def test_odd_data_gets_its_notes_and_its_names_stay_text(odd):
     name = odd.table.columns[0]
     app = open_home(odd, tab="Inspect", variable=name, link_to="b")
-    assert "Add groups" in said(app)
+    assert "Add groups" in said(open_home(odd))
     assert "593 of 600 cells" in said(app)
     assert len(charts(app)) == 4
     assert any(escape_markdown(name) in text.value for text in app.markdown)

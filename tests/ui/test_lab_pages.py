@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from page_runner import run_page
+from page_runner import charts, run_page
 
 import adefgm
 from adefgm.bases import Fourier
@@ -24,7 +24,8 @@ def test_the_lab_scores_what_the_library_fits_at_each_choice_of_penalty():
     automatic = [score(adefgm.fit(simulation.table, **each)) for each in options]
     paths = [[score(network) for network in adefgm.fit_path(simulation.table, **each)] for each in options]
     assert f_scores(run_page("simulation", **state)) == automatic
-    assert f_scores(run_page("simulation", **state, lab_penalty="Best possible")) == list(map(max, paths))
+    best = [max(own, *path) for own, path in zip(automatic, paths, strict=True)]
+    assert f_scores(run_page("simulation", **state, lab_penalty="Best possible")) == best
     by_hand = run_page("simulation", **state, lab_penalty="By hand", lab_step=15)
     assert f_scores(by_hand) == [path[15] for path in paths]
 
@@ -44,20 +45,33 @@ def test_the_lab_says_why_a_gaussian_estimator_has_no_surface():
 def test_the_lab_copes_with_a_graph_without_links():
     app = run_page("simulation", p=4, n=20, **{"erdos-renyi_probability": 0.01})
     assert "no links" in app.info[0].value
+    assert f_scores(app) == []
+
+
+def test_the_lab_gives_no_precision_to_a_network_without_links():
+    app = run_page("simulation", p=10, lab_penalty="By hand", lab_step=0)
+    assert f_scores(app) == [0, 0]
+    assert not any("precision" in text.value for text in app.markdown)
+
+
+def test_each_claim_of_the_paper_gets_its_verdict():
+    said = " ".join(text.value for text in run_page("paper").markdown)
+    assert len(re.findall(r"badge\[(Held|Partly held|Did not hold)\]", said)) == 5
+    assert "One fixed importance sample" in said
 
 
 @pytest.mark.parametrize(
     ("section", "name", "n_charts"),
     [
-        ("Simulated graphs (Figure 1)", "figure1", 1),
-        ("Stocks (Figure 2)", "figure2", 1),
-        ("Theory", "importance", 2),
+        ("Simulated graphs (Figure 1)", "figure1", 4),
+        ("Stocks (Figure 2)", "figure2", 4),
+        ("Theory", "importance", 5),
         ("Proteins", "sachs", 4),
     ],
 )
 def test_each_experiment_is_shown_with_the_command_that_made_it(section, name, n_charts):
     app = run_page("paper", experiment=section)
-    assert len(app.get("plotly_chart")) == n_charts
+    assert len(charts(app)) == n_charts
     assert any(f"adefgm reproduce {name}" in caption.value for caption in app.caption)
 
 

@@ -1,10 +1,9 @@
-import json
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
-from page_runner import run_page
+from page_runner import charts, run_page
 
 import adefgm
 from adefgm.datasets import Dataset, load_stocks
@@ -76,15 +75,15 @@ def test_every_question_answers_an_undated_table_and_shows_its_names_as_text(que
     app = run_page("what_if", **own(table), question=question)
     assert sentence in said(app)
     assert "<a href" not in said(app).replace("\\<", "")
-    for chart in app.get("plotly_chart"):
-        assert "<a href" not in str(json.loads(chart.proto.spec))
+    for chart in charts(app):
+        assert "<a href" not in str(chart)
 
 
 def test_a_stock_that_lists_late_does_not_stop_the_windows():
     table = load_stocks(TICKERS, end="2008-12-31").table
     table.loc[table.index < pd.Timestamp("2008-09-01"), "KO"] = np.nan
     app = run_page("what_if", **own(table), question="Through time", estimator="glasso", select="ebic")
-    assert len(app.get("plotly_chart")) == 2
+    assert len(charts(app)) == 2
     assert not app.warning
 
 
@@ -93,4 +92,4 @@ def test_hourly_rows_of_few_values_open_on_a_finished_example(question):
     table = 1234.5 * simulate("chain", "ising", p=4, n=100, strength=2).table
     table.index = pd.date_range("2020-01-01", periods=100, freq="h", tz="Asia/Tokyo")
     app = run_page("what_if", **own(table), question=question, basis="product", select="ebic")
-    assert len(app.get("plotly_chart")) == 2
+    assert len(charts(app)) == 2

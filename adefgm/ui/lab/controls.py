@@ -112,7 +112,8 @@ def pick_penalty(settings: Settings) -> str | int:
         key="lab_penalty",
         horizontal=True,
         help="A larger λ keeps fewer links. **Automatic** sees only the table, as on real data. "
-        "**Best possible** peeks at the true graph and takes the λ with the highest F.",
+        "**Best possible** peeks at the true graph and takes the network with the highest F, "
+        "of any λ or the automatic one.",
     )
     if choice != BY_HAND:
         return choice

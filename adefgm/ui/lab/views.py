@@ -11,10 +11,11 @@ from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
-from adefgm.metrics import category_curves, score_graph
+from adefgm.metrics import Scores, category_curves, score_graph
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.edge_sets import EdgeSet, edges_against_truth
-from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure, small_network_figure
+from adefgm.plots.network import network_figure
+from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure
 from adefgm.plots.surface import surface_figure
 from adefgm.results import Network
 from adefgm.simulate import Simulation
@@ -27,7 +28,9 @@ from adefgm.ui.fits import Fit, path_task
 from adefgm.ui.lab.controls import AUTOMATIC, BEST
 from adefgm.ui.shell import HOME, PAGES
 from adefgm.ui.slow import run_slow, stop_with
-from adefgm.ui.text import escape_markdown
+from adefgm.ui.text import advice
+
+HEIGHT = 400
 
 
 def check_draw(simulation: Simulation) -> None:
@@ -58,19 +61,18 @@ def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[s
     with first:
         st.markdown(f"**The true network**  \n{len(pairs):,} links among {len(names)} variables")
         truth = [EdgeSet("True links", pairs, np.ones(len(pairs)))]
-        show_figure(small_network_figure(names, positions, truth, groups), "true_network")
+        show_figure(network_figure(names, positions, truth, groups, height=HEIGHT), "true_network")
     for place, (estimator, network) in zip(places, networks.items(), strict=True):
         scores = score_graph(network.adjacency, simulation.adjacency)
         with place:
             st.container(key=f"scores_{estimator}").markdown(
-                f"**{ESTIMATORS[estimator].title}**  \n**F {scores.f_score:.2f}** · "
-                f"precision {scores.precision:.2f} · recall {scores.recall:.2f}"
+                f"**{ESTIMATORS[estimator].title}**  \n{_in_words(scores)}"
             )
             edges = edges_against_truth(network, simulation.adjacency)
-            figure = small_network_figure(names, positions, edges, groups)
+            figure = network_figure(names, positions, edges, groups, height=HEIGHT)
             figure.update_traces(showlegend=False, selector={"mode": "markers"})  # the first has the groups
             show_figure(figure, f"network_{estimator}")
-            st.caption(" ".join([f"λ = {network.lam:.3g}.", *map(escape_markdown, _notes(network))]))
+            st.caption(" ".join([f"λ = {network.lam:.3g}.", *map(advice, _notes(network))]))
     st.caption(
         "**Precision** is the share of learned links that are true, and **recall** the share of true links "
         "that were found. **F** joins the two: 1 is perfect."
@@ -90,7 +92,7 @@ def show_curves(recoveries: Mapping[str, Recovery]) -> None:
     )
     for estimator, recovery in recoveries.items():
         if reason := recovery.path.stop_reason:
-            st.caption(f"{ESTIMATORS[estimator].title} stops early. {escape_markdown(reason)}")
+            st.caption(f"{ESTIMATORS[estimator].title} stops early. {advice(reason)}")
 
 
 def show_categories(groups: Mapping[str, str], networks: Mapping[str, Network]) -> None:
@@ -151,6 +153,15 @@ def offer_table(simulation: Simulation) -> None:
             text = partial(table.to_csv, index=False)
             st.download_button(label, text, file_name, "text/csv", help=explanation, on_click="ignore")
     st.code(dataset.code, "python", wrap_lines=True)
+
+
+def _in_words(scores: Scores) -> str:
+    """Only the defined scores: precision needs a learned link, and recall a true one."""
+    if not scores.found + scores.missed:
+        return f"Nothing to find, and {scores.false:,} false link{'' if scores.false == 1 else 's'}"
+    if not scores.found + scores.false:
+        return "**F 0.00** · no links found"
+    return f"**F {scores.f_score:.2f}** · precision {scores.precision:.2f} · recall {scores.recall:.2f}"
 
 
 def _refitted(simulation: Simulation, network: Network) -> AdditiveModel:

@@ -6,6 +6,7 @@ from adefgm.explore import lessons
 from adefgm.explore.summary import count_links
 from adefgm.plots import lessons as plots
 from adefgm.plots.edge_sets import edges_against_truth
+from adefgm.plots.network import network_figure
 from adefgm.ui.lessons.lesson import Lesson, Panels, slide, switch
 
 RULES = {"and": "AND", "or": "OR"}
@@ -24,8 +25,7 @@ def _penalty() -> Panels:
     # Bent rows keep a long false link from hiding behind the true ones.
     positions = 0.85 * positions + 0.15 * positions * (1 - positions[:, ::-1] ** 2)
     edges = edges_against_truth(network, simulation.adjacency)
-    grid = plots.large_network_figure(network.names, positions, edges)
-    grid.update_traces(visible=False, selector={"mode": "markers+text"})  # the names would sit on the links
+    grid = network_figure(network.names, positions, edges, font_size=13)
     return {
         f"{RULES[rule]} keeps {count_links(network.n_edges)}": grid,
         "Every λ, under both rules": plots.link_counts_figure(paths, network, len(simulation.edges())),

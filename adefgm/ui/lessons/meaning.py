@@ -3,9 +3,9 @@
 import numpy as np
 
 from adefgm.explore import lessons
-from adefgm.explore.summary import count_links
 from adefgm.plots import lessons as plots
 from adefgm.plots.edge_sets import edges_where
+from adefgm.plots.network import network_figure
 from adefgm.plots.surface import surface_figure
 from adefgm.plots.theme import BLUE, RED
 from adefgm.simulate.recovery import fitted_surface, surface_points
@@ -14,7 +14,7 @@ from adefgm.ui.lessons.lesson import Lesson, Panels, slide, switch
 SHAPES = {"chain": "Chain", "hub": "Star"}
 STRENGTHS = (2.0, 3.0, 4.0, 5.0)
 EFFECT_COUNTS = (3, 4, 5, 6)
-NOISES = (0.0, 0.25, 0.5, 1.0, 2.0)
+NOISES = (0.0, 0.25, 0.35, 0.5, 0.7, 1.0, 2.0)
 CURVED = {"u-shaped": "U-shaped", "spread": "Shared swings"}
 DEGREES = (1, 2, 3, 4)
 
@@ -40,7 +40,7 @@ def _common_cause() -> Panels:
     angles = 2 * np.pi * (np.arange(n_effects) + 0.5) / n_effects
     # The cause sits off centre, clear of the lines between opposite effects.
     positions = np.vstack([np.column_stack([np.sin(angles), np.cos(angles)]), [0, 0.25]])
-    titles = "Cause measured with error" if noise else "Cause measured exactly", "Cause left out"
+    titles = "Rough cause" if noise else "Exact cause", "Cause left out"
     panels = {}
     for title, network in zip(titles, lessons.common_cause(n_effects, noise), strict=True):
         induced = network.pairs[:, 1] < n_effects
@@ -48,8 +48,16 @@ def _common_cause() -> Panels:
             edges_where(network, ~induced, "Cause to effect", BLUE),
             edges_where(network, induced, "Between effects", RED, "dash"),
         ]
-        figure = plots.large_network_figure(network.names, positions[: len(network.names)], edges)
-        panels[f"{title}: {count_links(int(induced.sum()))} between effects"] = figure
+        # The widest line is as strong as the links between effects get, which is with the cause left out.
+        figure = network_figure(
+            network.names,
+            positions[: len(network.names)],
+            edges,
+            font_size=plots.FONT_SIZE,
+            widest=1 / n_effects,
+        )
+        between = f"linked at {network.weights[induced].mean():.2f}" if induced.any() else "not linked"
+        panels[f"{title}: effects {between}"] = figure
     return panels
 
 
@@ -88,7 +96,7 @@ COMMON_CAUSE = Lesson(
     "A cause that you leave out links all of its effects",
     "One cause drives several effects, which never touch one another. With the cause in the table, the "
     "network shows just that. Without it, each effect is a clue to the others, so every pair is linked. "
-    "The market does this to stocks. **Add error to the measured cause: a rough stand-in is not enough.**",
+    "The market does this to stocks. **Add error to the measured cause, and watch the false links grow.**",
     _common_cause,
 )
 CURVES = Lesson(

@@ -15,15 +15,14 @@ from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.network import network_figure
 from adefgm.settings import Settings
-from adefgm.ui.address import setting
-from adefgm.ui.charts import show_figure
+from adefgm.ui.address import choose, setting
+from adefgm.ui.charts import show_figure, show_network
 from adefgm.ui.fits import Fit, fit_task
-from adefgm.ui.network.inspection import open_details, widget_key
+from adefgm.ui.network.inspection import Opened, open_details
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.slow import Task
-from adefgm.ui.text import escape_markdown
+from adefgm.ui.text import advice, escape_markdown
 
-HEIGHT = 445
 _STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
 - **Sign**: whether the two rise together.
 - **Kind**: moving together, shared volatility or another shape.
@@ -68,7 +67,8 @@ def pick_look(dataset: Dataset) -> tuple[str | None, str]:
         format_func=lambda name: f"{name} · {labels[name]}" if name in labels else name,
         key="find",
         placeholder="Ticker or company" if labels and dataset.is_returns else "Name",
-        help="Type a name to pick out one node and its links.",
+        help="Type a name to zoom to that node and its neighbours, and to inspect it.",
+        on_change=lambda: choose(variable=st.session_state["find"], link_to=None),
         width=180,
     )
     styles = ["Strength", "Sign", "Kind", "Stability", *["Known graph"] * (dataset.true_edges is not None)]
@@ -78,33 +78,32 @@ def pick_look(dataset: Dataset) -> tuple[str | None, str]:
 def show_sentence(scene: Scene, curves: Curves | None) -> None:
     network, dataset = scene.network, scene.dataset
     st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(describe(network, dataset, curves))}")
+    if not network.converged:
+        reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
+        if network is scene.fit.network and (path := scene.path.finished()) and path[-1].n_edges:
+            reason += " The λ slider holds the fits that it reached."
+        st.container(key="failure").warning(advice(reason))
 
 
-def show_network(scene: Scene, focus: str | None, style: str) -> go.Figure:
+def show_picture(scene: Scene, focus: str | None, style: str, opened: Opened | None) -> go.Figure:
     dataset, network = scene.dataset, scene.network
     variables, _ = nouns(dataset)
     conditional = ESTIMATORS[network.settings.estimator].conditional
     meaning = (
         "related even after accounting for all the others" if conditional else "correlated, directly or not"
     )
-    st.caption(f"Linked {variables} are {meaning}. Click a link or a dot.")
-    figure = network_figure(
-        network.names,
-        scene.fit.positions,
-        _edges(scene, style),
-        dataset.groups,
-        dataset.labels,
-        focus,
-        HEIGHT,
+    names = network.names
+    edges = _edges(scene, style)
+    figure = network_figure(names, scene.fit.positions, edges, dataset.groups, dataset.labels, focus)
+    show_network(
+        figure,
+        "network",
+        alt="The learned network",
+        caption=f"Linked {variables} are {meaning}. Click a link or a node.",
+        fill=True,
+        opened=opened and [names.index(end) for end in opened],
+        on_click=lambda source, target: open_details(names[source], names[target]),
     )
-    key = widget_key("network")
-
-    def clicked() -> None:
-        for point in st.session_state[key]["selection"]["points"]:
-            if ends := point.get("customdata"):
-                open_details(*(network.names[end] for end in ends))
-
-    show_figure(figure, key, on_select=clicked, selection_mode="points", alt="The learned network")
     return figure
 
 
@@ -123,7 +122,10 @@ def show_curves(scene: Scene, curves: Curves | None, rivals: Mapping[str, Task[F
         question, right = "Do the links match the known graph?", "it is in the known graph"
     st.caption(question, help=f"A link counts as right if {right}. {_CURVES_HELP}")
     show_figure(
-        curves_figure(lines, HEIGHT), "curves", alt="Precision, recall and F-score by number of links"
+        curves_figure(lines),
+        "curves",
+        height="stretch",
+        alt="Precision, recall and F-score by number of links",
     )
 
 
@@ -135,11 +137,7 @@ def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
         remarks.append(f"The fit used the {network.n_values:,} of {n_cells:,} cells that hold a value.")
     if remarks:
         st.caption(escape_markdown(" ".join(remarks)))
-    notes = list(network.notes)
-    if not network.converged:
-        notes.append(
-            "This fit stopped before it converged, so its weakest links may be wrong. Try a larger λ."
-        )
+    notes = list(network.notes) if network.converged else []
     if (path := scene.path.finished()) is not None and path.stop_reason:
         notes.append(f"The λ slider ends early. {path.stop_reason}")
     behind: list[Task[Any]] = [scene.path, *rivals.values()]
@@ -147,7 +145,7 @@ def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
         if failure := task.failure():
             notes.append(f"{task.label} failed. {failure}")
     for note in notes:
-        st.warning(escape_markdown(note))
+        st.warning(advice(note))
 
 
 def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:

@@ -6,18 +6,17 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from adefgm.explore.structure import Communities, find_communities, hubs
-from adefgm.explore.summary import count_links, nouns
-from adefgm.plots.edge_sets import edges_where, plain_edges
+from adefgm.explore.summary import nouns
+from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.matrix import matrix_figure
 from adefgm.plots.network import network_figure
 from adefgm.plots.nonlinearity import nonlinearity_figure
 from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure
-from adefgm.plots.theme import BLUE, GREY
 from adefgm.selection.nonlinearity import compare_nonlinearity
-from adefgm.selection.stability import stable_edges
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
-from adefgm.ui.network.inspection import open_details, show_inspector, widget_key
+from adefgm.ui.network.certainty import show_certainty
+from adefgm.ui.network.inspection import open_details
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.slow import run_slow
 from adefgm.ui.text import escape_markdown
@@ -25,15 +24,10 @@ from adefgm.ui.text import escape_markdown
 
 def show_tabs(scene: Scene, figure: go.Figure) -> None:
     contents: dict[str, Callable[[Scene], None]] = {
-        "Links": _links,
-        "Inspect": show_inspector,
-        "Matrix": _matrix,
-        "Paths": _paths,
-        "Hubs": _hubs,
-        "Communities": _communities,
-        "Choice of λ": _choice,
-        "Stability": _stability,
-        "Does nonlinearity help?": _nonlinearity,
+        "Which links?": _links,
+        "Which hubs and clusters?": _structure,
+        "How sure are the links?": show_certainty,
+        "Why this network?": _reasons,
         "Download": lambda scene: _downloads(scene, figure),
     }
     tabs = setting(st.tabs, list(contents), key="tab", on_change="rerun")
@@ -44,22 +38,57 @@ def show_tabs(scene: Scene, figure: go.Figure) -> None:
 
 
 def _links(scene: Scene) -> None:
+    views = {"Table": _table, "Matrix": _matrix}
+    view = setting(
+        st.segmented_control,
+        "Show as",
+        list(views),
+        default="Table",
+        required=True,
+        key="links_as",
+        label_visibility="collapsed",
+    )
+    views[view](scene)
+
+
+def _structure(scene: Scene) -> None:
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        st.subheader("Hubs", anchor=False)
+        _hubs(scene)
+    with right:
+        st.subheader("Communities", anchor=False)
+        _communities(scene)
+
+
+def _reasons(scene: Scene) -> None:
+    left, right = st.columns(2, gap="medium")
+    with left:
+        st.subheader("How the links were chosen", anchor=False)
+        _choice(scene)
+    with right:
+        st.subheader("What another λ would give", anchor=False)
+        _paths(scene)
+    st.subheader("Does nonlinearity help?", anchor=False)
+    if setting(st.toggle, "Compare straight and curved links on held-out rows", key="nonlinearity"):
+        _nonlinearity(scene)
+
+
+def _table(scene: Scene) -> None:
     edges = (scene.stability.finished() or scene.network).edges()
     if groups := scene.dataset.groups:
         _, group = nouns(scene.dataset)
         for end in ("source", "target"):
             edges[f"{end} {group}"] = edges[end].map(groups)
-    key = widget_key("edge_table")
-
-    def chosen() -> None:
-        for row, _ in st.session_state[key]["selection"]["cells"]:
-            open_details(edges["source"][row], edges["target"][row])
 
     st.caption(
         f"From {scene.network.n_rows:,} rows, at λ = {scene.network.lam:.3g}; strongest first. "
-        "Click a row to see the shape of that link. Links have no direction."
+        "Open a row to see the shape of that link. Links have no direction."
     )
-    show_table(edges, key=key, on_select=chosen, selection_mode="single-cell")
+    with st.container(key="edges"):
+        show_table(
+            edges, lambda row: open_details(edges["source"][row], edges["target"][row]), key="edge_table"
+        )
 
 
 def _matrix(scene: Scene) -> None:
@@ -128,40 +157,6 @@ def _choice(scene: Scene) -> None:
     st.caption("This is about the automatic network. Other rules are in the sidebar, under More options.")
 
 
-def _stability(scene: Scene) -> None:
-    st.caption("Each link's stability is the share of refits, on half of the rows each, that find it again.")
-    network = scene.stability.wait()
-    assert network.stability is not None
-    cut = setting(
-        st.slider,
-        "Keep links with a stability of at least",
-        0.55,
-        1.0,
-        0.8,
-        0.05,
-        key="cut",
-        help="A higher cut keeps fewer links, and fewer false ones.",
-        width=360,
-    )
-    stable, bound = stable_edges(network, cut)
-    sentence = f"This cut keeps **{count_links(stable.n_edges)}** of {network.n_edges:,}."
-    if bound < stable.n_edges:
-        sentence += f" At most {bound:,.1f} of them are expected to be false."
-    elif stable.n_edges:
-        sentence += f" The bound on false ones, {bound:,.1f}, says nothing for a network this dense."
-    st.markdown(sentence, help="The bound on false links is Meinshausen and Bühlmann's. It is cautious.")
-    kept = stable.adjacency[tuple(network.pairs.T)]
-    edges = [
-        edges_where(network, kept, "Stable", BLUE),
-        edges_where(network, ~kept, "Below the cut", GREY, "dash"),
-    ]
-    dataset = scene.dataset
-    show_figure(
-        network_figure(network.names, scene.fit.positions, edges, dataset.groups, dataset.labels), "stable"
-    )
-    show_table(network.edges())
-
-
 def _nonlinearity(scene: Scene) -> None:
     table = scene.dataset.table
     comparison = run_slow(
@@ -170,7 +165,7 @@ def _nonlinearity(scene: Scene) -> None:
         "Comparing models on held-out rows",
     )
     st.markdown(escape_markdown(comparison.sentence))
-    show_figure(nonlinearity_figure(comparison.table), "nonlinearity")
+    show_figure(nonlinearity_figure(comparison.table), "nonlinearity_scores")
     st.caption(
         "Each model is fitted to some rows and scored on the others. A nat is the unit of log-likelihood: "
         "0.01 makes the data about 1% likelier, value by value. Bars are 95% intervals."

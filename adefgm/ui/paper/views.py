@@ -1,6 +1,9 @@
-"""The sections of the page on the paper: one claim each, with the stored results that test it."""
+"""The sections of the page on the paper: the verdicts, and the stored results behind them."""
+
+from typing import Any
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from adefgm.datasets import load_sachs
@@ -8,26 +11,32 @@ from adefgm.layout import layout
 from adefgm.metrics import adjacency_of
 from adefgm.plots import paper as figures
 from adefgm.plots.edge_sets import edges_against_truth
-from adefgm.plots.recovery import small_network_figure
+from adefgm.plots.network import network_figure
 from adefgm.reproduce import EXPERIMENTS, Results, figure1, load_results, sachs
+from adefgm.reproduce.verdicts import DID_NOT_HOLD, HELD, PARTLY_HELD, verdicts
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.model_controls import pick_estimator
 from adefgm.ui.slow import run_slow
 
+_COLOURS: dict[str, Any] = {HELD: "green", PARTLY_HELD: "orange", DID_NOT_HOLD: "red"}
 _METHODS = (
     "**joint** is the paper's estimator, and **joint-importance** the same with its sampling shortcut. "
     "**glasso** is the graphical lasso, and **skeptic** its version on ranks. The default picks its own λ."
 )
 
 
+def show_verdicts() -> None:
+    with st.container(key="verdicts", gap="xsmall"):
+        for verdict in verdicts():
+            outcome, words = st.columns([1, 7], gap="xsmall")
+            outcome.badge(verdict.outcome.capitalize(), color=_COLOURS[verdict.outcome])
+            words.markdown(f"**{verdict.claim}**  \n{verdict.reason}")
+
+
 def show_simulation() -> None:
     results = load_results("figure1")
-    _claim(
-        "figure1",
-        results,
-        "with cosine interactions, the additive model recovers the graph better than Gaussian methods do.",
-    )
+    _measured("figure1", results)
     score = setting(
         st.radio,
         "Score at",
@@ -38,7 +47,7 @@ def show_simulation() -> None:
         help="The paper takes the λ that best predicts a second sample, and counts every link above 0.001. "
         "The other two choices peek at the true graph, and show what the fits hold.",
     )
-    show_figure(figures.recovery_figure(results.table, score, height=330), "figure1")
+    _show_panels(figures.recovery_figures(results.table, score, height=330), "figure1")
     st.caption(
         f"F is 1 for a perfect graph. P is the chance of a link. Each point is the mean of "
         f"{results.table['replicate'].nunique()} tables of {figure1.N_ROWS} rows, ± one standard error. "
@@ -50,8 +59,8 @@ def show_simulation() -> None:
 
 def show_stocks() -> None:
     results = load_results("figure2")
-    _claim("figure2", results, "the additive model's strongest links stay within a sector far more often.")
-    show_figure(figures.category_figure(results.table), "figure2")
+    _measured("figure2", results)
+    _show_panels(figures.category_figures(results.table), "figure2")
     st.caption(
         "A link counts as right when both stocks share a sector. This rewards plain likeness, "
         "which a network of direct links leaves out on purpose. " + _METHODS
@@ -61,20 +70,20 @@ def show_stocks() -> None:
 
 def show_theory() -> None:
     rates, gaps = load_results("rates"), load_results("importance")
-    _claim("rates", rates, "the error of each link's coefficients falls as √(ln p / n).")
-    show_figure(figures.rates_figure(rates.table), "rates")
+    st.subheader("Theorems 1 and 2", anchor=False)
+    _measured("rates", rates)
+    _show_panels(figures.rates_figures(rates.table), "rates")
     st.caption(
-        "A cosine chain. The joint error covers all coefficients; the node-wise error is the worst node's. "
+        "A cosine chain. The predicted rate is √(s ln p / n). The joint error covers all coefficients, and "
+        "its s is p plus twice the number of links, so it grows with p. The node-wise error is the worst "
+        "node's, and its s is the largest number of neighbours plus one. "
         "The theory leaves a constant open, so each dotted line starts at the first point."
     )
     _report("rates", rates)
     st.divider()
-    _claim(
-        "importance",
-        gaps,
-        "replacing the normaliser by m importance samples costs the objective at most about 1 / √m.",
-    )
-    show_figure(figures.importance_figure(gaps.table), "importance")
+    st.subheader("Proposition 1", anchor=False)
+    _measured("importance", gaps)
+    _show_panels(figures.importance_figures(gaps.table), "importance")
     st.caption("A cosine chain of four variables, few enough for the exact optimum to be known.")
     _report("importance", gaps)
 
@@ -96,15 +105,22 @@ def show_proteins() -> None:
         with place:
             st.markdown(f"**F {fit.f_score:.2f}** at λ = {fit.lam:.3g}")
             edges = edges_against_truth(sachs.stored_network(names, fit.lam, fit.links), consensus)
-            show_figure(small_network_figure(names, positions, edges, height=320), f"sachs_{fit.Index}")
+            show_figure(network_figure(names, positions, edges, height=360), f"sachs_{fit.Index}")
     if len(fits) < len(sachs.SHARES):
         st.caption("This estimator has no answer at the smaller values of λ.")
     _report("sachs", results)
 
 
-def _claim(name: str, results: Results, claim: str) -> None:
-    headline = EXPERIMENTS[name].findings(results.table)[0]
-    st.markdown(f"**The paper:** {claim}  \n**Measured:** {headline}")
+def _measured(name: str, results: Results) -> None:
+    st.markdown(f"**Measured:** {EXPERIMENTS[name].findings(results.table)[0]}")
+
+
+def _show_panels(panels: list[go.Figure], key: str) -> None:
+    with st.container(key=key, gap=None):
+        show_figure(figures.legend_figure(panels[0]), f"{key}_legend")
+        for number, (column, panel) in enumerate(zip(st.columns(len(panels)), panels, strict=True)):
+            with column:
+                show_figure(panel, f"{key}_{number}")
 
 
 def _report(name: str, results: Results) -> None:

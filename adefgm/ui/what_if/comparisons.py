@@ -131,9 +131,9 @@ def _show(
         f"**{counts['gained']:,} gained, {counts['lost']:,} lost, {counts['kept']:,} kept.**"
         + _group_sentence(subject, change)
     )
-    left, right = st.columns([5, 3])
-    with right:
-        chance = st.container(height=180, border=False, gap="xsmall", key="verdict")
+    left, right = st.columns([2, 1])
+    chance = right.container(gap="xsmall", key="verdict")
+    with left:
         picked = setting(
             st.segmented_control,
             "Links shown",
@@ -142,14 +142,12 @@ def _show(
             required=True,
             key="only",
             label_visibility="collapsed",
-            width="stretch",
         )
         only, edges = None if picked == "All" else picked, change.edges()
-        show_table(edges if only is None else edges[edges["change"] == only.lower()], height=180)
-    with left:
         positions = fit.positions[pd.Index(fit.network.names).get_indexer(change.after.names)]
         figure = change_figure(change, positions, dataset.groups, dataset.labels, only)
         show_figure(figure, "change", alt="Links gained, lost and kept")
+    show_table(edges if only is None else edges[edges["change"] == only.lower()])
     st.caption(method)
     warn_if_unconverged(change.before, change.after)
     with chance:

@@ -8,7 +8,7 @@ from adefgm.explore.summary import count_links, nouns
 from adefgm.explore.windows import slide_window
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.network import network_figure
-from adefgm.plots.what_if import HEIGHT, timeline_figure
+from adefgm.plots.what_if import timeline_figure
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
@@ -67,7 +67,6 @@ def slide(subject: Subject) -> None:
             plain_edges(network),
             dataset.groups,
             dataset.labels,
-            height=HEIGHT,
         )
         show_figure(figure, "window_network", alt="The window's network")
     st.caption(f"{subject.method()} Compare windows with each other: fewer rows make any network noisier.")

@@ -1,0 +1,37 @@
+// Puts `networkView` (plots/network.js) in a Streamlit page. Streamlit calls this with each new `data`.
+
+const LEAST_HEIGHT = 400;
+
+export default async function ({parentElement, data, setTriggerValue}) {
+  let root = parentElement.querySelector(".network-view");
+  if (!root) {
+    root = parentElement.appendChild(document.createElement("div"));
+    root.view = networkView(root, data.clickable && (ends => root.report("opened", ends)));
+  }
+  const before = root.data;
+  Object.assign(root, {data, report: setTriggerValue});
+  if (data.figure !== before?.figure) root.figure = JSON.parse(data.figure);
+
+  const resize = () => {
+    if (!root.isConnected) return removeEventListener("resize", resize);
+    let height = root.figure.layout.height;
+    if (data.fill) {
+      const top = root.getBoundingClientRect().top + root.closest("[data-testid=stMain]").scrollTop;
+      const room = innerWidth <= 640 ? innerHeight - 120 : innerHeight - top - 8;
+      height = Math.max(LEAST_HEIGHT, Math.min(room, 1.2 * root.clientWidth + 140));
+      document.body.style.setProperty("--picture-height", `${height}px`);
+    }
+    root.style.height = `${height}px`;
+  };
+  resize();
+  if (!before) addEventListener("resize", resize);
+  if (before && data.opened && String(data.opened) !== String(before.opened)) {
+    document.querySelector(".st-key-side")?.scrollIntoView({block: "nearest", behavior: "smooth"});
+  }
+
+  Object.assign(root, {role: "figure", ariaLabel: data.alt, ariaBusy: true});
+  while (!window.Plotly) await new Promise(resolve => setTimeout(resolve, 30));  // see `load_plotly`
+  resize();
+  await root.view.show(root.figure, root.data.opened, root.data.caption);
+  root.ariaBusy = false;
+}
