@@ -1,5 +1,6 @@
 """`adefgm fit`: files in, the edge table out. Everything but the table goes to standard error."""
 
+import shlex
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import fields
@@ -10,71 +11,91 @@ from adefgm import export
 from adefgm.api import fit
 from adefgm.bases import BASES
 from adefgm.datasets import Dataset, Question, ReadOptions, read_files
-from adefgm.datasets.options import DATE_ORDERS, DECIMAL_MARKS, KINDS
+from adefgm.datasets.options import CHOICES as READING_CHOICES
+from adefgm.datasets.options import KINDS
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.results import Network
 from adefgm.settings import CHOICES, Settings
+from adefgm.table.kinds import KINDS as COLUMN_KINDS
 
-_READING: dict[str, dict[str, Any]] = {
-    "kind": {"choices": KINDS, "help": "what the numbers are"},
-    "date_column": {"metavar": "NAME", "help": "the column of dates, or none"},
-    "date_order": {"choices": DATE_ORDERS, "help": "how to read 01/02/2024"},
-    "decimal": {"choices": DECIMAL_MARKS, "help": "the decimal mark, where 1,234 reads both ways"},
-    "value_column": {"metavar": "NAME", "help": "the column to use where each ticker has several"},
-    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
-    "header_row": {"type": int, "metavar": "N", "help": "the row of column names; 0 for none"},
-    "drop": {"action": "append", "metavar": "NAME", "help": "leave a column out; may be repeated"},
-    "most_variable": {"type": int, "metavar": "K", "help": "keep the K columns of largest variance"},
-}
-_MODEL: dict[str, dict[str, Any]] = {
-    "estimator": {"choices": ESTIMATORS, "metavar": "E", "help": ", ".join(ESTIMATORS)},
-    "basis": {"choices": BASES, "metavar": "B", "help": ", ".join(BASES)},
-    "size": {"type": int, "metavar": "N", "help": "the basis's degree, Fourier size or kernel rank"},
-    "lam": {"type": float, "metavar": "X", "help": "the penalty; chosen from the data if left out"},
-    "select": {"help": "how the penalty is chosen"},
-    "n_lambdas": {"type": int, "metavar": "N", "help": "the penalties on the path"},
-    "min_ratio": {"type": float, "metavar": "X", "help": "the last penalty as a share of the first"},
-    "rule": {"help": "whether a link needs both node-wise fits or either"},
-    "solver": {"help": "the graphical lasso's solver"},
-    "normaliser": {"help": "how a conditional density is normalised"},
-    "n_samples": {"type": int, "metavar": "N", "help": "Monte-Carlo draws"},
-    "proposal": {"help": "where importance samples come from"},
-    "penalize_nodes": {"action": "store_true", "help": "penalise node terms too, as the paper does"},
-    "seed": {"type": int, "metavar": "N", "help": "the same seed repeats a fit"},
+_NAMES: dict[str, Any] = {"action": "append", "metavar": "NAME"}
+# Each flag sets the field of Settings or ReadOptions that has its name.
+_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
+    "everyday choices": {
+        "groups": {"metavar": "FILE", "help": "a table of each column's sector or other group"},
+        "out": {
+            "type": Path,
+            "metavar": "FILE",
+            "help": "write here instead: .graphml for GraphML, .html for a report, .py for a script, "
+            "otherwise CSV",
+        },
+        "adjust_for": _NAMES | {"help": "hold a column fixed without drawing it; may be repeated"},
+        "drop": _NAMES | {"help": "leave a column out; may be repeated"},
+        "kind": {
+            "action": "append",
+            "metavar": "[NAME=]KIND",
+            "help": f"a column's kind ({', '.join(COLUMN_KINDS)}), as in country=nominal; or, with no name, "
+            f"what all the numbers are ({', '.join(KINDS)}); may be repeated",
+        },
+        "prices": {
+            "dest": "kind",
+            "action": "append_const",
+            "const": "prices",
+            "help": "the numbers are prices: fit their log returns",
+        },
+        "estimator": {"choices": ESTIMATORS, "metavar": "E", "help": ", ".join(ESTIMATORS)},
+        "lam": {"type": float, "metavar": "X", "help": "the penalty; chosen from the data if left out"},
+        "seed": {"type": int, "metavar": "N", "help": "the same seed repeats a fit"},
+    },
+    "reading the files (worked out from them if left out)": {
+        "missing": {"action": "append", "metavar": "CODE", "help": "read this as a gap; may be repeated"},
+        "date_column": {"metavar": "NAME", "help": "the column of dates, or none"},
+        "date_order": {"help": "how to read 01/02/24"},
+        "decimal": {"help": "the decimal mark, where 1,234 reads both ways"},
+        "value_column": {"metavar": "NAME", "help": "the column to use where each ticker has several"},
+        "variables_in": {"help": "whether each variable is a column or a row"},
+        "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
+        "header_row": {"type": int, "metavar": "N", "help": "the row of column names; 0 for none"},
+        "most_variable": {"type": int, "metavar": "K", "help": "keep the K columns of largest variance"},
+        "groups_column": {"metavar": "NAME", "help": "the column of the groups file to use"},
+        "groups_sheet": {"metavar": "NAME", "help": "the sheet of the groups file to use"},
+    },
+    "the paper's numerical settings (seldom needed)": {
+        "basis": {"choices": BASES, "metavar": "B", "help": ", ".join(BASES)},
+        "size": {"type": int, "metavar": "N", "help": "the basis's degree, Fourier size or kernel rank"},
+        "select": {"help": "how the penalty is chosen"},
+        "n_lambdas": {"type": int, "metavar": "N", "help": "the penalties on the path"},
+        "min_ratio": {"type": float, "metavar": "X", "help": "the last penalty as a share of the first"},
+        "rule": {"help": "whether a link needs both node-wise fits or either"},
+        "solver": {"help": "the graphical lasso's solver"},
+        "normaliser": {"help": "how a conditional density is normalised"},
+        "n_samples": {"type": int, "metavar": "N", "help": "Monte-Carlo draws"},
+        "proposal": {"help": "where importance samples come from"},
+        "penalize_nodes": {"action": "store_true", "help": "penalise node terms too, as the paper does"},
+    },
 }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE [FILE ...] [options]"
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="CSV, TSV, Excel or Parquet; several are joined on dates"
-    )
-    parser.add_argument("--groups", metavar="FILE", help="a table of each column's sector or other group")
-    parser.add_argument(
-        "--out",
-        type=Path,
+        "files",
+        nargs="+",
         metavar="FILE",
-        help="write here instead: .graphml for GraphML, .html for a report, .py for a script, otherwise CSV",
+        help="CSV, TSV, Excel, OpenDocument, Parquet, SPSS or Stata; several are joined on their dates",
     )
-    reading = parser.add_argument_group("reading the files (worked out from them if left out)")
-    reading.add_argument(
-        "--prices",
-        dest="kind",
-        action="store_const",
-        const="prices",
-        default=SUPPRESS,
-        help="the numbers are prices: fit their log returns",
-    )
-    for name, details in _READING.items():
-        reading.add_argument(_flag(name), default=SUPPRESS, **details)
-    model = parser.add_argument_group("the model")
-    for name, details in _MODEL.items():
-        default = getattr(Settings, name)
-        suffix = "" if default is None or default is False else f" (default: {default})"
-        keywords = details | {"help": details["help"] + suffix}
-        if name in CHOICES:
-            keywords["choices"] = CHOICES[name]
-        model.add_argument(_flag(name), default=SUPPRESS, **keywords)
+    for title, flags in _FLAGS.items():
+        group = parser.add_argument_group(title)
+        for name, details in flags.items():
+            default = getattr(Settings, name, None)
+            suffix = "" if default is None or default is False or default == () else f" (default: {default})"
+            keywords = details | {"help": details["help"] + suffix}
+            if name != "kind" and (choices := CHOICES.get(name) or READING_CHOICES.get(name)):
+                keywords["choices"] = choices
+            group.add_argument(
+                _flag(name), default=None if name in ("groups", "out") else SUPPRESS, **keywords
+            )
 
 
 def run(args: Namespace) -> None:
@@ -82,11 +103,13 @@ def run(args: Namespace) -> None:
     estimator_for(settings)  # Refuse settings that do not go together before any file is read.
     if args.out:
         _check_destination(args.out, [*args.files, *filter(None, [args.groups])])
+    kinds = {name: kind for name, _, kind in (word.rpartition("=") for word in getattr(args, "kind", ()))}
+    args.kind, args.kinds = kinds.pop("", None), kinds
     options = ReadOptions(**_given(args, ReadOptions))
     try:
         reading = read_files(args.files, options, args.groups)
     except Question as question:
-        answers = " or ".join(_READING[question.option].get("choices", ["NAME"]))
+        answers = " or ".join(map(shlex.quote, question.choices[:9]))
         raise DataError(f"{question} Add {_flag(question.option)} {answers}.") from question
     dataset = reading.dataset
     print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)

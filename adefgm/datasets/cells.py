@@ -1,8 +1,9 @@
-"""From the bytes of a CSV, Excel or Parquet file to rows of text cells, within the size limits."""
+"""From a file's bytes to its cells, within the size limits. The first bytes tell the format."""
 
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -12,21 +13,24 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import python_calamine as calamine
 
-from adefgm.arrays import Ints
+from adefgm.arrays import Bools, Ints
 from adefgm.errors import DataError
 from adefgm.table.checking import check_size, list_names
 
 MAX_FILE_MB = 250
-# Wider than a fit may be, since the most variable columns can be kept.
-MAX_FILE_COLUMNS = 60_000
+MAX_FILE_COLUMNS = 60_000  # Wider than a fit may be, since the most variable columns can be kept.
 _MAX_BYTES = MAX_FILE_MB * 2**20
-_SAMPLE_ROWS = 100
+# A table has too little prose to tell more code pages apart.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
 class File(NamedTuple):
@@ -41,25 +45,26 @@ class Cells:
     """Rows of unequal length, kept as one Arrow array so that millions of cells stay cheap."""
 
     text: pa.ChunkedArray
-    """Every cell, trimmed, row after row."""
     lengths: Ints
     separator: str = ""
+    is_number: Bools | bool = False
+    """The cells that a workbook stores as numbers, to which no decimal comma applies."""
     sheets: tuple[str, ...] = ()
-    """A workbook's sheets, the one that was read first."""
+    """A workbook's sheets; the one that was read comes first."""
 
     @property
     def width(self) -> int:
-        return int(self.lengths.max())
+        return int(self.lengths.max(initial=0))
 
     def row(self, row: int) -> list[str]:
         length = self.lengths[row]
         return self.text.slice(self.lengths[:row].sum(), length).to_pylist() + [""] * (self.width - length)
 
-    def column(self, column: int, rows: Ints) -> pd.Series:
-        """The column's text, indexed by row number counted from 1."""
+    def column(self, column: int, rows: Ints) -> pa.ChunkedArray:
         starts = np.cumsum(self.lengths) - self.lengths
-        positions = pa.array(starts[rows] + column, mask=self.lengths[rows] <= column)
-        return pd.Series(self.text.take(positions).fill_null("").to_pylist(), index=rows + 1, dtype=object)
+        return self.text.take(pa.array(starts[rows] + column, mask=self.lengths[rows] <= column)).fill_null(
+            ""
+        )
 
     def arrange(self, per_cell: np.ndarray, padding: float) -> np.ndarray:
         """Lay out one value per cell as a rectangle."""
@@ -78,19 +83,29 @@ def open_files(sources: Iterable[File | str | Path]) -> list[File]:
         raise DataError(f"Cannot open '{error.filename}': {error.strerror}. Check the path.") from error
 
 
-def read_cells(file: File, sheet: str | None = None) -> Cells:
-    """Split a file into cells. Its first bytes tell the format, since extensions are often wrong."""
-    if file.content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError("This is an old (.xls) or password-protected workbook. Save it as .xlsx or CSV.")
-    if file.content.startswith(b"PK\x03\x04"):
-        cells = _read_workbook(file.content, sheet)
-    elif file.content.startswith(b"PAR1"):
-        cells = _read_parquet(file.content)
-    else:
-        cells = _read_text(_unzip(file.content) if file.content.startswith(b"\x1f\x8b") else file.content)
-    if not pc.any(pc.not_equal(cells.text, "")).as_py():
-        raise DataError("The file is empty. Export it again.")
-    return cells
+def read_cells(file: File, sheet: str | None = None) -> Cells | pd.DataFrame:
+    """The cells of a text file or workbook. Formats that store names and types give a frame at once."""
+    content = file.content
+    try:
+        if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _read_workbook(content, sheet)
+        if content.startswith(b"PAR1"):
+            return _read_parquet(content)
+        if content.startswith((b"$FL", b"<stata_dta>")) or file.name.lower().endswith(".dta"):
+            return _read_statistics(content)
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_BYTES + 1)
+            _check_bytes(len(content))
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        pa.ArrowException,
+        OSError,
+        EOFError,
+        zlib.error,
+    ) as e:
+        raise DataError(f"The file is damaged, locked or no table ({e}). Export it again.") from e
+    return _read_text(content)
 
 
 def _check_bytes(size: int) -> None:
@@ -98,89 +113,92 @@ def _check_bytes(size: int) -> None:
         raise DataError(f"The data is larger than the limit of {MAX_FILE_MB} MB. Keep fewer rows or columns.")
 
 
-def _unzip(content: bytes) -> bytes:
-    try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError("The compressed file is damaged. Export it again.") from error
-    _check_bytes(len(unpacked))
-    return unpacked
-
-
 def _read_text(content: bytes) -> Cells:
-    content = content.removeprefix(b"# ")  # numpy.savetxt puts this before the names.
-
     def rows(separator: str) -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     def regularity(separator: str) -> int:
         try:
-            widths = Counter(len(row) for row in islice(rows(separator), _SAMPLE_ROWS) if row)
+            widths = Counter(len(row) for row in islice(rows(separator), 100) if row)
         except csv.Error:  # Under the wrong separator, a wide table's line is one enormous cell.
             return 0
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
         return count if width > 1 else 0
 
     check_size(content.count(b"\n") - 1, 1)
+    if (decoded := charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+        raise DataError("The file is not text in a known encoding. Save it as 'CSV UTF-8' or .xlsx.")
+    content = str(decoded).encode().removeprefix(b"# ")  # numpy.savetxt puts this before the names.
+    # The first of equals wins, and the comma comes last because it also occurs inside numbers.
+    separator = max("\t;|,", key=regularity)
+    if not regularity(separator):
+        separator = " " if regularity(" ") else ","
     try:
-        # The first of equals wins, and the comma comes last because it also occurs inside numbers.
-        separator = max("\t;|,", key=regularity)
-        if not regularity(separator):
-            separator = " " if regularity(" ") else ","
         return Cells(*_collect(rows(separator)), separator=separator)
-    except UnicodeDecodeError as error:
-        raise DataError("The file is not UTF-8 text. Save it as 'CSV UTF-8', .xlsx or Parquet.") from error
     except csv.Error as error:
         raise DataError("The file is not a table, or a quotation mark is never closed. Check it.") from error
 
 
 def _read_workbook(content: bytes, sheet: str | None) -> Cells:
-    import openpyxl  # Slow to import, and most files are CSV.
+    archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+    if archive:
+        _check_bytes(sum(part.file_size for part in archive.infolist()) // 4)  # Three quarters is markup.
+    book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+    if sheet not in (None, *book.sheet_names):
+        raise DataError(f"There is no sheet '{sheet}'. Choose among {list_names(book.sheet_names)}.")
+    visible = [
+        page.name for page in book.sheets_metadata if page.visible == calamine.SheetVisibleEnum.Visible
+    ]
+    names = [sheet] if sheet else visible or book.sheet_names
+    pages = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    size = {name: min(page.height, 100) * page.width for name, page in pages.items()}
+    sheet = next(name for name in names if 2 * size[name] >= max(size.values()))
+    part = f"xl/worksheets/sheet{book.sheet_names.index(sheet) + 1}.xml"
+    if archive and part in archive.namelist() and (formula := _UNCOMPUTED.search(archive.read(part))):
+        raise DataError(
+            f"Cell {formula[1].decode()} of sheet '{sheet}' has a formula but no stored result. "
+            "Open the workbook in Excel or LibreOffice and save it, which computes the results."
+        )
+    check_size(pages[sheet].total_height, pages[sheet].total_width, MAX_FILE_COLUMNS)
+    rows = pages[sheet].to_python(skip_empty_area=False)
+    is_number = np.array([type(cell) is float for row in rows for cell in row], dtype=bool)
+    text = ([str(c).removesuffix(".0") if type(c) is float else str(c) for c in row] for row in rows)
+    return Cells(*_collect(text), "", is_number, (sheet, *(n for n in book.sheet_names if n != sheet)))
 
+
+def _read_parquet(content: bytes) -> pd.DataFrame:
+    facts = pq.read_metadata(pa.BufferReader(content))
+    check_size(facts.num_rows, facts.num_columns, MAX_FILE_COLUMNS)
+    _check_bytes(sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups)))
+    if any(pa.types.is_nested(kind) for kind in facts.schema.to_arrow_schema().types):
+        raise DataError("Some cells hold lists or records. Give each value a column of its own.")
+    # As dictionaries, so that text which repeats is held once.
+    frame = pq.ParquetFile(pa.BufferReader(content), read_dictionary=facts.schema.names).read().to_pandas()
+    if frame.index.names != [None] or frame.index.dtype.kind != "i":
+        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    return frame
+
+
+def _read_statistics(content: bytes) -> pd.DataFrame:
+    """SPSS and Stata. Their declared missing values become gaps, and fully labelled codes become labels."""
     try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        _check_bytes(unpacked // 4)  # Three quarters of a sheet is markup.
-        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        filled = {}
-        for page in book.worksheets:
-            page.reset_dimensions()  # Some writers state a wrong size, which would cut the table short.
-            sample = islice(page.values, _SAMPLE_ROWS)
-            filled[page.title] = sum(cell is not None for row in sample for cell in row)
-        if sheet is None:
-            sheet = next(name for name, count in filled.items() if 2 * count >= max(filled.values()))
-        elif sheet not in filled:
-            raise DataError(f"There is no sheet '{sheet}'. Choose among {list_names(filled)}.")
-        rows = (["" if cell is None else str(cell) for cell in row] for row in book[sheet].values)
-        return Cells(*_collect(rows), sheets=(sheet, *(name for name in filled if name != sheet)))
-    except DataError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
-        raise DataError("This is not a readable workbook. Save it as .xlsx or CSV, unzipped.") from error
-
-
-def _read_parquet(content: bytes) -> Cells:
+        import pyreadstat
+    except ImportError as error:
+        raise DataError("SPSS and Stata files need one more package: pip install pyreadstat.") from error
+    read = pyreadstat.read_sav if content.startswith(b"$FL") else pyreadstat.read_dta
     try:
-        parquet = pq.ParquetFile(pa.BufferReader(content))
-        check_size(parquet.metadata.num_rows, parquet.metadata.num_columns, MAX_FILE_COLUMNS)
-        frame = parquet.read().to_pandas()
-        if frame.index.names != [None] or frame.index.dtype.kind != "i":
-            frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-        header = [frame.columns.get_level_values(level) for level in range(frame.columns.nlevels)]
-        columns = [
-            _as_text(column, [str(row[at]) for row in header]) for at, (_, column) in enumerate(frame.items())
-        ]
-    except (pa.ArrowException, OSError) as error:
-        raise DataError("This is not a readable Parquet table. Export it again.") from error
-    n_rows = len(header) + len(frame)
-    by_column = pa.chunked_array([part for column in columns for part in column], pa.string())
-    by_row = by_column.take(np.arange(len(by_column)).reshape(len(columns), n_rows).T.ravel())
-    return Cells(pc.utf8_trim_whitespace(by_row.fill_null("")), np.full(n_rows, len(columns)))
-
-
-def _as_text(column: pd.Series, header: list[str]) -> list[pa.Array]:
-    values = column if column.dtype.kind in "fiu" else column.astype(object).map(str, na_action="ignore")
-    return [pa.array(header), pa.array(values).cast(pa.string())]
+        _, facts = read(io.BytesIO(content), metadataonly=True)
+        check_size(facts.number_rows or 0, facts.number_columns or 0, MAX_FILE_COLUMNS)
+        frame, facts = read(io.BytesIO(content))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise OSError(error) from error
+    for name, labels in facts.variable_value_labels.items():
+        if frame[name].dropna().isin(labels).all():
+            levels = list(dict.fromkeys(labels[code] for code in sorted(labels)))
+            ordered = facts.variable_measure.get(name) in ("ordinal", "scale")
+            frame[name] = pd.Categorical(frame[name].map(labels), levels, ordered)
+    return frame
 
 
 def _collect(rows: Iterable[list[str]]) -> tuple[pa.ChunkedArray, Ints]:
@@ -193,5 +211,7 @@ def _collect(rows: Iterable[list[str]]) -> tuple[pa.ChunkedArray, Ints]:
         if len(pending) > 500_000:
             chunks.append(pa.array(pending, pa.string()))
             pending = []
-    chunks.append(pa.array(pending, pa.string()))
-    return pc.utf8_trim_whitespace(pa.chunked_array(chunks)), np.array(lengths, dtype=int)
+    text = pc.utf8_trim_whitespace(pa.chunked_array([*chunks, pa.array(pending, pa.string())]))
+    if not pc.any(pc.not_equal(text, "")).as_py():
+        raise DataError("The file is empty. Export it again.")
+    return text, np.array(lengths, dtype=int)

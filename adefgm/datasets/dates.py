@@ -1,5 +1,6 @@
-"""Dates as people and spreadsheets write them. Where day and month could swap, the user is asked."""
+"""Dates as people and spreadsheets write them. Where they read two ways, the user is asked."""
 
+import numpy as np
 import pandas as pd
 
 from adefgm.datasets.options import DATE_ORDERS, Question
@@ -15,44 +16,62 @@ DATE_PATTERN = (
 )
 """Matches lower-case text that is meant as a date, valid or not."""
 
-_DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.]\d{2,4}"
-_QUARTER = r"^(\d{4})-?[Qq]([1-4])$"
-_TIME_ZONE = r"(\d:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|[+-]\d\d:?\d\d|(?![AP]M)[A-Z]{2,4})$"
+_THREE_NUMBERS = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)$"
+_ZONE = (
+    r"^(.*?\d:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm])?) ?(?![AP]M)([A-Z]{1,4})?(?:([+-]\d\d?):?(\d\d)?)?$"
+)
+_ZONE_HOURS = {
+    "EST": -5,
+    "EDT": -4,
+    "CST": -6,
+    "CDT": -5,
+    "PST": -8,
+    "PDT": -7,
+    "BST": 1,
+    "CET": 1,
+    "CEST": 2,
+}
 
 
-def parse_dates(text: pd.Series, name: str, order: str | None) -> pd.Series:
-    """Convert a column indexed by row number. Times stay on the local clock, so no day shifts."""
+def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str]) -> pd.Series:
+    """Convert a column indexed by row number. Times with a zone are put in UTC, unless there is one a day."""
     spellings = text.drop_duplicates()
-    starts = spellings.str.replace(
-        _QUARTER, lambda found: f"{found[1]}-{3 * int(found[2]) - 2:02}", regex=True
+    zone = spellings.str.extract(_ZONE)
+    local = zone[0].fillna(spellings)
+    local = local.str.replace(
+        r"^(\d{4})-?[Qq]([1-4])$", lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True
     )
-    in_utc = pd.to_datetime(starts, format="ISO8601", errors="coerce", utc=True)
-    # Whole days in UTC that were saved on a western clock would otherwise land a day early.
-    whole_days = (in_utc == in_utc.dt.normalize()).all()
-    local = starts if whole_days else starts.str.replace(_TIME_ZONE, r"\1", regex=True)
-    dates = pd.Series(pd.NaT, index=local.index, dtype="datetime64[us]")
-    day_first = _is_day_first(local, name, order)
-    for layout in ("ISO8601", "%b-%y", "mixed"):
-        # Only the day-and-month spellings may be swapped: 2024/01/02 never is.
-        todo = local[dates.isna()]
-        parsed = pd.to_datetime(
-            todo, format=layout, dayfirst=day_first and layout == "mixed", errors="coerce", utc=True
-        )
-        dates[todo.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
+    dates = _in_best_order(local, name, order)
     if dates.isna().any():
         raise not_a_date(spellings[dates.isna()], name)
+
+    # A spreadsheet set to the other order swaps day and month wherever it can, and leaves the rest.
+    parts = {"year": dates.dt.year, "month": dates.dt.day, "day": dates.dt.month}
+    swapped = (pd.to_datetime(parts, errors="coerce") + (dates - dates.dt.normalize())).fillna(dates)
+    if order is None and (dates.dt.day > 12).any() and 10 * _disorder(swapped) < _disorder(dates):
+        notes.append(f"Day and month were swapped in some dates of '{name}', and have been put back.")
+        dates = swapped
+
+    hours = zone[2].astype(float).fillna(zone[1].map(_ZONE_HOURS).astype(float)).fillna(0)
+    in_utc = dates - pd.to_timedelta(60 * hours + np.sign(hours) * zone[3].astype(float).fillna(0), "min")
+    # Whole days in UTC that were saved on a western clock would otherwise land a day early.
+    if hours.any() and ((in_utc == in_utc.dt.normalize()).all() or not dates.dt.normalize().is_unique):
+        notes.append("Times are given in UTC.")
+        dates = in_utc
     return pd.Series(dates.to_numpy()[pd.Index(spellings).get_indexer(text)], index=text.index)
 
 
-def dates_from_numbers(numbers: pd.Series) -> pd.Series | None:
-    """Read 20240131, 202401, a spreadsheet's day count or a Unix time; None if the range fits none."""
+def dates_from_numbers(numbers: pd.Series, named: bool) -> pd.Series | None:
+    """Read 20240131 or 202401, and in a column `named` as dates also a year, day count or Unix time."""
     low, high = numbers.min(), numbers.max()
     if 10_000 <= low <= high <= 80_000:
-        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
+        dates = pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
+        return dates if named or (high - low > len(dates) > 20 and dates.dt.day_of_week.max() < 5) else None
     for unit, per_second in (("s", 1), ("ms", 1000)):
-        if 1e8 <= low / per_second <= high / per_second <= 5e9:
+        if 1e8 <= low / per_second <= high / per_second <= 5e9 and (named or not (numbers % 60).any()):
             return pd.to_datetime(numbers, unit=unit)
-    for layout, year in (("%Y%m%d", 10_000), ("%Y%m", 100), ("%Y", 1)):
+    may_be_years = named or (numbers.diff().abs().dropna() == 1).all()
+    for layout, year in (("%Y%m%d", 10_000), ("%Y%m", 100), ("%Y", 1))[: 3 if may_be_years else 2]:
         if 1700 <= low / year <= high / year <= 2200:
             dates = pd.to_datetime(numbers.map("{:.10g}".format), format=layout, errors="coerce")
             return dates if dates.count() == numbers.count() else None
@@ -64,7 +83,7 @@ def not_a_date(cells: pd.Series, name: str) -> DataError:
     found = f"'{cells.iloc[0]}'" if cells.iloc[0] else "nothing"
     return DataError(
         f"Column '{name}' has {found} in row {cells.index[0]}, where a date belongs. "
-        "Write it like 2024-01-31, or delete the row."
+        "Write it like 2024-01-31, delete the row, or set the date column to none."
     )
 
 
@@ -72,26 +91,42 @@ def show_date(moment: pd.Timestamp) -> str:
     return str(moment).removesuffix(" 00:00:00")
 
 
-def _is_day_first(text: pd.Series, name: str, order: str | None) -> bool:
-    parts = text.str.extract(_DAY_AND_MONTH).dropna()
-    first, second = parts[0].astype(int), parts[2].astype(int)
-    if order is None:
-        if (first > 12).any() or (len(parts) and (parts[1] == ".").all() and (second <= 12).all()):
-            order = "day-first"
-        elif (second > 12).any() or (first == second).all():
-            order = "month-first"
-        else:
-            raise Question(
-                f"In column '{name}', '{text[(first != second).idxmax()]}' could have the day or the month "
-                "first. Say which.",
-                "date_order",
-                DATE_ORDERS,
-            )
-    impossible = (second if order == "day-first" else first) > 12
-    if impossible.any():
-        row = impossible.idxmax()
-        raise DataError(
-            f"Column '{name}' is read {order}, which '{text[row]}' in row {row} cannot be. "
-            "Use one order throughout, best 2024-01-31."
+def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
+    """Of the orders of day, month and year that give the most dates, the one that keeps the rows in time."""
+    parts = text.str.extract(_THREE_NUMBERS).dropna()
+    others, readings = _parse(text.drop(parts.index)), {}
+    if parts.empty:
+        return others
+    for each, places in zip(DATE_ORDERS, ((3, 2, 0), (3, 0, 2), (0, 2, 3)), strict=True):
+        year, month, day = (parts[at].astype(int) for at in places)
+        year = year.where(year > 99, year + np.where(year < 69, 2000, 1900))
+        days = pd.to_datetime({"year": year, "month": month, "day": day.clip(upper=32)}, errors="coerce")
+        clock = _parse(("2000-01-01" + parts[4]).str.strip()) - pd.Timestamp("2000-01-01")
+        readings[each] = pd.concat([others, days + clock]).reindex(text.index)
+    valid = [each for each in readings if readings[each].count() == max(r.count() for r in readings.values())]
+    if (parts[1] == ".").all() and "day-first" in valid:
+        valid = [each for each in valid if each != "month-first"]
+    least = min(_disorder(readings[each]) for each in valid)
+    valid = (
+        [order] if order else [each for each in valid if least > 0.05 or _disorder(readings[each]) == least]
+    )
+    if (unclear := (readings[valid[0]] - readings[valid[-1]]).abs() > pd.Timedelta(0)).any():
+        cell = text[unclear.idxmax()]
+        raise Question(
+            f"In column '{name}', '{cell}' could be {' or '.join(valid)}. Say which.", "date_order", valid
         )
-    return order == "day-first"
+    return readings[valid[0]]
+
+
+def _parse(text: pd.Series) -> pd.Series:
+    dates = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
+    for layout in ("ISO8601", "%b-%y", "mixed"):
+        parsed = pd.to_datetime(text[dates.isna()], format=layout, errors="coerce", utc=True)
+        dates[parsed.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
+    return dates
+
+
+def _disorder(dates: pd.Series) -> float:
+    """The share of steps that go against the general direction."""
+    steps = np.diff(dates.dropna().to_numpy()).astype(float)
+    return min((steps > 0).sum(), (steps < 0).sum()) / max(len(steps), 1)

@@ -12,17 +12,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from adefgm.datasets.cells import MAX_FILE_COLUMNS, File, open_files
-from adefgm.datasets.columns import read_columns
+from adefgm.datasets.cells import File, open_files
+from adefgm.datasets.columns import Table, join_on_dates, read_table
 from adefgm.datasets.dataset import Dataset
 from adefgm.datasets.dates import show_date
-from adefgm.datasets.groups import bundled_companies, read_groups, tidy_groups
+from adefgm.datasets.gaps import without_gaps
+from adefgm.datasets.groups import Groups, bundled_companies, read_groups, split_groups, tidy_groups
 from adefgm.datasets.layouts import to_wide
 from adefgm.datasets.options import KINDS, Question, ReadOptions
 from adefgm.datasets.quotes import is_price_field
-from adefgm.datasets.returns import dropped_notes, log_returns, unusable_columns
+from adefgm.datasets.returns import changes, dropped_notes, log_returns, unusable_columns
 from adefgm.errors import DataError
-from adefgm.table.checking import MAX_COLUMNS, check_size, check_table, list_names, refuse_matrix
+from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, list_names
+from adefgm.table.kinds import kind_of, with_kinds
+
+_TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +34,13 @@ class Reading:
     """What was understood of the files. It can be shown even when no network can be fitted to it."""
 
     values: pd.DataFrame
-    """The numbers as written, a column per series, oldest first when dated."""
+    """The values as written, a column per variable, oldest first when dated."""
     kind: str
-    """One of prices, returns, observations."""
+    """One of prices, levels, returns, observations."""
     title: str
-    layout: str
-    fields: tuple[str, ...]
-    """The columns each series had to choose from, such as Open and Close; the one used comes first."""
-    file_columns: tuple[str, ...]
-    sheets: tuple[str, ...]
-    groups: dict[str, str]
+    source: Table
+    """The first file's layout, columns and sheets."""
+    groups: Groups
     dropped: dict[str, str]
     """Column to the reason it was left out."""
     notes: tuple[str, ...]
@@ -49,47 +50,55 @@ class Reading:
     @property
     def summary(self) -> str:
         """One sentence: size, kind, dates and layout."""
-        n_rows, n_columns = self.values.shape
-        parts = [f"Read {n_rows:,} rows of {self.kind} in {n_columns:,} column{'s' * (n_columns != 1)}"]
-        if isinstance(self.values.index, pd.DatetimeIndex):
-            parts.append(f"from {show_date(self.values.index[0])} to {show_date(self.values.index[-1])}")
-        source = f", using '{self.fields[0]}'" if self.fields else ""
-        return f"{' '.join(parts)} ({self.layout}{source})." + " Prices become log returns." * (
-            self.kind == "prices"
-        )
+        (n_rows, n_columns), index = self.values.shape, self.values.index
+        size = f"{n_rows:,} rows of {self.kind} in {n_columns:,} column{'s' * (n_columns != 1)}"
+        span = f" from {show_date(index[0])} to {show_date(index[-1])}" if index.dtype.kind == "M" else ""
+        field = f", using '{self.source.fields[0]}'" if self.source.fields else ""
+        return f"Read {size}{span} ({self.source.layout}{field}).{_TREATMENTS.get(self.kind, '')}"
 
     @cached_property
     def dataset(self) -> Dataset:
         """The table to fit, or a DataError that says why there is none."""
-        if self.values.shape[1] == 1 and self.fields:
-            raise DataError(
-                f"There is only one series, '{self.values.columns[0]}', and a network needs at least 2. "
-                "Add a file for each ticker."
-            )
-        table, notes = log_returns(self.values) if self.kind == "prices" else (self.values, [])
+        table, notes = self.values, list[str]()
+        if table.shape[1] == 1 and self.source.fields:
+            raise DataError(f"There is only one series, '{table.columns[0]}'. Add a file for each ticker.")
+        if self.kind in _TREATMENTS:
+            steps, notes = (log_returns if self.kind == "prices" else changes)(table.select_dtypes(float))
+            table = steps.join(table.select_dtypes("category"))[table.columns]
         unusable = unusable_columns(table)
-        notes = [*self.notes, *dropped_notes(self.dropped | unusable), *notes]
-        table = table.drop(columns=list(unusable))
+        table, left_out = table.drop(columns=list(unusable)), dropped_notes(self.dropped | unusable)
         if table.shape[1] < 2:
-            reasons = " ".join(dropped_notes(self.dropped | unusable))
-            raise DataError(f"A network needs at least 2 columns of numbers that vary. {reasons}".strip())
-        if (keep := self.options.most_variable) and keep < table.shape[1]:
-            notes.append(f"Kept the {keep:,} most variable of {table.shape[1]:,} columns.")
-            table = _most_variable(table, keep)
+            raise DataError(" ".join(["A network needs at least 2 columns that vary.", *left_out]))
+        notes, numbers = [*self.notes, *left_out, *notes], table.select_dtypes(float)
+        if (keep := self.options.most_variable) and keep < numbers.shape[1]:
+            notes.append(f"Kept the {keep:,} most variable of {numbers.shape[1]:,} numeric columns.")
+            with np.errstate(all="ignore"):  # An infinite cell stays, to be named by the check.
+                table = table.drop(
+                    columns=numbers.var().fillna(np.inf).nsmallest(numbers.shape[1] - keep).index
+                )
         if table.shape[1] > MAX_COLUMNS:
             raise DataError(f"A fit takes at most {MAX_COLUMNS:,} columns. Keep the most variable ones.")
-        table = check_table(table)
-        if n_missing := int(np.isnan(table.to_numpy()).sum()):
-            notes.append(f"Missing cells: {n_missing:,}, in {list_names(table.columns[table.isna().any()])}.")
+        table = table.loc[
+            check_table(
+                table.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
+            ).index
+        ]
+        table.attrs = self.values.attrs
+        for kind in ("ordinal", "nominal"):
+            if names := [name for name, c in table.select_dtypes("category").items() if kind_of(c) == kind]:
+                notes.append(f"{kind.capitalize()} columns: {list_names(names, 12)}.")
+        if (n_missing := table.isna().sum()).any():
+            notes.append(
+                f"Missing cells: {n_missing.sum():,}, in {list_names(table.columns[n_missing > 0])}."
+            )
 
-        is_returns = self.kind != "observations"
-        groups = {name: self.groups[name] for name in table.columns if name in self.groups}
-        companies = bundled_companies(table.columns)
+        is_returns, companies = self.kind in ("prices", "returns"), bundled_companies(table.columns)
+        groups = {name: self.groups.of[name] for name in table.columns if name in self.groups.of}
         if not is_returns or 2 * len(companies) < table.shape[1]:
             companies = companies.iloc[:0]
         if not groups and len(companies):
             groups = companies["sector"].to_dict()
-            notes.append("Sectors come from the bundled list of 2012 S&P 500 tickers.")
+            notes.append("Sectors come from the bundled list of S&P 500 tickers.")
         if groups and (ungrouped := [name for name in table.columns if name not in groups]):
             notes.append(f"No group is known for {list_names(ungrouped)}.")
         labels = companies["company"].to_dict()
@@ -101,7 +110,7 @@ def read_files(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     groups: File | str | Path | None = None,
 ) -> Reading:
-    """Read CSV, TSV, Excel or Parquet files as one table; `.dataset.table` of the result is ready to fit.
+    """Read text, Excel, Parquet, SPSS or Stata files as one table; the result's `.dataset` is ready to fit.
 
     Several files are joined on their dates. `groups` is a file that gives each column's sector or other
     group. A file that can be read in two ways raises a Question, which `options` answers.
@@ -109,57 +118,63 @@ def read_files(
     opened = open_files([files] if isinstance(files, File | str | Path) else files)
     if not opened:
         raise DataError("No file was given.")
-    parts = []
-    for file in opened:
+    opened, groups_file = split_groups(opened) if groups is None else (opened, open_files([groups])[0])
+    tables = _read_tables(opened, options)
+    values = join_on_dates([table.frame for table in tables]) if tables[0].dated else tables[0].frame
+    check_names(values.columns)
+
+    dropped = {name: why for table in tables for name, why in table.dropped.items()}
+    known = {*values.columns, *(name for table in tables for name in table.names)}
+    if unknown := [
+        name for name in (*options.drop, *options.kinds, *options.adjust_for) if name not in known
+    ]:
+        raise DataError(f"There is no column {list_names(unknown)}. Check the spelling.")
+    kinds = {**options.kinds, **dict.fromkeys(options.drop, "ignore")}
+    for name, text in values.select_dtypes("category").items():
+        values[name] = without_gaps(text)
+    keep = [*options.adjust_for, *filter(None, [tables[0].person])]
+    values, left_out = with_kinds(values, {name: kinds[name] for name in kinds if name in values}, keep)
+
+    notes = [note for table in tables for note in table.notes]
+    grouping = Groups(tidy_groups({name: group for table in tables for name, group in table.groups.items()}))
+    if groups_file is not None:
+        with _naming(groups_file):
+            grouping = read_groups(groups_file, values.columns, options)
+        place = "".join(f"sheet '{sheet}' of " for sheet in grouping.sheets[:1]) + Path(groups_file.name).name
+        notes.append(f"Groups come from '{grouping.columns[0]}' in {place}.")
+    used_fields = dict.fromkeys(table.fields[0] for table in tables if table.fields)
+    notes += [f"The files give different columns: {list_names(used_fields)}."] * (len(used_fields) > 1)
+    kind = options.kind or ("prices" if any(map(is_price_field, used_fields)) else _guess_kind(values))
+    title = Path(opened[0].name).name if len(opened) == 1 else f"{len(opened)} files"
+    code = "from adefgm.datasets import ReadOptions, read_files\n\n"
+    code += f"table = read_files({[file.name for file in opened]!r}, {options!r}).dataset.table"
+    return Reading(
+        values, kind, title, tables[0], grouping, dropped | left_out, (*dict.fromkeys(notes),), options, code
+    )
+
+
+def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:
+    tables = []
+    for file in files:
         with _naming(file):
-            parts.append(read_columns(file, options))
-            if len(opened) > 1 and parts[-1].date_column is None:
+            tables.append(read_table(file, options))
+    # Files with the same column names hold one series each, which is named after its file.
+    uses = Counter(name for table in tables for name in set(table.frame.columns))
+    for file, table, name in zip(files, tables, _series_names(files), strict=True):
+        with _naming(file):
+            to_wide(
+                table, options, name, all(uses[column] > 1 for column in table.frame.select_dtypes(float))
+            )
+            if len(files) > 1 and not table.dated:
                 raise DataError(
                     "There are no dates to join the files on. Add them, or merge the files into one."
                 )
-
-    # Files with the same column names hold one series each, which is named after its file.
-    uses = Counter(name for part in parts for name in set(part.numbers.columns))
-    wides = []
-    for file, part, name in zip(opened, parts, _series_names(opened), strict=True):
-        with _naming(file):
-            shares_names = all(uses[column] > 1 for column in part.numbers.columns)
-            wides.append(to_wide(part, options, name, shares_names))
-    values = _join([wide.table for wide in wides])
-
-    file_columns = tuple(dict.fromkeys(name for part in parts for name in part.names))
-    if unknown := [name for name in options.drop if name not in (*file_columns, *values.columns)]:
-        raise DataError(f"There is no column {list_names(unknown)} to leave out. Check the spelling.")
-    dropped = dict.fromkeys(options.drop, "you chose to")
-    for part, wide in zip(parts, wides, strict=True):
-        dropped |= part.dropped | wide.dropped
-    values = values.drop(columns=list(options.drop), errors="ignore")
-    refuse_matrix(values.to_numpy())
-
-    known_groups = tidy_groups({name: group for wide in wides for name, group in wide.groups.items()})
-    if groups is not None:
-        (groups_file,) = open_files([groups])
-        with _naming(groups_file):
-            known_groups = read_groups(groups_file, values.columns)
-    used_fields = dict.fromkeys(wide.fields[0] for wide in wides if wide.fields)
-    notes = [note for part in parts for note in part.notes]
-    if len(used_fields) > 1:
-        notes.append(f"The files give different columns: {list_names(used_fields)}.")
-    return Reading(
-        values,
-        kind=options.kind or ("prices" if any(map(is_price_field, used_fields)) else _guess_kind(values)),
-        title=Path(opened[0].name).name if len(opened) == 1 else f"{len(opened)} files",
-        layout=wides[0].layout,
-        fields=wides[0].fields,
-        file_columns=file_columns,
-        sheets=parts[0].sheets,
-        groups=known_groups,
-        dropped=dropped,
-        notes=tuple(dict.fromkeys(notes)),
-        options=options,
-        code="from adefgm.datasets import ReadOptions, read_files\n\n"
-        f"table = read_files({[file.name for file in opened]!r}, {options!r}).dataset.table",
-    )
+            frame, told = table.frame, options.date_column or len(files) > 1 or table.fields
+            repeats = table.dated and not told and frame.index.has_duplicates
+            if repeats and (options.kind or _guess_kind(frame)) == "observations":
+                table.dropped[frame.index.name] = "its dates repeat, so the rows are no time series"
+                table.frame = frame.reset_index(drop=True)
+    return tables
 
 
 @contextmanager
@@ -174,7 +189,9 @@ def _naming(file: File) -> Iterator[None]:
 
 def _series_names(files: list[File]) -> list[str]:
     """File names less the words they all share: yahoo_AAPL.csv and yahoo_XOM.csv give AAPL and XOM."""
-    stems = [re.sub(r"(\.(csv|tsv|txt|xlsx|parquet|gz))+$", "", Path(f.name).name, flags=re.I) for f in files]
+    stems = [
+        re.sub(r"(\.(csv|tsv|txt|xlsx?|ods|parquet|gz))+$", "", Path(f.name).name, flags=re.I) for f in files
+    ]
     words = [re.split(r"[_ ]+", stem) for stem in stems]
     start = len(os.path.commonprefix(words))  # noqa: RUF071 (lists of words, not paths)
     end = len(os.path.commonprefix([each[::-1] for each in words]))  # noqa: RUF071
@@ -182,52 +199,32 @@ def _series_names(files: list[File]) -> list[str]:
     return short if all(short) else stems
 
 
-def _join(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    if not isinstance(tables[0].index, pd.DatetimeIndex):
-        return tables[0]
-    names = pd.Index([name for table in tables for name in table.columns])
-    if names.has_duplicates:
-        raise DataError(
-            f"More than one file gives {list_names(names[names.duplicated()])}. Keep one of them."
-        )
-    # Daily files stamp their rows with different times of day, or none.
-    if all(table.index.normalize().is_unique for table in tables):
-        tables = [table.set_axis(table.index.normalize()) for table in tables]
-    n_dates = len(np.unique(np.concatenate([table.index.to_numpy() for table in tables])))
-    check_size(n_dates, len(names), MAX_FILE_COLUMNS)
-    return pd.concat(tables, axis=1, sort=True).sort_index()
-
-
 def _guess_kind(values: pd.DataFrame) -> str:
-    """Prices are positive and move by small steps from where they were; returns are small, around zero."""
-    dated = isinstance(values.index, pd.DatetimeIndex)
-    sample = values.iloc[:, :200].where(lambda table: table.abs() < 1e100).dropna(how="all")
-    sample = sample.loc[:, (sample.count() > 2) & (sample.min() < sample.max())]
-    if sample.empty:
+    """Prices and levels move by small steps, and prices stay above zero. Returns are small, around zero."""
+    dated, numbers = isinstance(values.index, pd.DatetimeIndex), values.select_dtypes(float).iloc[:, :200]
+    sample = numbers.where(numbers.abs() < 1e100).dropna(how="all")
+    sample = sample.loc[:, sample.nunique() > min(11, len(sample) / 2)]  # Ratings are never prices.
+    if 2 * sample.shape[1] <= values.iloc[:, :200].shape[1]:
         return "observations"
-    logs = np.log(sample.where(sample > 0))
-    # Medians, so that one bad price cannot change the verdict. Independent rows give a ratio near 1.4.
-    step = logs.ffill().diff().where(logs.notna()).abs().median()
-    ratio = (step / (logs - logs.median()).abs().median()).median()
-    if ((sample < 0).sum() / sample.count()).median() < 0.05 and step.median() < 0.15:
+    (_, ratio), logs = _steps(sample), np.log(sample.where(sample > 0))
+    # One price of 0 is a slip, but a series that walks down to 0 is no price.
+    walks_to_zero = (sample.where(sample > 0).min() < 5 * sample.diff().abs().mean()) & (sample.min() <= 0)
+    if dated and ratio < 0.4 and (walks_to_zero | (sample.max() <= 0)).any():
+        return "levels"
+    step, ratio = _steps(logs)
+    if ((sample < 0).sum() / sample.count()).median() < 0.05 and step < 0.15:
         if dated and ratio < 0.9:
             return "prices"
-        if dated and ratio < 1.1 + 10 / len(sample):
-            raise Question(
-                "These could be prices, or observations to use as they stand. Say which.", "kind", KINDS
+        if ratio < 1.1 + 10 / len(sample) if dated else 0 < ratio < 0.3 and len(sample) >= 30:
+            message = (
+                "These could be prices (oldest first, if undated), or observations to use as they stand."
             )
-        if not dated and 0 < ratio < 0.3 and len(sample) >= 30:
-            raise Question(
-                "The rows have no dates, but follow one another like prices. Say whether they are prices "
-                "(oldest first) or observations to use as they stand.",
-                "kind",
-                KINDS,
-            )
+            raise Question(f"{message} Say which.", "kind", KINDS)
     centred = (sample.mean().abs() / sample.std()).median() < 0.5
     return "returns" if dated and centred and sample.abs().median().median() < 0.1 else "observations"
 
 
-def _most_variable(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    with np.errstate(all="ignore"):
-        variance = table.var().fillna(np.inf).to_numpy()  # An infinite cell stays, to be named by the check.
-    return table.iloc[:, np.sort(np.argsort(-variance, kind="stable")[:count])]
+def _steps(table: pd.DataFrame) -> tuple[float, float]:
+    """The median step between rows, and its ratio to the spread, which is near 1.4 for independent rows."""
+    step = table.ffill().diff().where(table.notna()).abs().median()
+    return step.median(), (step / (table - table.median()).abs().median()).median()

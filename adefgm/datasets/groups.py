@@ -2,34 +2,38 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from adefgm.datasets.bundled import stock_directory
-from adefgm.datasets.cells import File, read_cells
-from adefgm.datasets.numbers import MISSING_WORDS
+from adefgm.datasets.cells import Cells, File, read_cells
+from adefgm.datasets.dates import DATE_PATTERN
+from adefgm.datasets.numbers import MISSING
+from adefgm.datasets.options import ReadOptions
 from adefgm.errors import DataError
 from adefgm.table.checking import list_names
 
-GROUP_NAME = re.compile(r"(gics.?)?(sector|group|category|industry|cluster|class)s?", re.I)
+GROUP_NAME = re.compile(r"sector|group|category|industry|cluster|\bclass", re.I)
 _SPACING = re.compile(r"[\s_,]|(?<=[a-z])-(?=[a-z])")
-_UNKNOWN = (*MISSING_WORDS, "#n/a", "unknown")
 # Yahoo's names and today's GICS names for the bundle's sectors.
 _SYNONYMS = {
-    "technology": "informationtechnology",
-    "tech": "informationtechnology",
-    "it": "informationtechnology",
-    "financialservices": "financials",
-    "financial": "financials",
-    "finance": "financials",
-    "consumercyclical": "consumerdiscretionary",
-    "consumerdefensive": "consumerstaples",
-    "basicmaterials": "materials",
-    "communicationservices": "telecommunicationsservices",
-    "telecommunicationservices": "telecommunicationsservices",
-    "telecommunications": "telecommunicationsservices",
+    "informationtechnology": "technology|tech|it",
+    "financials": "financialservices|financial|finance",
+    "consumerdiscretionary": "consumercyclical",
+    "consumerstaples": "consumerdefensive",
+    "materials": "basicmaterials",
+    "telecommunicationsservices": "(tele)?communicationservices|telecommunications",
 }
+
+
+class Groups(NamedTuple):
+    of: dict[str, str]
+    columns: tuple[str, ...] = ()
+    """The columns that the groups could come from, and likewise the sheets; the one used comes first."""
+    sheets: tuple[str, ...] = ()
 
 
 def tidy_groups(groups: Mapping[str, object]) -> dict[str, str]:
@@ -38,7 +42,7 @@ def tidy_groups(groups: Mapping[str, object]) -> dict[str, str]:
     tidy = {}
     for name, group in groups.items():
         text = " ".join(str(group).split())
-        if (key := group_key(text)) not in _UNKNOWN:
+        if not re.fullmatch(f"{MISSING}|none|unknown", key := group_key(text)):
             tidy[name] = spelling.setdefault(key, text)
     return tidy
 
@@ -46,7 +50,7 @@ def tidy_groups(groups: Mapping[str, object]) -> dict[str, str]:
 def group_key(group: str) -> str:
     """What all spellings of one group have in common."""
     key = _SPACING.sub("", group.casefold().replace("&", "and"))
-    return _SYNONYMS.get(key, key)
+    return next((name for name, others in _SYNONYMS.items() if re.fullmatch(others, key)), key)
 
 
 def bundled_companies(names: Iterable[str]) -> pd.DataFrame:
@@ -56,34 +60,58 @@ def bundled_companies(names: Iterable[str]) -> pd.DataFrame:
     return directory.loc[[name.upper() for name in known]].set_axis(known)
 
 
-def read_groups(file: File, names: Iterable[str]) -> dict[str, str]:
+def split_groups(files: list[File]) -> tuple[list[File], File | None]:
+    """Set apart the groups among several files: the smallest that lists names, with no dates on top."""
+    for file in sorted(files, key=lambda file: len(file.content)) if len(files) > 1 else ():
+        with suppress(DataError):
+            text = as_text(file, None, 20)[0].map(str.lower)
+            is_date = text.map(lambda cell: bool(re.match(DATE_PATTERN, cell)))
+            names = text.where(~is_date & text.map(lambda cell: cell[:1].isalpha()))
+            if len(text) > 1 and not is_date.iloc[0].any() and (names.nunique() > 0.7 * len(text)).any():
+                return [other for other in files if other is not file], file
+    return files, None
+
+
+def read_groups(file: File, names: Iterable[str], options: ReadOptions) -> Groups:
     """Read a table with a row per variable: its name in one column and its group in another."""
-    cells = read_cells(file)
     name_of = {_fold(name): name for name in names}
-    if cells.width < 2 or cells.width > 100:
-        raise DataError("A file of groups needs a row per variable and two columns: its name and its group.")
-    table = pd.DataFrame({at: cells.column(at, np.arange(len(cells.lengths))) for at in range(cells.width)})
-    matched = table.map(lambda cell: name_of.get(_fold(cell)))
+    for sheet in [options.groups_sheet] if options.groups_sheet else as_text(file, None, 1)[1] or [None]:
+        table, sheets = as_text(file, sheet, 60_000)
+        matched = table.map(lambda cell: name_of.get(_fold(cell)))
+        if table.shape[1] > 1 and matched.count().any():
+            break
+    else:
+        raise DataError(
+            f"None of the data's columns ({list_names(name_of.values())}) is listed with a group."
+        )
     key = matched.nunique().idxmax()
     is_listed = matched[key].notna()
-    if not is_listed.any():
-        raise DataError(
-            f"None of the data's columns ({list_names(name_of.values())}) is listed. Check the names."
-        )
-
-    others = table.drop(columns=key)
-    above = others.iloc[: is_listed.to_numpy().argmax()].head(10)
-    headed = [at for at in others if above[at].map(GROUP_NAME.fullmatch).any()]
-    variety = others[is_listed].nunique()
-    column = headed[0] if headed else variety.where(variety > 1, np.inf).idxmin()
-
-    listed = pd.Series(tidy_groups(others.loc[is_listed, column].to_dict()), dtype=object)
+    above = table.iloc[: is_listed.argmax()].head(10)
+    heads = above.loc[(above != "").sum(axis=1).idxmax()] if len(above) else [""] * table.shape[1]
+    headed = {heads[at] or f"column {at + 1}": at for at in table if at != key}
+    variety = table[is_listed].nunique().replace(1, np.inf)
+    # A column named like a group goes first, and otherwise the one with the fewest different values.
+    columns = sorted(headed, key=lambda head: 0 if GROUP_NAME.search(head) else variety[headed[head]])
+    if (column := options.groups_column or columns[0]) not in headed:
+        raise DataError(f"There is no column '{column}' of groups. Choose among {list_names(columns)}.")
+    listed = pd.Series(tidy_groups(table.loc[is_listed, headed[column]].to_dict()), dtype=object)
     by_name = listed.groupby(matched[key], sort=False)
     if len(conflicts := by_name.nunique().loc[lambda count: count > 1]):
         raise DataError(
             f"{list_names(conflicts.index)} is listed in more than one group. Keep one row for it."
         )
-    return by_name.first().to_dict()
+    return Groups(by_name.first().to_dict(), tuple(dict.fromkeys([column, *columns])), sheets)
+
+
+def as_text(file: File, sheet: str | None, n_rows: int) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The top left corner of a file as it is written, and its sheets."""
+    cells = read_cells(file, sheet)
+    if not isinstance(cells, Cells):
+        return pd.DataFrame([list(cells.columns[:100]), *cells.iloc[:n_rows, :100].to_numpy()]).map(str), ()
+    rows = np.arange(len(cells.lengths))[:n_rows]
+    return pd.DataFrame(
+        {at: cells.column(at, rows).to_pylist() for at in range(cells.width)[:100]}
+    ), cells.sheets
 
 
 def _fold(name: str) -> str:

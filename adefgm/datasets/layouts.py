@@ -1,163 +1,157 @@
-"""Bringing wide, long, two-level and one-ticker files to one shape: a column per series."""
+"""Bringing wide, long, turned and one-ticker files to one shape: a column per variable."""
 
 import re
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from adefgm.datasets.cells import MAX_FILE_COLUMNS
-from adefgm.datasets.columns import TICKER_NAME, Columns
+from adefgm.datasets.columns import Table
 from adefgm.datasets.dates import DATE_PATTERN, parse_dates, show_date
 from adefgm.datasets.groups import GROUP_NAME
-from adefgm.datasets.options import ReadOptions
-from adefgm.datasets.quotes import is_one_ticker, rank_fields, split_flat_names
+from adefgm.datasets.options import DIRECTIONS, Question, ReadOptions
+from adefgm.datasets.quotes import count_fields, find_close, is_price_field, rank_fields, split_names
 from adefgm.errors import DataError
 from adefgm.table.checking import check_names, check_size
+from adefgm.table.kinds import as_nominal
 
+_TICKER_NAME = re.compile(r"(stock.?)?(ticker|symbol|tic|permno|isin|cusip|ric)s?", re.I)
 _VARIABLE_NAME = re.compile(r"variable|name|series|key|measure|feature", re.I)
+_FEATURE = r"(?i)\W*(gene|probe|transcript|protein|otu|asv|taxon|feature|variable|ens[a-z]*g)"
+_SAMPLE = re.compile(r"(sample|subject|patient|participant|mouse|cell|rep|gsm|srr|tcga)[\W_]*\d", re.I)
 
 
-@dataclass(frozen=True)
-class Wide:
-    table: pd.DataFrame
-    layout: str
-    """How the file was arranged, in words."""
-    fields: tuple[str, ...] = ()
-    """The columns each series had to choose from, if it had several; the one used comes first."""
-    groups: dict[str, str] = field(default_factory=dict)
-    dropped: dict[str, str] = field(default_factory=dict)
-
-
-def to_wide(columns: Columns, options: ReadOptions, series_name: str, one_of_several: bool) -> Wide:
-    """`series_name` names the file's series if it holds just one. `one_of_several` says that it must."""
-    numbers, dated = columns.numbers, columns.date_column is not None
-    names = list(numbers.columns)
+def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several: bool) -> None:
+    """Rearrange `table`. `series_name` names a single series, which it must hold if `one_of_several`."""
+    frame, numbers = table.frame, table.frame.select_dtypes(float)
+    names, chosen = list(numbers.columns), options.value_column
+    as_quotes = table.dated and options.kind != "observations"
     if not names:
-        raise DataError("There is no column of numbers. Give a table with a column per variable.")
-    if columns.tickers:
-        wide = _from_two_levels(numbers, names, columns.tickers, options.value_column)
-    elif _has_dates_across(columns) and options.date_column is None:
-        wide = _from_rows(columns, options.date_order)
-    elif (long := _from_long(columns, options.value_column)) is not None:
-        wide = long
-    elif dated and options.kind != "observations" and (flat := split_flat_names(names)):
-        wide = _from_two_levels(numbers, *flat, options.value_column)
-    elif (
-        one_of_several
-        or options.value_column
-        or (dated and options.kind != "observations" and is_one_ticker(names))
+        return
+    _refuse_matrix(frame, numbers)
+    if not table.dated and _has_variables_in_rows(frame, names, options):
+        _turn(table, options)
+    elif (as_quotes or "|" in names[0]) and (split := split_names(names)):
+        _pick_field(table, *split, chosen, "several columns a ticker")
+    elif (key := _series_key(frame, table.dated)) is not None:
+        n_fields = count_fields(names)
+        are_series = len(names) == 1 or (
+            as_quotes and (_TICKER_NAME.fullmatch(key) or 2 * n_fields > len(names))
+        )
+        if are_series or chosen or not table.dated:
+            _pivot(table, key, chosen)
+        else:
+            table.person, table.frame = key, frame.reset_index(drop=True)
+            table.notes.append(f"Each '{key}' has many rows. Adjust for it to see the links within one.")
+    elif table.dated:
+        # LOW and OPEN are tickers too, so it takes several such names.
+        n_fields, priced = count_fields(names), any(map(is_price_field, names))
+        close = None if priced or not as_quotes else find_close(numbers)
+        named = n_fields >= max(3, len(names) / 4) or (priced and n_fields == len(names))
+        if one_of_several or chosen or close or (as_quotes and (named or (priced and find_close(numbers)))):
+            _pick_field(table, names, [series_name] * len(names), chosen or close, "one series a file")
+
+
+def _refuse_matrix(frame: pd.DataFrame, numbers: pd.DataFrame) -> None:
+    values = np.nan_to_num(numbers.to_numpy())
+    is_square = 2 < len(values) == values.shape[1]
+    triangular = is_square and not (np.tril(values, -1).any() and np.triu(values, 1).any())
+    if (
+        triangular
+        or (is_square and np.allclose(values, values.T))
+        or frame.iloc[:, :1].isin(list(numbers)).all(axis=None)
     ):
-        table = _from_two_levels(numbers, names, [series_name] * len(names), options.value_column)
-        wide = Wide(table.table, "one series a file", table.fields)
-    else:
-        wide = Wide(numbers, "a column per variable", dropped=dict.fromkeys(columns.labels, "it holds text"))
-    _refuse_repeats(wide.table, columns.date_column or "header")
-    return wide
+        raise DataError(
+            "This is a correlation or covariance matrix. Give the observations behind it, one to a row."
+        )
 
 
-def _from_two_levels(
-    numbers: pd.DataFrame, fields: list[str], tickers: list[str], chosen: str | None
-) -> Wide:
-    choices = list(dict.fromkeys(fields))
-    ranked = rank_fields(choices, chosen)
-    # yfinance adds an empty Adj Close for tickers that failed, so empty fields come last.
-    has_values = numbers.notna().any().to_numpy()
+def _has_variables_in_rows(frame: pd.DataFrame, names: list[str], options: ReadOptions) -> bool:
+    if options.variables_in is not None:
+        return options.variables_in == "rows"
+    first = frame.iloc[:, 0]
+    if first.dtype == "category" and all(re.match(DATE_PATTERN, name.lower()) for name in names):
+        return options.date_column is None
+    # Numbers look the same either way up, so only the labels can tell.
+    is_label = first.dtype == "category" or (first % 1 == 0).all()
+    if not is_label or first.nunique() < 0.9 * len(first) or len(names) < 8:
+        return False
+    label = str(first.iloc[0]).removesuffix(".0")
+    features = bool(
+        re.match(_FEATURE + "(s?([\\W_]|$)|id)", first.name) or re.match(_FEATURE + r"[\W_]?\d", label)
+    )
+    samples = 2 * sum(bool(_SAMPLE.match(name)) for name in names) > len(names)
+    if features != samples and (first.dtype == "category" or not re.match(_FEATURE, names[-1])):
+        message = f"The variables could be the columns ('{names[-1]}') or the rows ('{label}'). Say which."
+        raise Question(message, "variables_in", DIRECTIONS)
+    return features and samples
+
+
+def _turn(table: Table, options: ReadOptions) -> None:
+    first, rest = table.frame.iloc[:, 0], table.frame.iloc[:, 1:]
+    table.dropped |= dict.fromkeys(rest.select_dtypes("category"), "it describes the variables")
+    turned = rest.select_dtypes(float).T.set_axis([str(name).removesuffix(".0") for name in first], axis=1)
+    table.frame, table.layout = turned.reset_index(drop=True), "a row per variable"
+    if len(turned) and turned.index.str.lower().str.match(DATE_PATTERN).all():
+        dates = parse_dates(pd.Series(turned.index, dtype=object), "header", options.date_order, table.notes)
+        table.frame = turned.set_axis(pd.DatetimeIndex(dates))
+
+
+def _pick_field(table: Table, fields: list[str], tickers: list[str], chosen: str | None, layout: str) -> None:
+    numbers = table.frame.select_dtypes(float)
+    ranked = rank_fields(list(dict.fromkeys(fields)), chosen)
     candidates = [at for at, name in enumerate(fields) if name in ranked]
     check_names(pd.Index([f"{tickers[at]} {fields[at]}" for at in candidates]))
-    best: dict[str, int] = {}
-    for at in sorted(candidates, key=lambda at: (not has_values[at], ranked.index(fields[at]))):
+    # yfinance adds an empty Adj Close for tickers that failed, so empty fields come last.
+    is_empty, best = numbers.isna().all().to_numpy(), dict[str, int]()
+    for at in sorted(candidates, key=lambda at: (is_empty[at], ranked.index(fields[at]))):
         best.setdefault(tickers[at], at)
     used = fields[next(iter(best.values()))]
     order = [ticker for ticker in dict.fromkeys(tickers) if ticker in best]
-    table = numbers.iloc[:, [best[ticker] for ticker in order]].set_axis(order, axis=1)
-    dropped = {ticker: f"it has no '{used}'" for ticker in tickers if ticker not in best}
-    return Wide(table, "several columns a ticker", _used_first(used, choices), dropped=dropped)
+    table.frame = numbers.iloc[:, [best[ticker] for ticker in order]].set_axis(order, axis=1)
+    table.dropped |= {ticker: f"it has no '{used}'" for ticker in tickers if ticker not in best}
+    table.layout, table.fields = layout, tuple(dict.fromkeys([used, *fields]))
 
 
-def _has_dates_across(columns: Columns) -> bool:
-    undated = columns.date_column is None and columns.labels.shape[1] > 0
-    return undated and all(re.match(DATE_PATTERN, name.lower()) for name in columns.numbers)
-
-
-def _from_rows(columns: Columns, date_order: str | None) -> Wide:
-    dates = parse_dates(pd.Series(columns.numbers.columns, dtype=object), "header", date_order)
-    names = list(columns.labels.iloc[:, 0])
-    table = pd.DataFrame(
-        columns.numbers.to_numpy().T, index=pd.DatetimeIndex(dates, name="date"), columns=names
-    )
-    return Wide(table, "a row per series, dates across")
-
-
-def _from_long(columns: Columns, chosen: str | None) -> Wide | None:
-    """Pivot a file with a row per series and date (or sample), if it is one."""
-    keys = _long_keys(columns)
-    if keys is None:
-        return None
-    rows, name_column = keys
-    numbers = columns.numbers.drop(
-        columns=[rows.name] if columns.date_column is None else [], errors="ignore"
-    )
-    check_names(numbers.columns)
-    used = rank_fields(list(numbers.columns), chosen)[0]
-    series = _one_spelling(columns.labels[name_column]).to_numpy()
-    if (series == "").any():
-        raise DataError(f"Column '{name_column}' has empty cells. Name the series on every row.")
-    pairs = pd.MultiIndex.from_arrays([rows, series])
-    if pairs.has_duplicates:
-        when, name = pairs[pairs.duplicated()][0]
-        raise DataError(f"'{name}' has more than one row for {show_date(when)}. Keep one of them.")
-    (row_at, index), (column_at, names) = pd.factorize(rows), pd.factorize(series)
-    check_size(len(index), len(names), MAX_FILE_COLUMNS)
-    values = np.full((len(index), len(names)), np.nan)
-    values[row_at, column_at] = numbers[used]
-    group_columns = [name for name in columns.labels if GROUP_NAME.fullmatch(name) and name != name_column]
-    return Wide(
-        pd.DataFrame(
-            values, index=index.rename(rows.name) if columns.date_column else None, columns=list(names)
-        ),
-        f"a row per '{name_column}' and '{rows.name}'",
-        _used_first(used, list(numbers.columns)),
-        groups=dict(zip(series, columns.labels[group_columns[0]], strict=True)) if group_columns else {},
-    )
-
-
-def _long_keys(columns: Columns) -> tuple[pd.Index, str] | None:
-    """What identifies a row of the wide table, and the column that names the series."""
-    labels, numbers = columns.labels, columns.numbers
-    if columns.date_column is None:
-        others = pd.concat([labels, numbers], axis=1)
-        named = [name for name in labels if _VARIABLE_NAME.fullmatch(name) or TICKER_NAME.fullmatch(name)]
-        if others.shape[1] != 3 or not named or not others.columns.is_unique:
-            return None
-        rows = pd.Index(others.drop(columns=named[0]).iloc[:, 0])
-        return (rows, named[0]) if 2 * rows.nunique() <= len(rows) and not rows.hasnans else None
-    if named := [name for name in labels if TICKER_NAME.fullmatch(name)]:
-        return numbers.index, named[0]
-    if numbers.index.duplicated().mean() > 0.25:
-        for name in labels:
-            repeats = pd.MultiIndex.from_arrays([labels.index, labels[name]]).duplicated().mean()
-            if repeats < 0.05 and 2 * labels[name].nunique() <= len(labels):
-                return numbers.index, name
+def _series_key(frame: pd.DataFrame, dated: bool) -> str | None:
+    """The column that says which series or person a row belongs to, if the file is long."""
+    check_names(frame.columns)
+    text = list(frame.select_dtypes("category"))
+    tickers = sorted(filter(_TICKER_NAME.fullmatch, frame), key=lambda n: (frame[n].hasnans, n not in text))
+    if not dated:
+        named = [name for name in text if _VARIABLE_NAME.fullmatch(name) or name in tickers]
+        rows = frame.drop(columns=named[:1]).iloc[:, 0] if named and frame.shape[1] == 3 else None
+        is_long = rows is not None and 2 * rows.nunique() <= len(rows) and not rows.hasnans
+        return named[0] if is_long and frame.dtypes.iloc[-1] == "float64" else None
+    repeats = frame.index.duplicated().mean() > 0.25
+    for name in dict.fromkeys(tickers + text):
+        fits = repeats or (name in tickers and name in text and count_fields(list(frame)))
+        pairs = pd.MultiIndex.from_arrays([frame.index, frame[name]])
+        if fits and 2 * frame[name].nunique() <= len(frame) and pairs.duplicated().mean() < 0.05:
+            return name
     return None
 
 
-def _one_spelling(names: pd.Series) -> pd.Series:
-    """aapl, AAPL. and AAPL are one series, under the most frequent of these."""
-    spellings = names.value_counts().index.to_series()
-    keys = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    return names.map(spellings.groupby(keys).transform("first"))
-
-
-def _used_first(used: str, fields: list[str]) -> tuple[str, ...]:
-    return (used, *(name for name in fields if name != used))
-
-
-def _refuse_repeats(table: pd.DataFrame, date_column: str) -> None:
-    check_names(table.columns)
-    if table.index.has_duplicates:
-        repeated = show_date(table.index[table.index.duplicated()][0])
-        raise DataError(
-            f"Column '{date_column}' has {repeated} more than once. Keep one row a date, "
-            "or set the date column to none if the rows are not a time series."
-        )
+def _pivot(table: Table, key: str, chosen: str | None) -> None:
+    rest = table.frame.drop(columns=key)
+    rest = rest if table.dated else rest.set_index(rest.columns[0])
+    fields = list(rest.select_dtypes(float))
+    used = rank_fields(fields, chosen)[0]
+    if table.frame[key].hasnans:
+        raise DataError(f"Column '{key}' has empty cells. Name the series on every row.")
+    series = as_nominal(table.frame[key]).astype(str).to_numpy()
+    if (pairs := pd.MultiIndex.from_arrays([rest.index, series])).has_duplicates:
+        when, name = pairs[pairs.duplicated()][0]
+        raise DataError(f"'{name}' has more than one row for {show_date(when)}. Keep one of them.")
+    (row_at, index), (column_at, names) = pd.factorize(rest.index), pd.factorize(series)
+    check_size(len(index), len(names), MAX_FILE_COLUMNS)
+    values = np.full((len(index), len(names)), np.nan)
+    values[row_at, column_at] = rest[used]
+    table.frame = pd.DataFrame(values, index=index if table.dated else None, columns=list(names))
+    table.layout, table.fields = (
+        f"a row per '{key}' and '{rest.index.name}'",
+        tuple(dict.fromkeys([used, *fields])),
+    )
+    for name in list(filter(GROUP_NAME.search, rest.select_dtypes("category")))[:1]:
+        table.groups = dict(zip(series, rest[name], strict=True))
+        table.notes.append(f"Groups come from the column '{name}'.")

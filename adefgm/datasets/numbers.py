@@ -6,30 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from adefgm.arrays import Bools, Floats
+from adefgm.arrays import Bools, Floats, Ints
 from adefgm.datasets.cells import Cells
 from adefgm.datasets.dates import DATE_PATTERN
 from adefgm.datasets.options import DECIMAL_MARKS, Question
 
-MISSING_WORDS = (
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "nat",
-    "<na>",
-    "null",
-    "none",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "..",
-    "?",
-)
-_SPREADSHEET_ERROR = r"^#(n/a.*|[a-z/0]+[!?])$"
+MISSING = r"|na|n/a|n\.a\.|nan|nat|<na>|null|--?|–|—|\.\.?|\?|#n/a.*|#[a-z/0]+[!?]"
+"""Lower-case cells that stand for nothing, spreadsheet errors among them."""
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _CURRENCY = r"(us|r|c|a|hk)?\p{Sc}|^(usd|eur|gbp|chf|jpy|cad|aud) ?|(usd|eur|gbp|chf|jpy|cad|aud|kr|zł)$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?(e[+-]?\d+)?$"
@@ -43,7 +26,8 @@ class Numbers(NamedTuple):
 
     values: Floats
     is_date: Bools
-    is_word: Bools
+    words: Ints
+    """Above 0 for a word, and the same for the same word."""
     decimal: str
 
 
@@ -51,32 +35,25 @@ def parse_numbers(cells: Cells, decimal: str | None) -> Numbers:
     """Classify and convert every cell. `decimal` settles only those, like 1,234, that read both ways."""
     text = cells.text
     plain = _matches(text, _PLAIN)
-    values = np.full(len(text), np.nan)
-    is_date, is_word = np.zeros((2, len(text)), dtype=bool)
+    values, is_date, words = np.full(len(text), np.nan), np.zeros(len(text), bool), np.zeros(len(text), "i4")
     # Where commas may be decimal, a plain 1.234 may be a thousand and needs the closer look too.
-    european = (
+    if (
         cells.separator == ";"
         or decimal == "comma"
         or _matches(text.filter(~plain), r"^\W*\d[\d.]*,\d").any()
-    )
-    if european:
-        plain &= ~_matches(text, r"\.")
+    ):
+        plain &= ~_matches(text, r"\.") | cells.is_number
     values[plain] = text.filter(plain).cast(pa.float64()).to_numpy()
 
     rest = text.filter(~plain).combine_chunks().dictionary_encode()
     spellings, positions = pc.utf8_normalize(rest.dictionary, "NFKC"), rest.indices.to_numpy()
     numbers, decimal = _convert(spellings, decimal, cells.separator)
     lower = pc.utf8_lower(spellings)
-    missing = _is_in(lower, MISSING_WORDS) | _matches(lower, _SPREADSHEET_ERROR)
-    numbers[_is_in(lower, ("true", "yes"))] = 1
-    numbers[_is_in(lower, ("false", "no"))] = 0
     dated = np.isnan(numbers) & _matches(lower, DATE_PATTERN)
-    values[~plain] = numbers[positions]
-    is_date[~plain] = dated[positions]
-    is_word[~plain] = (np.isnan(numbers) & ~dated & ~missing)[positions]
-    return Numbers(
-        cells.arrange(values, np.nan), cells.arrange(is_date, 0), cells.arrange(is_word, 0), decimal
-    )
+    is_word = np.isnan(numbers) & ~dated & ~_matches(lower, f"^({MISSING})$")
+    values[~plain], is_date[~plain] = numbers[positions], dated[positions]
+    words[~plain] = is_word[positions] * (positions + 1)
+    return Numbers(cells.arrange(values, np.nan), cells.arrange(is_date, 0), cells.arrange(words, 0), decimal)
 
 
 def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[Floats, str]:
@@ -86,7 +63,7 @@ def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[
     bare = pc.utf8_lower(_replace(spellings, rf"(\d) ?[{''.join(_SCALES)}](\)?)$", r"\1\2"))
     for pattern, replacement in (
         (_CURRENCY, ""),
-        (r"^\s*\((.*)\)$", r"-\1"),
+        (r"^\s*\((.*)\)$|^([\d.,]+)-$", r"-\1\2"),
         (r"^\s*[-−–]\s*", "-"),
         (r"[ '’](\d{3})", r"\1"),
         (r"^\s+|\s+$", ""),
@@ -125,10 +102,6 @@ def _find_decimal(ambiguous: pa.Array, sure_point: bool, sure_comma: bool, separ
 
 def _matches(text: pa.Array, pattern: str) -> Bools:
     return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
-
-
-def _is_in(text: pa.Array, words: tuple[str, ...]) -> Bools:
-    return np.array(pc.is_in(text, pa.array(words)), dtype=bool)
 
 
 def _replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:

@@ -1,13 +1,15 @@
 """What a user can tell the file reader, and how the reader asks when a file could mean two things."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from adefgm.errors import DataError
 
-KINDS = ("prices", "returns", "observations")
-DATE_ORDERS = ("day-first", "month-first")
+KINDS = ("prices", "levels", "returns", "observations")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
 DECIMAL_MARKS = ("point", "comma")
+DIRECTIONS = ("columns", "rows")
+CHOICES = {"kind": KINDS, "date_order": DATE_ORDERS, "decimal": DECIMAL_MARKS, "variables_in": DIRECTIONS}
 NO_DATES = "none"
 
 
@@ -16,7 +18,7 @@ class ReadOptions:
     """Corrections to what the reader works out by itself. None leaves a point to the reader."""
 
     kind: str | None = None
-    """One of KINDS. Prices become log returns; the others are used as they stand."""
+    """One of KINDS. Prices become log returns and levels become changes; the others stay as they are."""
     date_column: str | None = None
     """A column's name, or NO_DATES."""
     date_order: str | None = None
@@ -32,18 +34,30 @@ class ReadOptions:
     """Columns to leave out."""
     most_variable: int | None = None
     """Keep only this many columns, those of the largest variance."""
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Column to numeric, ordinal, nominal or ignore."""
+    missing: Sequence[str] = ()
+    """Further words and numbers that stand for a missing value."""
+    variables_in: str | None = None
+    """One of DIRECTIONS."""
+    adjust_for: Sequence[str] = ()
+    """Columns that the fit will hold fixed, and that are therefore not left out as ids."""
+    groups_column: str | None = None
+    groups_sheet: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "drop", (self.drop,) if isinstance(self.drop, str) else tuple(self.drop))
-        for option, allowed in (("kind", KINDS), ("date_order", DATE_ORDERS), ("decimal", DECIMAL_MARKS)):
+        for option in ("drop", "missing", "adjust_for"):
+            given = [value] if isinstance(value := getattr(self, option), str | int | float) else value
+            object.__setattr__(self, option, tuple(map(str, given)))
+        for option, allowed in CHOICES.items():
             if getattr(self, option) not in (None, *allowed):
                 raise DataError(f"'{getattr(self, option)}' is no {option}. Choose {' or '.join(allowed)}.")
         if self.most_variable is not None and self.most_variable < 2:
             raise DataError("Keep at least 2 of the most variable columns.")
 
     def __repr__(self) -> str:
-        changed = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
-        return f"ReadOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
+        changed = [f"{name}={value!r}" for name, value in vars(self).items() if value not in (None, (), {})]
+        return f"ReadOptions({', '.join(changed)})"
 
 
 class Question(DataError):

@@ -21,33 +21,48 @@ def log_returns(prices: pd.DataFrame, weekly: bool = False) -> tuple[pd.DataFram
     notes = _jump_notes(prices)
     if weekly:
         prices = prices.resample("W-FRI").last()
-    priced = prices.notna()
+    table, calendar_notes = changes(np.log(prices))
+    return table, notes + calendar_notes
+
+
+def changes(levels: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Each row less the one before, among the dates that the series share."""
+    notes, priced = [], levels.notna()
     listed = priced.cummax() & priced[::-1].cummax()[::-1]
     shared = 2 * priced.sum(axis=1) > listed.sum(axis=1)
+    if isinstance(levels.index, pd.DatetimeIndex):  # Stocks among coins would otherwise lose every Monday.
+        days = levels.index.day_of_week
+        trades, could = priced.groupby(days).sum(), listed.groupby(days).sum()
+        closed = ((trades == 0) & (could > 2)).loc[:, (trades > 0).sum() >= 5].any(axis=1)
+        shared &= ~closed[days].to_numpy()
     if n_skipped := int((~shared & priced.any(axis=1)).sum()):
         notes.append(
-            f"Skipped {n_skipped:,} of the dates, on which half or more of the series had no price; "
-            "the next return spans the gap for all of them."
+            f"Skipped {n_skipped:,} of the dates, on which a market was closed or half of the series had no "
+            "value; the next change spans the gap for all of them."
         )
-    prices, priced = prices[shared], priced[shared]
+    priced = priced[shared]
     for word, in_order in (("Starting late", priced), ("Ending early", priced[::-1])):
         partial = in_order.loc[:, in_order.any() & ~in_order.head(1).any()]
         if partial.shape[1]:
             shown = [f"{name} ({_when(edge)})" for name, edge in partial.iloc[:, :5].idxmax().items()]
             more = f" and {partial.shape[1] - 5:,} more" if partial.shape[1] > 5 else ""
             notes.append(f"{word}: {', '.join(shown)}{more}. The other series keep their whole history.")
-    return np.log(prices).diff().iloc[1:], notes
+    return levels[shared].diff().iloc[1:], notes
 
 
 def unusable_columns(table: pd.DataFrame) -> dict[str, str]:
     """The columns that no estimator could use, each with the reason."""
     if len(table) < MIN_ROWS:
         return {}  # The fault is the table's, not any column's.
+    if not table.select_dtypes("category").columns.empty:
+        table = table.apply(
+            lambda column: column.cat.codes.where(column.notna()) if column.dtype == "category" else column
+        )
     counts, constant = table.count(), table.min() == table.max()
     reasons = dict.fromkeys(table.columns[constant], "it is constant")
     reasons |= dict.fromkeys(table.columns[counts < MIN_ROWS], f"it has fewer than {MIN_ROWS} values")
     reasons |= dict.fromkeys(table.columns[counts == 0], "it is empty")
-    twins = find_twins(table.to_numpy(), table.columns)
+    twins = find_twins(table.to_numpy(dtype=float), table.columns)
     return {name: f"it repeats '{first}'" for name, first in twins.items()} | reasons
 
 
@@ -56,7 +71,7 @@ def dropped_notes(dropped: dict[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in dropped.items():
         by_reason.setdefault(reason, []).append(name)
-    return [f"Left out {list_names(names)}: {reason}." for reason, names in by_reason.items()]
+    return [f"Left out {list_names(names, 40)}: {reason}." for reason, names in by_reason.items()]
 
 
 def _refuse_impossible(prices: pd.DataFrame) -> None:
@@ -67,7 +82,7 @@ def _refuse_impossible(prices: pd.DataFrame) -> None:
         raise DataError(
             f"Column '{prices.columns[column]}' has the price {values[row, column]:g} "
             f"({_when(prices.index[row])}), but prices are finite and above zero. "
-            "Correct it, leave the column out, or do not read the table as prices."
+            "Correct it, leave the column out, or read the table as levels."
         )
 
 

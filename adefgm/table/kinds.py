@@ -1,11 +1,13 @@
 """The kind of each column, from its values: a number, a ranked answer, a category, or no variable."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
+from adefgm.arrays import Ints
 from adefgm.errors import DataError
 from adefgm.table.scales import NON_ANSWER, scale_places
 
@@ -14,8 +16,7 @@ MAX_LEVELS = 60
 """Text with more different values than this is taken for names or free text."""
 IGNORED = "you asked to leave it out"
 
-# Measured whole numbers are hardly ever all different, and packed as a counter is, over this many rows.
-_COUNTER_ROWS = 20
+_COUNTER_ROWS = 20  # In fewer rows, a counter cannot be told from a measurement.
 _SHUFFLED = "it gives each row a number of its own, like an id"
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|(subject|participant|respondent|person|patient)([\W_]?(id|no|number))?)"
@@ -30,7 +31,8 @@ def with_kinds(
 
     Numeric columns become float64, ordinal ones ordered Categoricals and nominal ones unordered Categoricals
     with sorted levels. `kinds` sets a column's kind by hand. Columns in `keep` are never left out as ids.
-    Columns are named by their text, so the key "3" stands for the column 3.
+    Columns are named by their text, so the key "3" stands for the column 3. The result remembers the kinds
+    that were set by hand, in `attrs`, so a second call leaves them alone.
     """
     names = [str(name) for name in frame.columns]
     kinds, keep = {str(name): kind for name, kind in kinds.items()}, {str(name) for name in keep}
@@ -40,11 +42,18 @@ def with_kinds(
         if kind not in KINDS:
             raise DataError(f"'{kind}' is no kind of column. Choose {', '.join(KINDS[:-1])} or {KINDS[-1]}.")
 
+    kinds = {name: kind for name, kind in frame.attrs.get("kinds", {}).items() if name in names} | kinds
     plain = (frame.dtypes == np.float64).to_numpy(dtype=bool) & ~pd.Index(names).isin(list(kinds))
     head = frame.iloc[:_COUNTER_ROWS, plain].to_numpy()
-    plain[plain] = ((head != np.round(head)) & ~np.isnan(head)).any(axis=0)  # Only whole numbers can be ids.
+    # Only whole numbers can be ids, and only those that are all different or are named so.
+    whole = ((head == np.round(head)) | np.isnan(head)).all(axis=0)
+    named = [bool(_ID_NAME.fullmatch(names[at])) for at in np.flatnonzero(plain)[whole]]
+    whole[whole] = np.array(named, dtype=bool) | (np.diff(np.sort(head[:, whole], axis=0), axis=0) != 0).all(
+        axis=0
+    )
+    plain[plain] = ~whole
     columns, left_out = {}, {}
-    for at in np.flatnonzero(~plain):
+    for at in np.flatnonzero(~plain).tolist():
         name, column = names[at], frame.iloc[:, at]
         typed = _typed(column, name, kinds.get(name), name in keep)
         if isinstance(typed, str):
@@ -57,7 +66,10 @@ def with_kinds(
     if columns:
         typed_columns = {at: columns.get(at, frame.iloc[:, at].array) for at in range(len(names))}
         frame = pd.DataFrame(typed_columns, index=frame.index).set_axis(frame.columns, axis=1)
-    return (frame.loc[:, [name not in left_out for name in names]] if left_out else frame), left_out
+    if left_out or kinds:
+        frame = frame.loc[:, [name not in left_out for name in names]]
+        frame.attrs = {"kinds": {name: kind for name, kind in kinds.items() if name not in left_out}}
+    return frame, left_out
 
 
 def kind_of(column: pd.Series) -> str:
@@ -76,14 +88,14 @@ def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Ser
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period"):
-        return _nominal(column) if keep or kind == "nominal" else "it holds dates or times"
+        return as_nominal(column) if keep or kind == "nominal" else "it holds dates or times"
     if kind == "nominal":
-        return _nominal(column)
+        return as_nominal(column)
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     if categorical and column.dtype.ordered and kind != "numeric":
         return column.cat.remove_unused_categories()
     if kind is None and pd.api.types.infer_dtype(column) == "boolean":
-        return _nominal(column)
+        return as_nominal(column)
     if column.dtype.kind in "fiub":
         return _from_numbers(column if column.dtype == np.float64 else column.astype(float), name, kind, keep)
     return _from_text(column, name, kind, keep)
@@ -91,21 +103,23 @@ def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Ser
 
 def _from_numbers(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
     if kind is not None:
-        return column if kind == "numeric" else _nominal(column).cat.as_ordered()
+        return column if kind == "numeric" else as_nominal(column).cat.as_ordered()
     values = column.to_numpy()
     values = values[~np.isnan(values)]
     if len(values) < _COUNTER_ROWS or (values != np.round(values)).any() or np.isinf(values).any():
         return column
-    if _ID_NAME.fullmatch(name) and column.nunique() >= 10:  # The name alone would also take a 1 to 5 item.
-        return _nominal(column) if keep else "it is an id"
-    if keep or not len(values) - 1 <= np.ptp(values) < 2 * len(values) or column.nunique() < len(values):
+    n_levels, n = column.nunique(), len(values)
+    if _ID_NAME.fullmatch(name) and n_levels >= 10:  # The name alone would also take a 1 to 5 item.
+        return as_nominal(column) if keep or n_levels <= min(MAX_LEVELS, n / 2) else "it is an id"
+    # Measurements over so narrow a range would have had five ties or more.
+    if keep or n_levels < n or np.ptp(values) >= n * max(2, n / 10):
         return column
     steps = np.diff(values)
     return "it counts the rows" if (steps > 0).all() or (steps < 0).all() else _SHUFFLED
 
 
 def _from_text(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
-    labels = _nominal(column)
+    labels = as_nominal(column)
     levels = labels.cat.categories
     counts = labels.value_counts(sort=False).to_numpy()
     numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
@@ -140,15 +154,26 @@ def _from_text(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd
     return "it holds ids or free text"
 
 
-def _nominal(column: pd.Series) -> pd.Series:
+def as_nominal(column: pd.Series) -> pd.Series:
     """Sorted levels, so that the order in which they were given never matters."""
     codes, found = pd.factorize(column)
     levels = pd.Series(np.asarray(found, dtype=object))
     if pd.api.types.infer_dtype(levels) == "floating" and (levels % 1 == 0).all():
         levels = levels.map(int)
     elif pd.api.types.infer_dtype(levels) not in ("floating", "integer", "boolean"):
-        levels = levels.map(lambda level: str(level).strip() or None)
+        levels = _one_spelling(levels, np.bincount(codes[codes >= 0]))
     tidy = pd.Categorical(levels.infer_objects())
     return pd.Series(
         pd.Categorical.from_codes(np.append(tidy.codes, -1)[codes], dtype=tidy.dtype), column.index
     )
+
+
+def _one_spelling(levels: pd.Series, counts: Ints) -> pd.Series:
+    """Agree, agree and 'Agree.' are one level, under the most frequent of these. AA and Aa are two."""
+    written = levels.map(lambda level: " ".join(str(level).split()) or None).dropna()
+    plain = written.map(lambda level: unicodedata.normalize("NFKC", level).rstrip("."))
+    same = plain.map(lambda level: level if re.fullmatch(r"(?i)((\w)\2)+", level) else level.casefold())
+    ranked = pd.DataFrame({"written": written, "rarity": -counts[written.index]}).sort_values(
+        ["rarity", "written"]
+    )
+    return ranked["written"].groupby(same).transform("first").reindex(levels.index)

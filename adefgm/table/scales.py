@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 NON_ANSWER = re.compile(
     r"(i )?(do ?n[o'’]?t know|(prefer|rather) not to (say|answer)|would rather not say)|dk|refused|declined"
-    r"|no (answer|response)|not (applicable|answered|asked)|n/?a|missing|skipped|unknown",
+    r"|no (answer|response)|not (applicable|answered|asked)|n/?[ad]|missing|skipped|unknown",
     re.IGNORECASE,
 )
 """What a respondent says in place of an answer. It has no place on a scale."""
@@ -36,7 +36,7 @@ _LADDERS = [
     )
 ]
 # How far each word moves a quality from the middle of its scale.
-_DEGREES = {"not at all": -9, "not": -4, "not very": -2, "not so": -2, "not too": -2, "slightly": 1}
+_DEGREES = {"not at all": -9, "not": -4, "not very": -2, "not so": -2, "not too": -2, "slightly": 0.9}
 _DEGREES |= {"a little": 1, "mildly": 1, "somewhat": 2, "tend to": 2, "moderately": 3, "fairly": 3.2}
 _DEGREES |= {"quite": 3.4, "mostly": 3.6, "": 4, "very": 5, "strongly": 6, "extremely": 7}
 _DEGREES |= {"very strongly": 7, "definitely": 7, "totally": 8, "completely": 8}
@@ -45,7 +45,7 @@ _MIDDLE = re.compile(r"neutral|undecided|unsure|not sure|no opinion|neither( .*)
 _OPPOSITES = {"oppose": "support", "difficult": "easy", "false": "true", "negative": "positive"}
 # A numbered answer ("1 - Never") or a band ("18-24", "65+", "under 18").
 _NUMBERED = re.compile(
-    r"(?P<below>(<|under|less than) ?)?(?P<above>(>|over|more than) ?)?[$€£]?(?P<number>\d[\d,]*(\.\d+)?)"
+    r"(?P<below>(<|under|less than) ?)?(?P<above>(>|over|more than) ?)?[$€£]?(?P<number>\d+(,\d{3})*(\.\d+)?)"
     r"(k?\+|k? ?(-|–|to) ?[$€£]?[\d,.]+k?|k|[.):]? ?[-–=]? [^\d]+| ?[-–=] ?[^\d]+)?( [a-z ]+)?"
 )
 

@@ -75,7 +75,7 @@ def test_every_setting_and_reading_option_has_a_flag():
     parser = ArgumentParser()
     fit.add_arguments(parser)
     for field in (*fields(adefgm.Settings), *fields(ReadOptions)):
-        assert f"--{field.name.replace('_', '-')}" in parser.format_help()
+        assert f"--{field.name.replace('_', '-').replace('kinds', 'kind')}" in parser.format_help()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

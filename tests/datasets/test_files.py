@@ -72,6 +72,9 @@ SPELLINGS = {
     "dates across": PRICES.T.to_csv(),
     "a date column each": pd.concat([PRICES[[t]].reset_index() for t in PRICES], axis=1).to_csv(index=False),
     "two files joined": PRICES[:9].to_csv() + PRICES[9:].to_csv(),
+    "utf-16": CLEAN.encode("utf-16"),
+    "year first": dated("%y/%m/%d"),
+    "a second table": f"{CLEAN}\nYearly\n{CLEAN}",
     "gzip": gzip.compress(CLEAN.encode()),
     "parquet": PRICES.to_parquet(),
     "parquet, two levels": FIELDS.to_parquet(),
@@ -172,7 +175,7 @@ def with_cell(value):
         (with_cell(-3), "'JPM' has the price -3"),
         (with_cell(np.inf), "'JPM' has the price inf"),
         (NOISE.assign(b=NOISE.b.where(NOISE.index != 4, np.inf)).to_csv(), "Infinite.*'b'"),
-        (CLEAN.replace("2008-01-10", "2008-01-09"), "2008-01-09 more than once"),
+        (CLEAN.replace("2008-01-10", "2008-01-09"), "2008-01-09 is there more than once"),
         (CLEAN.replace("2008-01-10", "2008-02-30"), "'2008-02-30' in row 7"),
         (CLEAN.replace("2008-01-10", ""), "nothing in row 7"),
         (dated("%d/%m/%Y").replace("15/01", "01/15"), "01/15/2008"),
@@ -181,18 +184,13 @@ def with_cell(value):
         (CLEAN.replace("2008-01-10,", "2008-01-10,1,"), "Row 7 has more cells"),
         (NOISE.head(5).to_csv(), "at least 8 rows"),
         (PRICES.head(10).to_csv(), "could be prices"),
-        (f"{NOISE.to_csv()}\nYearly\n{NOISE.to_csv()}", "second table seems to start in row 24"),
-        (
-            pd.concat([PRICES.JPM.reset_index(), PRICES.XOM[1:].reset_index()], axis=1).to_csv(index=False),
-            "dates in columns 1 and 3 differ",
-        ),
         (NOISE.T.corr().to_csv(), "correlation or covariance matrix"),
         (NOISE.corr().to_csv(), "correlation or covariance matrix"),
         ("", "empty"),
         ("a,b\n", "no rows of numbers"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (b"PK\x03\x04 broken", "not a readable workbook"),
-        (b"PAR1 broken", "not a readable Parquet"),
+        (bytes(range(256)) * 9, "not text"),
+        (b"PK\x03\x04 broken", "damaged"),
+        (b"PAR1 broken", "damaged"),
         ("a,b\n" + "1,2\n" * 1_000_001, "limit of 1,000,000 rows"),
     ],
     ids=lambda value: str(value)[:24],
@@ -210,15 +208,15 @@ def test_the_size_limit_holds_before_and_after_unpacking(monkeypatch):
 
 
 def test_what_is_left_out_is_named_with_its_reason():
-    table = NOISE.assign(who="x", flat=1, blank=np.nan, twin=NOISE.a, d=NOISE.a**2)
+    table = NOISE.assign(who=list("abcdefghijklmnopqrst"), flat=1, blank=np.nan, twin=NOISE.a, d=NOISE.a**2)
     dataset = read(table.to_csv(index=False), drop=["d"]).dataset
     assert list(dataset.table.columns) == ["a", "b", "c"]
     assert set(dataset.notes) == {
-        "Left out 'who': it holds text.",
+        "Left out 'who': it holds ids or free text.",
         "Left out 'flat': it is constant.",
         "Left out 'blank': it is empty.",
         "Left out 'twin': it repeats 'a'.",
-        "Left out 'd': you chose to.",
+        "Left out 'd': you asked to leave it out.",
     }
 
 
@@ -247,7 +245,7 @@ def test_quarters_are_dates():
 
 
 def test_an_unreadable_sheet_leads_to_the_others():
-    content = workbook(notes=pd.DataFrame({"note": ["hello"] * 90}).set_index("note"), data=NOISE)
+    content = workbook(notes=pd.DataFrame(index=[f"note {row}" for row in range(90)]), data=NOISE)
     with pytest.raises(Question) as asked:
         read(content)
     assert (asked.value.option, asked.value.choices) == ("sheet", ("data",))
@@ -316,7 +314,7 @@ def test_an_odd_file_gives_a_table_or_a_data_error(base, n_rows, edits, options)
     try:
         reading = read("\n".join(map(",".join, rows)), **options)
         assert reading.summary.startswith("Read")
-        assert not np.isinf(reading.dataset.table.to_numpy()).any()
+        assert not np.isinf(reading.dataset.table.select_dtypes(float).to_numpy()).any()
     except DataError as error:
         assert str(error).endswith(".")
 

@@ -64,6 +64,18 @@ def test_text_booleans_and_categoricals_are_nominal_whatever_the_order_of_levels
     assert len(typed(drawn(["AA", "Aa", "aa", " aa "])).cat.categories) == 3
 
 
+def test_slips_of_spelling_are_one_level():
+    slips = ["agree", "Agree.", "\uff21gree", " Agree"]
+    column = typed([*drawn(["Agree", "Neutral", "Disagree"]), *slips])
+    assert list(column.cat.categories) == ["Disagree", "Neutral", "Agree"]
+    assert set(column.tail(4)) == {"Agree"}
+
+
+def test_kinds_set_by_hand_outlast_a_second_call():
+    table, _ = with_kinds(pd.DataFrame({"day": np.arange(N)}), {"day": "numeric"})
+    assert list(with_kinds(table)[0]) == ["day"]
+
+
 def test_ids_and_free_text_are_left_out_unless_kept():
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(
@@ -71,7 +83,7 @@ def test_ids_and_free_text_are_left_out_unless_kept():
             "X": np.arange(5001, 5001 + N),
             "shuffled": rng.permutation(N) + 1000.0,
             "code": [f"R{row}" for row in range(N)],
-            "subject": np.arange(N) // 6,
+            "subject": np.arange(N) * 2 // 3,
             "when": pd.date_range("2024-01-01", periods=N),
             "id": rng.integers(1, 6, N),
             "income": rng.choice(100_000, N, replace=False),

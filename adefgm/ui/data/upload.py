@@ -1,22 +1,38 @@
 """The picker's part for users' files: a dialog to upload them, see what was understood and correct it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 import streamlit as st
+from starlette.formparsers import MultiPartParser
 
 from adefgm.datasets import Dataset, File, Question, Reading, ReadOptions, read_files
-from adefgm.datasets.cells import MAX_FILE_MB
+from adefgm.datasets.cells import MAX_FILE_MB, Cells, read_cells
 from adefgm.datasets.dates import show_date
-from adefgm.datasets.options import DATE_ORDERS, DECIMAL_MARKS, KINDS, NO_DATES
+from adefgm.datasets.groups import as_text, split_groups
+from adefgm.datasets.header import to_frame
+from adefgm.datasets.options import CHOICES, NO_DATES
+from adefgm.datasets.returns import unusable_columns
 from adefgm.errors import DataError
+from adefgm.table.kinds import KINDS, kind_of
 from adefgm.ui.data.memory import dialog_button, remember
 from adefgm.ui.text import escape_markdown
 
+# The server would otherwise put an upload of more than 1 MB in a temporary file.
+MultiPartParser.spool_max_size = 2 * MAX_FILE_MB * 2**20
+
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
 _SLOW_COLUMNS = 500
+# Corrections that name columns lapse when another one changes what the columns are.
+_LAPSES: dict[str, dict[str, Any]] = {
+    "sheet": {"kinds": {}, "date_column": None, "value_column": None, "header_row": None},
+    "header_row": {"kinds": {}, "date_column": None, "value_column": None},
+    "variables_in": {"kinds": {}},
+    "groups_sheet": {"groups_column": None},
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,17 @@ class _Upload:
     options: ReadOptions = field(default_factory=ReadOptions)
     last_reading: Reading | None = field(default=None, compare=False)
     """Supplies the controls' choices while a wrong correction makes the files unreadable."""
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What there is to show and to choose from, whether or not the files could be read."""
+
+    preview: pd.DataFrame
+    kinds: pd.DataFrame
+    """A row per column: its name, its kind and a remark."""
+    names: Sequence[str]
+    sheets: Sequence[str]
 
 
 def pick_upload() -> Dataset:
@@ -57,28 +84,13 @@ def _close() -> None:
 
 @st.dialog("Your own files", width="large", on_dismiss=_close)
 def _dialog() -> None:
-    left, right = st.columns([3, 2])
-    left.file_uploader(
-        "Data: one table, or one file per ticker",
-        accept_multiple_files=True,
-        max_upload_size=MAX_FILE_MB,
-        key="upload_files",
-        help="CSV, TSV, Excel or Parquet, with prices, returns or any observations. Only you see them. "
-        "After you close this window, new files replace the earlier ones.",
-        on_change=_take_files,
-    )
-    right.file_uploader(
-        "Groups (optional)",
-        max_upload_size=10,
-        key="upload_groups",
-        help="A row per variable, with its name and its sector or other group.",
-        on_change=_take_groups,
-    )
     upload = _current()
+    _show_files(upload)
     if not upload.files:
         st.caption(
-            "Give each variable a column and each observation a row. Prices with dates become log returns. "
-            "Downloads from Yahoo, Nasdaq, Stooq and Investing.com work as they are."
+            "Give each variable a column and each observation a row. Columns may hold numbers, categories or "
+            "answers in words. Prices with dates become log returns, and downloads from Yahoo, Nasdaq, Stooq "
+            "and Investing.com work as they are."
         )
         return
 
@@ -90,54 +102,121 @@ def _dialog() -> None:
             "upload_reading", upload, lambda: read_files(upload.files, upload.options, upload.groups)
         )
         st.session_state["upload"] = upload = replace(upload, last_reading=reading)
-        verdict.markdown(escape_markdown(f"{reading.title}: {reading.summary}"))
+        verdict.markdown(escape_markdown(reading.summary))
         dataset = reading.dataset
     except Question as question:
         verdict.info(escape_markdown(str(question)))
         with verdict.container(horizontal=True):
             for at, choice in enumerate(question.choices):
+                is_gap = question.option == "missing"
                 st.button(
-                    escape_markdown(choice),
+                    escape_markdown(f"Read '{choice}' as missing" if is_gap else choice),
                     key=f"answer_{at}",
                     on_click=_correct,
-                    args=(question.option, choice),
+                    args=(question.option, (*upload.options.missing, choice) if is_gap else choice),
                 )
     except DataError as error:
         verdict.warning(escape_markdown(str(error)))
 
-    if reading is not None:
-        st.dataframe(_preview(reading), height=180, row_height=28)
+    outline = remember(
+        "upload_outline", upload, lambda: _outline(reading) if reading else _raw_outline(upload)
+    )
+    if not outline.preview.empty:
+        _show_columns(upload, outline)
     if dataset is not None:
-        st.caption("\n".join(f"- {escape_markdown(note)}" for note in _notes(upload, dataset)))
-    with st.expander("Correct the reading, or choose columns", key="upload_corrections"):
-        _show_corrections(upload)
+        slow = "So many columns take long to fit. You can keep only the most variable ones below."
+        notes = [*dataset.notes, *[slow] * (dataset.table.shape[1] > _SLOW_COLUMNS)]
+        st.caption("\n".join(f"- {escape_markdown(note)}" for note in notes))
+    _show_group_choices(upload)
+    with st.expander("Correct the reading", key="upload_corrections"):
+        _show_corrections(upload, outline)
     if accept.button("Use this table", type="primary", width="stretch", disabled=dataset is None):
         st.session_state["uploaded_dataset"] = dataset
         _close()
         st.rerun()
 
 
-def _show_corrections(upload: _Upload) -> None:
-    options, reading = upload.options, upload.last_reading
-    columns = reading.file_columns if reading else ()
+def _show_files(upload: _Upload) -> None:
+    """The uploaders only take files in. A new key empties them, and the files are listed below instead."""
+    turn = st.session_state.get("upload_turn", 0)
+    left, right = st.columns([3, 2])
+    left.file_uploader(
+        "Data: one table, or one file per ticker",
+        accept_multiple_files=True,
+        max_upload_size=MAX_FILE_MB,
+        key=f"upload_files_{turn}",
+        help="CSV, TSV, Excel, OpenDocument, Parquet, SPSS or Stata. Only you see them. New files replace "
+        "the earlier ones, except that files of one ticker each add up.",
+        on_change=lambda: _take_files(_taken(st.session_state[f"upload_files_{turn}"])),
+    )
+    right.file_uploader(
+        "Groups (optional)",
+        max_upload_size=10,
+        key=f"upload_groups_{turn}",
+        help="A row per variable, with its name and its sector or other group.",
+        on_change=lambda: _take_groups(*_taken([st.session_state[f"upload_groups_{turn}"]])),
+    )
+    remove: dict[str, Any] = {"icon": ":material/close:", "type": "tertiary", "help": "Remove this file."}
+    with left.container(horizontal=True, height=100 if len(upload.files) > 12 else "content"):
+        for at, file in enumerate(upload.files):
+            rest = upload.files[:at] + upload.files[at + 1 :]
+            st.button(escape_markdown(file.name), f"remove_{at}", on_click=_start, args=(rest,), **remove)
+    if upload.groups:
+        right.button(escape_markdown(upload.groups.name), "remove_groups", on_click=_take_groups, **remove)
+
+
+def _show_columns(upload: _Upload, outline: _Outline) -> None:
+    def take_edits() -> None:
+        kinds = dict(upload.options.kinds)
+        for row, edit in st.session_state[key]["edited_rows"].items():
+            kinds[outline.kinds["Column"].iloc[row]] = edit["Kind"]
+        _correct("kinds", {name: kind for name, kind in kinds.items() if kind})
+
+    left, right = st.columns(2)
+    # New keys for each reading, or the tables would keep the widths and edits of the last one.
+    key = f"upload_kinds_{st.session_state.get('upload_turn')}_{hash(repr(upload.options))}"
+    left.container(key=f"{key}_preview").dataframe(outline.preview, height=210, row_height=28, placeholder="")
+    kind_column = st.column_config.SelectboxColumn(
+        "Kind (editable)",
+        width=130,
+        options=KINDS,
+        help="Numeric is an amount, ordinal is answers in an order, and nominal is categories with no order. "
+        "Choose ignore to leave the column out.",
+    )
+    right.data_editor(
+        outline.kinds,
+        height=210,
+        row_height=28,
+        hide_index=True,
+        disabled=["Column", "Remark"],
+        column_config={"Kind": kind_column},
+        placeholder="automatic",
+        key=key,
+        on_change=take_edits,
+    )
+
+
+def _show_group_choices(upload: _Upload) -> None:
+    if upload.groups and upload.last_reading:
+        _, columns, sheets = upload.last_reading.groups
+        with st.container(horizontal=True):
+            _select("groups_column", "Column of groups", columns, "It colours the network.", columns[:1])
+            if len(sheets) > 1:
+                _select("groups_sheet", "Sheet of groups", sheets, "It lists the variables.", sheets[:1])
+
+
+def _show_corrections(upload: _Upload, outline: _Outline) -> None:
     with st.container(horizontal=True):
-        _select(
-            options,
-            "kind",
-            "The numbers are",
-            KINDS,
-            "Prices become log returns; the others are used as they stand.",
-        )
-        _select(options, "date_column", "Date column", (NO_DATES, *columns), "Rows are put in its order.")
-        _select(options, "date_order", "Date order", DATE_ORDERS, "How to read 01/02/2024.")
-        _select(options, "decimal", "Decimal mark", DECIMAL_MARKS, "How to read 1,234.")
-        if reading and len(reading.fields) > 1:
-            _select(
-                options, "value_column", "Column to use", sorted(reading.fields), "Each ticker has several."
-            )
-        if reading and len(reading.sheets) > 1:
-            _select(options, "sheet", "Sheet", sorted(reading.sheets), "The sheet that holds the table.")
-    with st.container(horizontal=True):
+        treatments = "Prices become log returns and levels become changes. The others are used as they stand."
+        _select("kind", "The numbers are", CHOICES["kind"], treatments)
+        _select("date_column", "Date column", (NO_DATES, *outline.names), "Rows are put in its order.")
+        _select("date_order", "Date order", CHOICES["date_order"], "How to read 01/02/24.")
+        _select("decimal", "Decimal mark", CHOICES["decimal"], "How to read 1,234.")
+        _select("variables_in", "Variables are in", CHOICES["variables_in"], "Choose rows to turn the table.")
+        if upload.last_reading and len(fields := upload.last_reading.source.fields) > 1:
+            _select("value_column", "Column to use", sorted(fields), "Each series has several.", fields[:1])
+        if len(outline.sheets) > 1:
+            _select("sheet", "Sheet", sorted(outline.sheets), "It holds the table.", outline.sheets[:1])
         st.number_input(
             "Header row",
             min_value=0,
@@ -145,7 +224,7 @@ def _show_corrections(upload: _Upload) -> None:
             placeholder="Automatic",
             width=170,
             help="The row with the columns' names; 0 if there is none.",
-            **_bound(options, "header_row"),
+            **_bound("header_row"),
         )
         st.number_input(
             "Keep the most variable",
@@ -155,70 +234,110 @@ def _show_corrections(upload: _Upload) -> None:
             placeholder="All columns",
             width=200,
             help="For wide tables: fit only this many columns, those of the largest variance.",
-            **_bound(options, "most_variable"),
+            **_bound("most_variable"),
         )
         st.multiselect(
-            "Leave out",
-            list(dict.fromkeys([*options.drop, *(reading.values.columns if reading else ())])),
-            placeholder="Choose or type columns",
+            "Also read as missing",
+            upload.options.missing,
+            placeholder="Type a code",
             accept_new_options=True,
             select_all=False,
-            help="Columns that should not be in the network.",
-            **_bound(options, "drop"),
+            width=260,
+            help="Words or numbers that stand for a missing value, in every column.",
+            **_bound("missing"),
         )
 
 
-def _select(options: ReadOptions, option: str, label: str, choices: Sequence[str], help_text: str) -> None:
-    offered = list(dict.fromkeys([*choices, *filter(None, [getattr(options, option)])]))
+def _select(
+    option: str, label: str, choices: Sequence[str], help_text: str, used: Sequence[str] = ()
+) -> None:
+    """`used` holds what the reader chose by itself, if that is known."""
+    offered = list(dict.fromkeys([*choices, *filter(None, [getattr(_current().options, option)])]))
+    placeholder = used[0] if used else "Automatic"
     st.selectbox(
-        label,
-        offered,
-        index=None,
-        placeholder="Automatic",
-        help=help_text,
-        width=170,
-        **_bound(options, option),
+        label, offered, index=None, placeholder=placeholder, help=help_text, width=170, **_bound(option)
     )
 
 
-def _bound(options: ReadOptions, option: str) -> dict[str, Any]:
+def _bound(option: str) -> dict[str, Any]:
     """Keywords that tie a control to a field of the options, which outlive it."""
-    key, value = f"upload_{option}", getattr(options, option)
-    st.session_state[key] = list(value) if option == "drop" else value
+    key, value = f"upload_{option}", getattr(_current().options, option)
+    st.session_state[key] = list(value) if isinstance(value, tuple) else value
     return {"key": key, "on_change": lambda: _correct(option, st.session_state[key])}
 
 
 def _correct(option: str, value: Any) -> None:
     upload = _current()
-    options = replace(upload.options, **{option: value})
+    options = replace(upload.options, **_LAPSES.get(option, {}), **{option: value})
     st.session_state["upload"] = replace(upload, options=options)
 
 
-def _take_files() -> None:
-    """New files start from a clean reading: the old corrections were about other files."""
-    files = tuple(File(file.name, file.getvalue()) for file in st.session_state["upload_files"])
-    groups = _current().groups if st.session_state.get("upload_groups") else None
-    st.session_state["upload"] = _Upload(files, groups)
+def _taken(uploaded: Sequence[Any]) -> list[File]:
+    st.session_state["upload_turn"] = st.session_state.get("upload_turn", 0) + 1
+    return [File(file.name, file.getvalue()) for file in uploaded if file]
 
 
-def _take_groups() -> None:
-    file = st.session_state["upload_groups"]
-    st.session_state["upload"] = replace(_current(), groups=file and File(file.name, file.getvalue()))
+def _take_files(taken: list[File]) -> None:
+    if not taken:
+        return
+    files, groups = split_groups(taken)
+    if groups:
+        _take_groups(groups)
+    upload = _current()
+    if upload.last_reading and upload.last_reading.source.layout == "one series a file":
+        with suppress(DataError):
+            if read_files(files).source.layout == "one series a file":
+                files = list({file.name: file for file in (*upload.files, *files)}.values())
+    _start(files)
+
+
+def _start(files: Sequence[File]) -> None:
+    """Other files start from a clean reading, with the same groups."""
+    upload = _current()
+    kept = ReadOptions(groups_column=upload.options.groups_column, groups_sheet=upload.options.groups_sheet)
+    st.session_state["upload"] = _Upload(tuple(files), upload.groups, kept)
+    if not files:
+        st.session_state.pop("uploaded_dataset", None)
+
+
+def _take_groups(file: File | None = None) -> None:
+    _correct("groups_sheet", None)
+    st.session_state["upload"] = replace(_current(), groups=file)
 
 
 def _current() -> _Upload:
     return st.session_state.get("upload", _Upload())
 
 
-def _notes(upload: _Upload, dataset: Dataset) -> list[str]:
-    notes = list(dataset.notes)
-    if upload.groups:
-        notes.append(f"Groups come from {upload.groups.name}.")
-    if dataset.table.shape[1] > _SLOW_COLUMNS:
-        notes.append("So many columns take long to fit. You can keep only the most variable ones below.")
-    return notes
+def _outline(reading: Reading) -> _Outline:
+    values, rows = reading.values, []
+    left_out = reading.dropped | unusable_columns(values)
+    for name, column in values.drop(columns=list(left_out), errors="ignore").items():
+        kind = kind_of(column)
+        levels = [] if kind == "numeric" else map(str, column.cat.categories[:12])
+        rows.append((name, kind, (" < " if kind == "ordinal" else ", ").join(levels)))
+    rows += [(name, "ignore", reason) for name, reason in left_out.items()]
+    place = {name: at for at, name in enumerate(reading.source.names)}
+    rows.sort(key=lambda row: place.get(row[0], len(place)))
+    corner = values.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
+    preview = corner.rename(index=show_date if corner.index.dtype.kind == "M" else lambda row: row + 1)
+    preview = preview.astype(dict.fromkeys(preview.select_dtypes("category"), "string"))
+    return _Outline(preview, _kinds_table(rows), reading.source.names, reading.source.sheets)
 
 
-def _preview(reading: Reading) -> pd.DataFrame:
-    corner = reading.values.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
-    return corner.rename(index=show_date if corner.index.dtype.kind == "M" else lambda row: row + 1)
+def _raw_outline(upload: _Upload) -> _Outline:
+    """The first file as it is written, with as much of its header as can be found."""
+    file, options = upload.files[0], upload.options
+    preview, sheets, names = pd.DataFrame(), tuple[str, ...](), list[str]()
+    with suppress(DataError):
+        preview, sheets = as_text(file, options.sheet, _PREVIEW_ROWS)
+        cells = read_cells(file, options.sheet)
+        frame = to_frame(cells, replace(options, decimal="point"), []) if isinstance(cells, Cells) else cells
+        names = [str(name) or f"column {at + 1}" for at, name in enumerate(frame.columns)]
+    preview = preview.rename(index=lambda row: row + 1, columns=lambda column: column + 1)
+    rows = [(name, options.kinds.get(name), "") for name in dict.fromkeys([*names, *options.kinds])]
+    return _Outline(preview, _kinds_table(rows), names, sheets)
+
+
+def _kinds_table(rows: Sequence[tuple[str, str | None, str]]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=["Column", "Kind", "Remark"], dtype="string")
