@@ -30,6 +30,7 @@ MAX_FILE_COLUMNS = 60_000  # Wider than a fit may be, since the most variable co
 _MAX_BYTES = MAX_FILE_MB * 2**20
 # A table has too little prose to tell more code pages apart.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_DAMAGED = (calamine.CalamineError, zipfile.BadZipFile, pa.ArrowException, OSError, EOFError, zlib.error)
 _UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
@@ -61,10 +62,8 @@ class Cells:
         return self.text.slice(self.lengths[:row].sum(), length).to_pylist() + [""] * (self.width - length)
 
     def column(self, column: int, rows: Ints) -> pa.ChunkedArray:
-        starts = np.cumsum(self.lengths) - self.lengths
-        return self.text.take(pa.array(starts[rows] + column, mask=self.lengths[rows] <= column)).fill_null(
-            ""
-        )
+        places = (np.cumsum(self.lengths) - self.lengths)[rows] + column
+        return self.text.take(pa.array(places, mask=self.lengths[rows] <= column)).fill_null("")
 
     def arrange(self, per_cell: np.ndarray, padding: float) -> np.ndarray:
         """Lay out one value per cell as a rectangle."""
@@ -96,15 +95,8 @@ def read_cells(file: File, sheet: str | None = None) -> Cells | pd.DataFrame:
         if content.startswith(b"\x1f\x8b"):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_BYTES + 1)
             _check_bytes(len(content))
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        pa.ArrowException,
-        OSError,
-        EOFError,
-        zlib.error,
-    ) as e:
-        raise DataError(f"The file is damaged, locked or no table ({e}). Export it again.") from e
+    except _DAMAGED as error:
+        raise DataError(f"The file is damaged, locked or no table ({error}). Export it again.") from error
     return _read_text(content)
 
 
@@ -147,10 +139,8 @@ def _read_workbook(content: bytes, sheet: str | None) -> Cells:
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     if sheet not in (None, *book.sheet_names):
         raise DataError(f"There is no sheet '{sheet}'. Choose among {list_names(book.sheet_names)}.")
-    visible = [
-        page.name for page in book.sheets_metadata if page.visible == calamine.SheetVisibleEnum.Visible
-    ]
-    names = [sheet] if sheet else visible or book.sheet_names
+    shown = [page.name for page in book.sheets_metadata if page.visible == calamine.SheetVisibleEnum.Visible]
+    names = [sheet] if sheet else shown or book.sheet_names
     pages = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     size = {name: min(page.height, 100) * page.width for name, page in pages.items()}
     sheet = next(name for name in names if 2 * size[name] >= max(size.values()))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from adefgm.datasets.cells import MAX_FILE_COLUMNS, Cells, File, read_cells
 from adefgm.datasets.dates import DATE_PATTERN, dates_from_numbers, not_a_date, parse_dates, show_date
-from adefgm.datasets.gaps import as_numbers, clear_codes
+from adefgm.datasets.gaps import read_gaps
 from adefgm.datasets.header import to_frame
 from adefgm.datasets.options import NO_DATES, Question, ReadOptions
 from adefgm.datasets.quotes import ticker_names
@@ -72,67 +72,60 @@ def join_on_dates(frames: list[pd.DataFrame]) -> pd.DataFrame:
     check_size(n_dates, sum(frame.shape[1] for frame in frames), MAX_FILE_COLUMNS)
     joined = pd.concat(frames, axis=1, sort=True).sort_index()
     days = joined.index.normalize().rename("date")
-    if days.is_unique or (joined.notna().groupby(days).sum() > 1).any(axis=None):
-        return joined.set_axis(days) if days.is_unique else joined.rename_axis("date")
-    return joined.groupby(days).first()
+    if days.is_unique:
+        return joined.set_axis(days)
+    is_intraday = (joined.notna().groupby(days).sum() > 1).any(axis=None)
+    return joined.rename_axis("date") if is_intraday else joined.groupby(days).first()
 
 
 def _from_typed(frame: pd.DataFrame) -> pd.DataFrame:
     levels = [list(map(str, frame.columns.get_level_values(at))) for at in range(frame.columns.nlevels)]
     names = len(levels) == 2 and ticker_names(*levels)
     names = names or [" ".join(parts).strip() for parts in zip(*levels, strict=True)]
-    columns = {}
-    for at, (_, column) in enumerate(frame.set_axis(range(1, len(frame) + 1)).items()):
-        is_number = column.dtype.kind in "fiu"
-        columns[at] = (
-            column.astype(float) if is_number else column.astype("category").cat.rename_categories(str)
-        )
-    return pd.DataFrame(columns).set_axis(names, axis=1)
+    columns = [c.astype(float if c.dtype.kind in "fiu" else "category") for _, c in frame.items()]
+    columns = [column if column.dtype == float else column.cat.rename_categories(str) for column in columns]
+    return pd.concat(columns, axis=1).set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
 
 
 def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd.DataFrame:
-    given = list(frame.columns)
+    given, chosen = list(frame.columns), options.date_column
     table.names = names = tuple(name or f"column {at + 1}" for at, name in enumerate(given))
-    frame = frame.set_axis(names, axis=1)
-    dated = [int(at) for at in np.flatnonzero(frame.dtypes == "category") if _holds_dates(frame.iloc[:, at])]
-    if options.date_column is None and _have_own_dates(frame, dated):
-        unnamed = len({given[at + 1] for at in dated}) == 1
-        heads = {at + 1: names[at] for at in dated if unnamed}
-        frame = frame.set_axis([heads.get(at, name) for at, name in enumerate(names)], axis=1)
-        blocks = [_with_dates(frame.iloc[:, a:b], 0, table, options) for a, b in pairwise([*dated, None])]
+    if chosen not in (None, NO_DATES, *names):
+        raise DataError(f"There is no column '{chosen}' of dates. Choose among {list_names(names)}.")
+    frame = read_gaps(frame.set_axis(names, axis=1), options, table.notes)
+    dated = [at for at in np.flatnonzero(frame.dtypes == "category").tolist() if _is_dates(frame.iloc[:, at])]
+    if chosen is None and _have_own_dates(frame, dated):
+        if len({given[at + 1] for at in dated}) == 1:  # Each series' name then stands over its dates.
+            frame.columns = [names[at - (at - 1 in dated)] for at in range(len(names))]
         table.dropped |= dict.fromkeys(names[: dated[0]], "it stands before the first dates")
-        return join_on_dates([_with_numbers(block, table, options) for block in blocks])
+        blocks = [frame.iloc[:, start:end] for start, end in pairwise([*dated, None])]
+        return join_on_dates([_by_date(block, 0, table, options) for block in blocks])
 
-    if options.date_column not in (None, NO_DATES, *names):
-        raise DataError(
-            f"There is no column '{options.date_column}' of dates. Choose among {list_names(names)}."
-        )
-    chosen = [names.index(options.date_column)] if options.date_column in names else []
-    named = [at for at, name in enumerate(given) if _DATE_NAME.fullmatch(name)]
-    numbered = [at for at in (*named, 0) if _numbered_dates(frame.iloc[:, at], at in named) is not None]
     wanted = [*options.kinds, *options.adjust_for]
-    unwanted = dict.fromkeys([names[at] for at in dated], "it holds dates")
+    unwanted = {names[at]: "it holds dates" for at in dated}
     if {"StartDate", "EndDate", "ResponseId"} <= set(names):
         unwanted |= dict.fromkeys(filter(_QUALTRICS.fullmatch, names), "Qualtrics adds it to every survey")
-    found = [at for at in [at for at in named if at in dated] + dated + numbered if names[at] not in wanted]
-    if options.date_column != NO_DATES and (at := next(iter(chosen + found), None)) is not None:
+    named = [at for at, name in enumerate(given) if _DATE_NAME.fullmatch(name)]
+    numbered = [at for at in (*named, 0) if dates_from_numbers(frame.iloc[:, at], at in named) is not None]
+    found = [at for at in sorted(dated, key=lambda at: at not in named) + numbered if names[at] not in wanted]
+    for at in [names.index(chosen)] if chosen in names else [] if chosen else found[:1]:
         try:
-            frame = _with_dates(frame, at, table, options)
+            frame = _by_date(frame, at, table, options)
         except DataError:
             # A questionnaire is no time series, so nothing hangs on its time stamps.
             if chosen or len(frame) < 3 * MIN_ROWS or frame.iloc[:, :200].nunique().median() > 11:
                 raise
             unwanted[names[at]] = "it holds dates"
-    unwanted = {name: why for name, why in unwanted.items() if name not in wanted and name in frame}
-    table.dropped |= unwanted
-    return _with_numbers(frame.drop(columns=list(unwanted)), table, options)
+    table.dropped |= {name: why for name, why in unwanted.items() if name not in wanted and name in frame}
+    frame = frame.drop(columns=list(table.dropped))
+    return frame if frame.index.dtype.kind == "M" else frame.reset_index(drop=True)
 
 
 def _have_own_dates(frame: pd.DataFrame, dated: list[int]) -> bool:
     """Terminals export series side by side, each after its own dates, and their rows need not line up."""
     if len(dated) < 2 or np.diff([*dated, frame.shape[1]]).min() < 2:
         return False
-    dates = frame.iloc[:, dated].astype(object).where(lambda cells: cells != "").set_axis(dated, axis=1)
+    dates = frame.iloc[:, dated].astype(object).set_axis(dated, axis=1)
     first = dates[dated[0]]
     # A settlement date is also on the first column's calendar, but always some days later.
     meet = dates.eq(first, axis=0).any().all() or dates.count().nunique() > 1
@@ -141,40 +134,25 @@ def _have_own_dates(frame: pd.DataFrame, dated: list[int]) -> bool:
     return bool((alike or (meet and shared)) and dates.nunique().equals(dates.count()))
 
 
-def _holds_dates(text: pd.Series) -> bool:
-    return bool(
-        text[text != ""].dropna().head(500).astype(str).str.lower().str.match(DATE_PATTERN).mean() > 0.5
-    )
+def _is_dates(text: pd.Series) -> bool:
+    return text.dropna().head(500).astype(str).str.lower().str.match(DATE_PATTERN).mean() > 0.5
 
 
-def _numbered_dates(column: pd.Series, named: bool) -> pd.Series | None:
-    numbers = column if column.dtype == float else pd.to_numeric(column.astype(object), errors="coerce")
-    return dates_from_numbers(numbers, named) if 2 * numbers.count() > len(numbers) else None
-
-
-def _with_dates(frame: pd.DataFrame, at: int, table: Table, options: ReadOptions) -> pd.DataFrame:
-    """Indexed by row number and by the dates of column `at`, less any undated rows at the end."""
-    name, column, taken = frame.columns[at], frame.iloc[:, at], [at]
-    text = column.astype(object).fillna("").astype(str)
-    dates = _numbered_dates(column, named=True)
+def _by_date(frame: pd.DataFrame, at: int, table: Table, options: ReadOptions) -> pd.DataFrame:
+    """Indexed by the dates of column `at`, less any undated rows at the end."""
+    name, text, taken = frame.columns[at], frame.iloc[:, at].astype("string").fillna("").astype(str), [at]
+    dates = dates_from_numbers(frame.iloc[:, at], named=True)
     is_date = text.str.lower().str.match(DATE_PATTERN) if dates is None else dates.notna()
     # A last row with digits in this column is a mistyped date rather than a footer.
     end = len(text) - int((is_date | text.str.match(r"\d")).to_numpy()[::-1].argmax())
     if not is_date.iloc[:end].all():
         raise not_a_date(text[~is_date], name)
-    if frame.iloc[end:].select_dtypes(float).count().any():
+    if frame.iloc[end:].count().any():
         table.notes.append(f"Skipped from row {frame.index[end]} on, where the dates end.")
     if dates is None:
-        clock = frame.iloc[:end, (at + 1) % frame.shape[1]].astype(str)
-        if not text.is_unique and clock.str.match(r"\d\d?:\d\d").all():
-            text, taken = text.iloc[:end].str.removesuffix(" 00:00:00") + " " + clock, [at, at + 1]
+        clock = frame.iloc[:end, (at + 1) % frame.shape[1]]
+        if not text.is_unique and clock.astype(str).str.match(r"\d\d?:\d\d").all():
+            text, taken = text.str.removesuffix(" 00:00:00") + " " + clock.astype(str), [at, at + 1]
         dates = parse_dates(text.iloc[:end], name, options.date_order, table.notes)
-    index = pd.DatetimeIndex(dates.iloc[:end], name=name).as_unit("us")
     rest = frame.iloc[:end, np.delete(np.arange(frame.shape[1]), taken)]
-    return rest.set_axis(pd.MultiIndex.from_arrays([rest.index, index]))
-
-
-def _with_numbers(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd.DataFrame:
-    index = frame.index.get_level_values(1) if frame.index.nlevels > 1 else pd.RangeIndex(len(frame))
-    frame = as_numbers(frame.set_axis(frame.index.get_level_values(0)), options, table.notes)
-    return clear_codes(frame, options, table.notes).set_axis(index)
+    return rest.set_axis(pd.DatetimeIndex(dates.iloc[:end], name=name).as_unit("us"))

@@ -17,20 +17,9 @@ DATE_PATTERN = (
 """Matches lower-case text that is meant as a date, valid or not."""
 
 _THREE_NUMBERS = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)$"
-_ZONE = (
-    r"^(.*?\d:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm])?) ?(?![AP]M)([A-Z]{1,4})?(?:([+-]\d\d?):?(\d\d)?)?$"
-)
-_ZONE_HOURS = {
-    "EST": -5,
-    "EDT": -4,
-    "CST": -6,
-    "CDT": -5,
-    "PST": -8,
-    "PDT": -7,
-    "BST": 1,
-    "CET": 1,
-    "CEST": 2,
-}
+_ZONE = r"^(.*?\d:\d\d[\d:.]*(?: ?[AaPp][Mm])?) ?(?![AP]M)([A-Z]{1,4})?(?:([+-]\d\d?):?(\d\d)?)?$"
+_ZONE_HOURS = {"EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "BST": 1, "CET": 1, "CEST": 2, "JST": 9}
+_QUARTER = r"^(\d{4})-?[Qq]([1-4])$"
 
 
 def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str]) -> pd.Series:
@@ -38,9 +27,7 @@ def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str])
     spellings = text.drop_duplicates()
     zone = spellings.str.extract(_ZONE)
     local = zone[0].fillna(spellings)
-    local = local.str.replace(
-        r"^(\d{4})-?[Qq]([1-4])$", lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True
-    )
+    local = local.str.replace(_QUARTER, lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
     dates = _in_best_order(local, name, order)
     if dates.isna().any():
         raise not_a_date(spellings[dates.isna()], name)
@@ -63,6 +50,8 @@ def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str])
 
 def dates_from_numbers(numbers: pd.Series, named: bool) -> pd.Series | None:
     """Read 20240131 or 202401, and in a column `named` as dates also a year, day count or Unix time."""
+    if numbers.dtype != float:
+        return None
     low, high = numbers.min(), numbers.max()
     if 10_000 <= low <= high <= 80_000:
         dates = pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
@@ -107,15 +96,11 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
     if (parts[1] == ".").all() and "day-first" in valid:
         valid = [each for each in valid if each != "month-first"]
     least = min(_disorder(readings[each]) for each in valid)
-    valid = (
-        [order] if order else [each for each in valid if least > 0.05 or _disorder(readings[each]) == least]
-    )
-    if (unclear := (readings[valid[0]] - readings[valid[-1]]).abs() > pd.Timedelta(0)).any():
-        cell = text[unclear.idxmax()]
-        raise Question(
-            f"In column '{name}', '{cell}' could be {' or '.join(valid)}. Say which.", "date_order", valid
-        )
-    return readings[valid[0]]
+    valid = [each for each in valid if least > 0.05 or _disorder(readings[each]) == least]
+    if order is None and (unclear := (readings[valid[0]] - readings[valid[-1]]).abs().dt.days > 0).any():
+        doubt = f"In column '{name}', '{text[unclear.idxmax()]}' could be {' or '.join(valid)}."
+        raise Question(f"{doubt} Say which.", "date_order", valid)
+    return readings[order or valid[0]]
 
 
 def _parse(text: pd.Series) -> pd.Series:

@@ -24,7 +24,7 @@ from adefgm.datasets.quotes import is_price_field
 from adefgm.datasets.returns import changes, dropped_notes, log_returns, unusable_columns
 from adefgm.errors import DataError
 from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, list_names
-from adefgm.table.kinds import kind_of, with_kinds
+from adefgm.table.kinds import as_codes, kind_of, with_kinds
 
 _TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
 
@@ -73,24 +73,17 @@ class Reading:
         if (keep := self.options.most_variable) and keep < numbers.shape[1]:
             notes.append(f"Kept the {keep:,} most variable of {numbers.shape[1]:,} numeric columns.")
             with np.errstate(all="ignore"):  # An infinite cell stays, to be named by the check.
-                table = table.drop(
-                    columns=numbers.var().fillna(np.inf).nsmallest(numbers.shape[1] - keep).index
-                )
+                kept = numbers.var().fillna(np.inf).nlargest(keep).index
+            table = table.drop(columns=numbers.columns.drop(kept))
         if table.shape[1] > MAX_COLUMNS:
             raise DataError(f"A fit takes at most {MAX_COLUMNS:,} columns. Keep the most variable ones.")
-        table = table.loc[
-            check_table(
-                table.apply(lambda c: c.cat.codes.where(c.notna()) if c.dtype == "category" else c)
-            ).index
-        ]
+        table = table.loc[check_table(as_codes(table)).index]
         table.attrs = self.values.attrs
         for kind in ("ordinal", "nominal"):
             if names := [name for name, c in table.select_dtypes("category").items() if kind_of(c) == kind]:
                 notes.append(f"{kind.capitalize()} columns: {list_names(names, 12)}.")
-        if (n_missing := table.isna().sum()).any():
-            notes.append(
-                f"Missing cells: {n_missing.sum():,}, in {list_names(table.columns[n_missing > 0])}."
-            )
+        if (gaps := table.isna().sum()).any():
+            notes.append(f"Missing cells: {gaps.sum():,}, in {list_names(table.columns[gaps > 0])}.")
 
         is_returns, companies = self.kind in ("prices", "returns"), bundled_companies(table.columns)
         groups = {name: self.groups.of[name] for name in table.columns if name in self.groups.of}
@@ -125,9 +118,7 @@ def read_files(
 
     dropped = {name: why for table in tables for name, why in table.dropped.items()}
     known = {*values.columns, *(name for table in tables for name in table.names)}
-    if unknown := [
-        name for name in (*options.drop, *options.kinds, *options.adjust_for) if name not in known
-    ]:
+    if unknown := sorted({*options.drop, *options.kinds, *options.adjust_for} - known):
         raise DataError(f"There is no column {list_names(unknown)}. Check the spelling.")
     kinds = {**options.kinds, **dict.fromkeys(options.drop, "ignore")}
     for name, text in values.select_dtypes("category").items():
@@ -148,9 +139,8 @@ def read_files(
     title = Path(opened[0].name).name if len(opened) == 1 else f"{len(opened)} files"
     code = "from adefgm.datasets import ReadOptions, read_files\n\n"
     code += f"table = read_files({[file.name for file in opened]!r}, {options!r}).dataset.table"
-    return Reading(
-        values, kind, title, tables[0], grouping, dropped | left_out, (*dict.fromkeys(notes),), options, code
-    )
+    dropped, unique_notes = dropped | left_out, tuple(dict.fromkeys(notes))
+    return Reading(values, kind, title, tables[0], grouping, dropped, unique_notes, options, code)
 
 
 def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:
@@ -162,13 +152,9 @@ def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:
     uses = Counter(name for table in tables for name in set(table.frame.columns))
     for file, table, name in zip(files, tables, _series_names(files), strict=True):
         with _naming(file):
-            to_wide(
-                table, options, name, all(uses[column] > 1 for column in table.frame.select_dtypes(float))
-            )
+            to_wide(table, options, name, all(uses[field] > 1 for field in table.frame.select_dtypes(float)))
             if len(files) > 1 and not table.dated:
-                raise DataError(
-                    "There are no dates to join the files on. Add them, or merge the files into one."
-                )
+                raise DataError("There are no dates to join the files on. Add them, or merge the files.")
             frame, told = table.frame, options.date_column or len(files) > 1 or table.fields
             repeats = table.dated and not told and frame.index.has_duplicates
             if repeats and (options.kind or _guess_kind(frame)) == "observations":
@@ -189,9 +175,7 @@ def _naming(file: File) -> Iterator[None]:
 
 def _series_names(files: list[File]) -> list[str]:
     """File names less the words they all share: yahoo_AAPL.csv and yahoo_XOM.csv give AAPL and XOM."""
-    stems = [
-        re.sub(r"(\.(csv|tsv|txt|xlsx?|ods|parquet|gz))+$", "", Path(f.name).name, flags=re.I) for f in files
-    ]
+    stems = [re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|ods|parquet|gz))+$", "", Path(f.name).name) for f in files]
     words = [re.split(r"[_ ]+", stem) for stem in stems]
     start = len(os.path.commonprefix(words))  # noqa: RUF071 (lists of words, not paths)
     end = len(os.path.commonprefix([each[::-1] for each in words]))  # noqa: RUF071
@@ -216,10 +200,8 @@ def _guess_kind(values: pd.DataFrame) -> str:
         if dated and ratio < 0.9:
             return "prices"
         if ratio < 1.1 + 10 / len(sample) if dated else 0 < ratio < 0.3 and len(sample) >= 30:
-            message = (
-                "These could be prices (oldest first, if undated), or observations to use as they stand."
-            )
-            raise Question(f"{message} Say which.", "kind", KINDS)
+            doubt = "These could be prices" + ("" if dated else " (oldest first)")
+            raise Question(f"{doubt}, or observations to use as they stand. Say which.", "kind", KINDS)
     centred = (sample.mean().abs() / sample.std()).median() < 0.5
     return "returns" if dated and centred and sample.abs().median().median() < 0.1 else "observations"
 

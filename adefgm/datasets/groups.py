@@ -81,9 +81,7 @@ def read_groups(file: File, names: Iterable[str], options: ReadOptions) -> Group
         if table.shape[1] > 1 and matched.count().any():
             break
     else:
-        raise DataError(
-            f"None of the data's columns ({list_names(name_of.values())}) is listed with a group."
-        )
+        raise DataError(f"None of the data's columns ({list_names(name_of.values())}) has a group here.")
     key = matched.nunique().idxmax()
     is_listed = matched[key].notna()
     above = table.iloc[: is_listed.argmax()].head(10)
@@ -97,9 +95,7 @@ def read_groups(file: File, names: Iterable[str], options: ReadOptions) -> Group
     listed = pd.Series(tidy_groups(table.loc[is_listed, headed[column]].to_dict()), dtype=object)
     by_name = listed.groupby(matched[key], sort=False)
     if len(conflicts := by_name.nunique().loc[lambda count: count > 1]):
-        raise DataError(
-            f"{list_names(conflicts.index)} is listed in more than one group. Keep one row for it."
-        )
+        raise DataError(f"{list_names(conflicts.index)} is in more than one group. Keep one row for it.")
     return Groups(by_name.first().to_dict(), tuple(dict.fromkeys([column, *columns])), sheets)
 
 
@@ -109,9 +105,8 @@ def as_text(file: File, sheet: str | None, n_rows: int) -> tuple[pd.DataFrame, t
     if not isinstance(cells, Cells):
         return pd.DataFrame([list(cells.columns[:100]), *cells.iloc[:n_rows, :100].to_numpy()]).map(str), ()
     rows = np.arange(len(cells.lengths))[:n_rows]
-    return pd.DataFrame(
-        {at: cells.column(at, rows).to_pylist() for at in range(cells.width)[:100]}
-    ), cells.sheets
+    columns = {at: cells.column(at, rows).to_pylist() for at in range(cells.width)[:100]}
+    return pd.DataFrame(columns), cells.sheets
 
 
 def _fold(name: str) -> str:

@@ -13,16 +13,16 @@ from adefgm.datasets.options import ReadOptions
 from adefgm.datasets.quotes import ticker_names
 from adefgm.errors import DataError
 
-_SUMMARY = re.compile(
-    r"(grand )?(totals?|totaal|summe?|gesamt|average|mean|median|count|std|stdev)\b\W*", re.I
-)
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|totaal|summe?|gesamt|average|mean|median|count|std|stdev)\W*")
+_NO_ROWS = "There are no rows of numbers or categories below a header. Check the header row."
 
 
 def to_frame(cells: Cells, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """The data under its names, by row number from 1. A column is text if any cell is no number."""
     numbers = parse_numbers(cells, options.decimal)
-    notes += ["Commas are read as decimal marks."] * (numbers.decimal == "comma")
-    names, rows = _find_header(cells, numbers, options.header_row, notes)
+    if numbers.decimal == "comma":
+        notes.append("Commas are read as decimal marks.")
+    names, rows = _find_table(cells, numbers, options.header_row, notes)
     frame = pd.DataFrame(numbers.values[rows], index=rows + 1)
     n_texts = ((numbers.words > 0) | numbers.is_date)[rows].sum(axis=0)
     for at in np.flatnonzero(n_texts).tolist():
@@ -30,51 +30,33 @@ def to_frame(cells: Cells, options: ReadOptions, notes: list[str]) -> pd.DataFra
         if frame[at].count() > n_texts[at]:  # Among words, 007 and 3M stay as they are written.
             text = text.where(frame[at].isna(), frame[at].astype(str).str.removesuffix(".0"))
         frame[at] = text.astype("category")
-    used = (frame.count() > 0).to_numpy() | np.array([bool(name) for name in names])
-    return frame.set_axis(names, axis=1).loc[:, used]
+    return frame.set_axis(names, axis=1).loc[:, (frame.count() > 0).to_numpy() | (np.array(names) != "")]
 
 
-def _find_header(
-    cells: Cells, numbers: Numbers, given: int | None, notes: list[str]
-) -> tuple[list[str], Ints]:
+def _find_table(cells: Cells, numbers: Numbers, top: int | None, notes: list[str]) -> tuple[list[str], Ints]:
+    """The names and the rows of data. `top` is the header row counted from 1, if the user gave it."""
     is_value = ~np.isnan(numbers.values) | numbers.is_date | _is_level(numbers.words)
     is_word = (numbers.words > 0) & ~is_value
     filled = is_value | is_word
     # Headers are told from data in the columns that mostly hold values.
     telling = is_value.any(axis=0) & (is_value.sum(axis=0) + 2 >= is_word.sum(axis=0))
     n_words, n_values = is_word[:, telling].sum(axis=1), is_value[:, telling].sum(axis=1)
-    if not telling.any():
-        raise DataError(
-            "There are no rows of numbers or categories. Give a table with a column per variable."
-        )
-    if given is not None and not 0 <= given < len(filled):
-        raise DataError(f"There is no data below row {given}. Choose another header row.")
-    wordy = n_words > n_values
-    block = [given - 1] if given else []
-    if given is None:
-        block = _header_block(numbers, telling, wordy, n_words + n_values)
+    if not telling.any() or not 0 <= (top or 0) < len(filled):
+        raise DataError(_NO_ROWS)
+    block = _header_block(numbers, telling, n_words, n_values) if top is None else [top - 1] if top else []
     names, used = _read_names(cells, block)
 
-    start, headers = max(block, default=-1) + 1, [cells.row(row) for row in used]
-    rows = start + np.flatnonzero(n_values[start:])
-    for row in start + np.flatnonzero(
-        (numbers.words[start:] == numbers.words[used[-1] if used else 0]).all(axis=1)
-    ):
-        if used and numbers.words[row].any() and cells.row(row) in headers:  # Again, as in joined files.
-            rows, wordy[row] = rows[rows != row], True
-    for row in np.setdiff1d(np.flatnonzero(wordy & (n_words > 1)), rows):
-        titled = (
-            n_words[row - 1] < 2
-            and row - 1 not in rows
-            and filled[row - 3 : row].sum(axis=1).tolist().count(1)
-        )
-        is_new = titled or cells.row(row) not in headers
-        if len(rows) and rows[0] < row < rows[-1] and is_new and len(set(cells.row(row)[1:]) - {""}) > 1:
+    # The header may come again, as in joined files. Another header, or one under a title, ends the table.
+    words = numbers.words
+    again = (words[:, None] == words[used]).all(axis=2).any(axis=1) & words.any(axis=1)
+    rows = np.flatnonzero((n_values > 0) & ~again & (np.arange(len(again)) > max(block, default=-1)))
+    for row in np.flatnonzero((n_values == 0) & (n_words > 1)):
+        is_new = not again[row] or 1 in filled[row - 2 : row].sum(axis=1)
+        if len(rows) and rows[0] < row < rows[-1] and is_new and len({*words[row, 1:]} - {0}) > 1:
             notes.append(f"Another table starts in row {row + 1}. To read it, make that the header row.")
             rows, filled = rows[rows < row], filled[:row]
-    rows = _without_summaries(cells, numbers, rows)
-    if not len(rows):
-        raise DataError("There are no rows of numbers or categories below the header. Check the header row.")
+    if not len(rows := _without_summaries(cells, numbers, rows)):
+        raise DataError(_NO_ROWS)
 
     n_names = cells.lengths[used].max() if used else cells.width
     if n_names == cells.width - 1 and _has_row_names(numbers.values[rows, 0], filled[rows, -1]):
@@ -84,38 +66,34 @@ def _find_header(
             f"Row {too_long[0] + 1} has more cells than the header has names. "
             "Name every column, and put quotes around numbers that contain the separator."
         )
-    notes += ["No header row was found, so the columns are named x0, x1, ..."] * (not block)
+    if not block:
+        notes.append("No header row was found, so the columns are named x0, x1, ...")
     skipped = np.setdiff1d(np.flatnonzero(filled.any(axis=1)), [*used, *rows])
     short = rows[cells.lengths[rows] <= np.flatnonzero(telling)[-1]]
-    for which, what in (
-        (skipped, "Skipped as titles, units, totals or notes"),
-        (short, "Ending early, so padded with gaps"),
-    ):
-        shown = [f"row {row + 1} ('{next(filter(None, cells.row(row)))[:30]}')" for row in which[:3]]
-        notes += [f"{what}: {', '.join(shown)}{f' and {len(which) - 3:,} more' * (len(which) > 3)}."] * bool(
-            shown
-        )
+    for which, what in ((skipped, "Skipped as titles, units or notes"), (short, "Short, so ending in gaps")):
+        if shown := [f"row {row + 1} ('{next(filter(None, cells.row(row)))[:30]}')" for row in which[:3]]:
+            notes.append(f"{what}: {', '.join(shown)}{f' and {len(which) - 3:,} more' * (len(which) > 3)}.")
     return names, rows
 
 
 def _is_level(words: Ints) -> Bools:
-    """The words that recur in a column whose words mostly do. They are data, not names."""
+    """Words are data, not names, from the first to the last that recurs, in a column where most do."""
     is_level = np.zeros(words.shape, dtype=bool)
     for at in np.flatnonzero(np.count_nonzero(words, axis=0) > 3):
-        _, positions, counts = np.unique(words[:, at], return_inverse=True, return_counts=True)
-        recurs = (counts[positions] > 1) & (words[:, at] > 0)
-        is_level[:, at] = recurs & (recurs.sum() > max(3, 0.7 * np.count_nonzero(words[:, at])))
-    return is_level
+        recurring = np.flatnonzero(pd.Index(words[:, at]).duplicated(keep=False) & (words[:, at] > 0))
+        if len(recurring) > max(3, 0.7 * np.count_nonzero(words[:, at])):
+            is_level[recurring[0] : recurring[-1] + 1, at] = True
+    return is_level & (words > 0)
 
 
-def _header_block(numbers: Numbers, telling: Bools, wordy: Bools, n_filled: Ints) -> list[int]:
+def _header_block(numbers: Numbers, telling: Bools, n_words: Ints, n_values: Ints) -> list[int]:
     """The run of header rows that stands just above the data."""
+    wordy, n_filled = n_words > n_values, n_words + n_values
     full = 2 * n_filled + (n_filled > 2) > min(telling.sum(), n_filled.max())
     third_data_row = [*np.flatnonzero(full & ~wordy)[2:3], len(full)][0]
     candidates = np.flatnonzero((full & wordy)[:third_data_row])
     if not len(candidates):
-        first = int(full.argmax())
-        return [first] if _is_header(numbers, telling, first) else []
+        return [int(full.argmax())] if _is_header(numbers, telling, int(full.argmax())) else []
     top = bottom = int(candidates[-1])
     while top > 0 and wordy[top - 1]:
         top -= 1

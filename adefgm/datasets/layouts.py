@@ -34,11 +34,8 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
     elif (as_quotes or "|" in names[0]) and (split := split_names(names)):
         _pick_field(table, *split, chosen, "several columns a ticker")
     elif (key := _series_key(frame, table.dated)) is not None:
-        n_fields = count_fields(names)
-        are_series = len(names) == 1 or (
-            as_quotes and (_TICKER_NAME.fullmatch(key) or 2 * n_fields > len(names))
-        )
-        if are_series or chosen or not table.dated:
+        are_quotes = as_quotes and (_TICKER_NAME.fullmatch(key) or 2 * count_fields(names) > len(names))
+        if are_quotes or chosen or len(names) == 1 or not table.dated:
             _pivot(table, key, chosen)
         else:
             table.person, table.frame = key, frame.reset_index(drop=True)
@@ -56,14 +53,9 @@ def _refuse_matrix(frame: pd.DataFrame, numbers: pd.DataFrame) -> None:
     values = np.nan_to_num(numbers.to_numpy())
     is_square = 2 < len(values) == values.shape[1]
     triangular = is_square and not (np.tril(values, -1).any() and np.triu(values, 1).any())
-    if (
-        triangular
-        or (is_square and np.allclose(values, values.T))
-        or frame.iloc[:, :1].isin(list(numbers)).all(axis=None)
-    ):
-        raise DataError(
-            "This is a correlation or covariance matrix. Give the observations behind it, one to a row."
-        )
+    same_names = frame.iloc[:, 0].isin(list(numbers)).all()
+    if same_names or triangular or (is_square and np.allclose(values, values.T)):
+        raise DataError("This is a correlation or covariance matrix. Give the observations behind it.")
 
 
 def _has_variables_in_rows(frame: pd.DataFrame, names: list[str], options: ReadOptions) -> bool:
@@ -77,9 +69,7 @@ def _has_variables_in_rows(frame: pd.DataFrame, names: list[str], options: ReadO
     if not is_label or first.nunique() < 0.9 * len(first) or len(names) < 8:
         return False
     label = str(first.iloc[0]).removesuffix(".0")
-    features = bool(
-        re.match(_FEATURE + "(s?([\\W_]|$)|id)", first.name) or re.match(_FEATURE + r"[\W_]?\d", label)
-    )
+    features = bool(re.match(rf"{_FEATURE}s?(id|\b|_)", first.name) or re.match(rf"{_FEATURE}.?\d", label))
     samples = 2 * sum(bool(_SAMPLE.match(name)) for name in names) > len(names)
     if features != samples and (first.dtype == "category" or not re.match(_FEATURE, names[-1])):
         message = f"The variables could be the columns ('{names[-1]}') or the rows ('{label}'). Say which."
@@ -148,10 +138,8 @@ def _pivot(table: Table, key: str, chosen: str | None) -> None:
     values = np.full((len(index), len(names)), np.nan)
     values[row_at, column_at] = rest[used]
     table.frame = pd.DataFrame(values, index=index if table.dated else None, columns=list(names))
-    table.layout, table.fields = (
-        f"a row per '{key}' and '{rest.index.name}'",
-        tuple(dict.fromkeys([used, *fields])),
-    )
+    table.layout = f"a row per '{key}' and '{rest.index.name}'"
+    table.fields = tuple(dict.fromkeys([used, *fields]))
     for name in list(filter(GROUP_NAME.search, rest.select_dtypes("category")))[:1]:
         table.groups = dict(zip(series, rest[name], strict=True))
         table.notes.append(f"Groups come from the column '{name}'.")

@@ -37,11 +37,8 @@ def parse_numbers(cells: Cells, decimal: str | None) -> Numbers:
     plain = _matches(text, _PLAIN)
     values, is_date, words = np.full(len(text), np.nan), np.zeros(len(text), bool), np.zeros(len(text), "i4")
     # Where commas may be decimal, a plain 1.234 may be a thousand and needs the closer look too.
-    if (
-        cells.separator == ";"
-        or decimal == "comma"
-        or _matches(text.filter(~plain), r"^\W*\d[\d.]*,\d").any()
-    ):
+    has_commas = _matches(text.filter(~plain), r"^\W*\d[\d.]*,\d").any()
+    if has_commas or cells.separator == ";" or decimal == "comma":
         plain &= ~_matches(text, r"\.") | cells.is_number
     values[plain] = text.filter(plain).cast(pa.float64()).to_numpy()
 
@@ -72,11 +69,12 @@ def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[
     has_digits = _matches(bare, r"^[+-]?[.,]?\d")
     point = has_digits & (_matches(bare, _WITH_POINT) | _matches(bare, _PLAIN))
     comma = has_digits & _matches(bare, _WITH_COMMA)
-    either = point & comma & _matches(bare, "[.,]")
-    if decimal is None:
-        decimal = _find_decimal(
-            bare.filter(either), bool((point & ~comma).any()), bool((comma & ~point).any()), separator
-        )
+    if decimal is None and (point & ~comma).any() != (comma & ~point).any():
+        decimal = "comma" if (comma & ~point).any() else "point"
+    either = bare.filter(point & comma & _matches(bare, "[.,]"))
+    if decimal is None and len(either) and (separator == ";" or _matches(bare.filter(comma), ",").any()):
+        doubt = f"'{either[0]}' could be in thousands or have three decimals."
+        raise Question(f"{doubt} Say which decimal mark is used.", "decimal", DECIMAL_MARKS)
     if decimal == "comma":
         point &= ~comma
     else:
@@ -84,20 +82,7 @@ def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[
     numbers = np.full(len(bare), np.nan)
     numbers[point] = _replace(bare.filter(point), ",", "").cast(pa.float64())
     numbers[comma] = _replace(_replace(bare.filter(comma), r"\.", ""), ",", ".").cast(pa.float64())
-    return numbers * scale, decimal
-
-
-def _find_decimal(ambiguous: pa.Array, sure_point: bool, sure_comma: bool, separator: str) -> str:
-    if sure_point != sure_comma:
-        return "point" if sure_point else "comma"
-    if len(ambiguous) and (sure_comma or separator == ";" or _matches(ambiguous, ",").any()):
-        raise Question(
-            f"'{ambiguous[0]}' could be in thousands or have three decimals. "
-            "Say whether the decimal mark is a point or a comma.",
-            "decimal",
-            DECIMAL_MARKS,
-        )
-    return "point"
+    return numbers * scale, decimal or "point"
 
 
 def _matches(text: pa.Array, pattern: str) -> Bools:

@@ -19,11 +19,8 @@ _PRICE_FIELDS = (
 _RETURN_FIELDS = ["return", "returns", "ret", "logreturn"]
 _OTHER_FIELD = r"(adj|px)?(open|high|low|vol|volume)(price)?|change|dividends|stocksplits|capitalgains"
 _FIELD = r"(?P<field>adj(?:usted)?[._ ]?close|adjusted|close|open|high|low|volume)"
-_FLAT_NAMES = (
-    r"(?P<ticker>.+) \| (?P<field>.+)",
-    rf"{_FIELD}[._ ]+(?P<ticker>.+)",
-    rf"(?P<ticker>.+?)[._ ]+{_FIELD}",
-)
+_TICKER = r"(?P<ticker>.+?)"
+_FLAT_NAMES = (rf"{_TICKER} \| (?P<field>.+)", rf"{_FIELD}[._ ]+{_TICKER}", rf"{_TICKER}[._ ]+{_FIELD}")
 
 
 def is_price_field(name: str) -> bool:
@@ -41,10 +38,8 @@ def ticker_names(upper: list[str], lower: list[str]) -> list[str] | None:
         named = [field for field in fields[1:] if field]
         repeats = len(set(named)) < len(named) or tickers[0].lower() in ("ticker", "symbols")
         if repeats and any(tickers[1:]) and 2 * count_fields(named) > len(named):
-            return [
-                f"{t} | {f}" if t and f and cell else cell
-                for t, f, cell in zip(tickers, fields, lower, strict=True)
-            ]
+            columns = zip(tickers, fields, lower, strict=True)
+            return [" | ".join(cells[:2]) if all(cells) else cells[2] for cells in columns]
     return None
 
 
@@ -53,9 +48,8 @@ def split_names(names: Sequence[str]) -> tuple[list[str], list[str]] | None:
     for pattern in _FLAT_NAMES:
         found = [match for name in names if (match := re.fullmatch(pattern, name, re.I))]
         fields = [match["field"] for match in found]
-        if len(found) == len(names) and (
-            count_fields(fields) if "|" in names[0] else any(map(is_price_field, fields))
-        ):
+        is_quote = count_fields(fields) if "|" in names[0] else any(map(is_price_field, fields))
+        if is_quote and len(found) == len(names):
             return fields, [match["ticker"] for match in found]
     return None
 
@@ -65,15 +59,11 @@ def find_close(bars: pd.DataFrame) -> str | None:
     bars = bars.sort_index().tail(500)
     if not 4 <= bars.shape[1] <= 12 or len(bars) < 10 or not bars.columns.is_unique:
         return None
-    above = {(a, b): (bars[a] >= bars[b]).mean() > 0.95 for a, b in permutations(bars, 2)}
-    between = [
-        a for a in bars if any(above.get((a, b)) for b in bars) and any(above.get((b, a)) for b in bars)
-    ]
-    for opening, close in permutations(between, 2):
-        overnight, two_days = (
-            (bars[a] - bars[b].shift()).abs().median() for a, b in ((opening, close), (close, opening))
-        )
-        if not above[opening, close] and not above[close, opening] and overnight < 0.6 * two_days:
+    above = [(a, b) for a, b in permutations(bars, 2) if (bars[a] >= bars[b]).mean() > 0.95]
+    for opening, close in permutations(sorted({a for a, _ in above} & {b for _, b in above}), 2):
+        overnight = (bars[opening] - bars[close].shift()).abs().median()
+        cross = (opening, close) not in above and (close, opening) not in above
+        if cross and overnight < 0.6 * (bars[close] - bars[opening].shift()).abs().median():
             return close
     return None
 
@@ -88,10 +78,8 @@ def rank_fields(fields: Sequence[str], chosen: str | None) -> list[str]:
     ranked = sorted((f for f in fields if _fold(f) in known), key=lambda f: known.index(_fold(f)))
     if ranked or len(fields) == 1:
         return ranked or list(fields)
-    message = (
-        f"Each series has several columns ({list_names(fields, 9)}). Say which holds the price or value."
-    )
-    raise Question(message, "value_column", fields)
+    doubt = f"Each series has several columns ({list_names(fields, 9)})."
+    raise Question(f"{doubt} Say which one holds the price or value.", "value_column", fields)
 
 
 def _fold(name: str) -> str:

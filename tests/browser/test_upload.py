@@ -8,6 +8,7 @@ from browser.driving import choose, visit, wait_idle
 from playwright.sync_api import expect
 
 from adefgm.datasets import load_stocks
+from adefgm.root import ROOT
 
 OWN_FILES = "/?data=Your+own+files"
 PRICES = np.exp(load_stocks(["JPM", "BAC", "XOM", "CVX", "KO", "PEP"], end="2008-12-31").table.cumsum())
@@ -77,6 +78,37 @@ def test_an_ambiguous_file_gets_a_question(page, tmp_path):
     page.get_by_role("button", name="day-first").click()
     page.get_by_text("from 2020-01-01 to 2020-12-01").wait_for()
     expect(page.get_by_role("button", name="Use this table")).to_be_enabled()
+
+
+def test_a_failed_reading_can_be_corrected_and_the_groups_outlast_the_prices(page, tmp_path):
+    (tmp_path / "groups.csv").write_text("ticker,sector,city\nJPM,Banks,New York\nXOM,Oil,Irving\n")
+    PRICES.to_csv(tmp_path / "new.csv")
+    PRICES.assign(due=PRICES.index).set_axis(["2008-01-02"] * len(PRICES)).to_csv(tmp_path / "old.csv")
+    upload(page, [tmp_path / "groups.csv", tmp_path / "old.csv"])
+    page.get_by_text("is there more than once").wait_for()
+    page.get_by_text("Correct the reading").click()
+    choose(page, "Date column", "due")
+    page.get_by_text("Groups come from 'sector' in groups.csv").wait_for()
+    choose(page, "Column of groups", "city")
+
+    page.get_by_role("dialog").locator("input[type=file]").first.set_input_files(tmp_path / "new.csv")
+    page.get_by_role("button", name="new.csv").first.wait_for()
+    page.get_by_text("Groups come from 'city' in groups.csv").wait_for()
+    page.get_by_role("button", name="groups.csv").first.click()
+    page.get_by_text("Sectors come from the bundled list").wait_for()
+
+
+def test_a_kind_is_changed_in_the_table_of_columns(page):
+    upload(page, ROOT / "tests/datasets/awkward/survey_numeric_id.csv")
+    page.get_by_text("Nominal columns: 'smoker'").wait_for()
+    wait_idle(page)
+    kinds = page.get_by_test_id("stDataFrame").last
+    kinds.click(position={"x": 20, "y": 78})  # The second row, which is the country.
+    for key in ("ArrowRight", "Enter"):
+        page.wait_for_timeout(300)
+        page.keyboard.press(key)
+    page.get_by_role("option", name="nominal").click()
+    page.get_by_text("Nominal columns: 'country', 'smoker'").wait_for()
 
 
 def test_the_choice_of_stocks_survives_a_page_change_and_a_reload(page):

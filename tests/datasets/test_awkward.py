@@ -212,6 +212,7 @@ def test_none_is_asked_about_where_it_could_be_a_gap_or_zero():
 
 def test_a_table_of_text_alone_is_read_whole():
     table = ITEMS.replace({1: "NA", 2: "EU", 3: "US", 4: "Average", 5: "None"})
+    table.iloc[30] = "Asia", "Africa", "Oceania"
     table.iloc[-1, 0], table["q3"] = "Average", table["q3"].replace("NA", "UK")
     for text in (table.to_csv(index=False), f"Survey\n\n{table.to_csv()}"):
         assert read(text).dataset.table.astype(str).to_dict() == table.to_dict()
