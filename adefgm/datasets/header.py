@@ -140,7 +140,7 @@ def _read_names(cells: Cells, block: list[int]) -> tuple[list[str], list[int]]:
 
 def _fill_merged(row: list[str]) -> list[str]:
     """A merged heading has its text in its first cell only."""
-    return [*accumulate(row, lambda left, cell: cell or left)]
+    return list(accumulate(row, lambda left, cell: cell or left, initial=""))[1:]
 
 
 def _without_summaries(cells: Cells, numbers: Numbers, rows: Ints) -> Ints:

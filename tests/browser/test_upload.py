@@ -92,7 +92,8 @@ def test_a_failed_reading_can_be_corrected_and_the_groups_outlast_the_prices(pag
     choose(page, "Column of groups", "city")
 
     page.get_by_role("dialog").locator("input[type=file]").first.set_input_files(tmp_path / "new.csv")
-    page.get_by_role("button", name="new.csv").first.wait_for()
+    expect(page.get_by_role("button", name="old.csv")).to_have_count(0, timeout=60_000)
+    wait_idle(page)
     page.get_by_text("Groups come from 'city' in groups.csv").wait_for()
     page.get_by_role("button", name="groups.csv").first.click()
     page.get_by_text("Sectors come from the bundled list").wait_for()
