@@ -28,7 +28,7 @@ from adefgm.table.checking import check_size, list_names
 MAX_FILE_MB = 250
 MAX_FILE_COLUMNS = 60_000  # Wider than a fit may be, since the most variable columns can be kept.
 _MAX_BYTES = MAX_FILE_MB * 2**20
-# A table has too little prose to tell more code pages apart.
+# A table has too little prose to tell more code pages apart, or to be judged by how tidy it looks.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _DAMAGED = (calamine.CalamineError, zipfile.BadZipFile, pa.ArrowException, OSError, EOFError, zlib.error)
 _UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
@@ -119,7 +119,8 @@ def _read_text(content: bytes) -> Cells:
         return count if width > 1 else 0
 
     check_size(content.count(b"\n") - 1, 1)
-    if (decoded := charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+    decoded = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
         raise DataError("The file is not text in a known encoding. Save it as 'CSV UTF-8' or .xlsx.")
     content = str(decoded).encode().removeprefix(b"# ")  # numpy.savetxt puts this before the names.
     # The first of equals wins, and the comma comes last because it also occurs inside numbers.

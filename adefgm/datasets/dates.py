@@ -91,7 +91,7 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
         year = year.where(year > 99, year + np.where(year < 69, 2000, 1900))
         days = pd.to_datetime({"year": year, "month": month, "day": day.clip(upper=32)}, errors="coerce")
         clock = _parse(("2000-01-01" + parts[4]).str.strip()) - pd.Timestamp("2000-01-01")
-        readings[each] = pd.concat([others, days + clock]).reindex(text.index)
+        readings[each] = (days + clock).reindex(text.index).fillna(others)
     valid = [each for each in readings if readings[each].count() == max(r.count() for r in readings.values())]
     if (parts[1] == ".").all() and "day-first" in valid:
         valid = [each for each in valid if each != "month-first"]

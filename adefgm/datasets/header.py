@@ -114,7 +114,7 @@ def _is_header(numbers: Numbers, telling: Bools, row: int) -> bool:
         return False
     counts_up = len(named) > 2 and (np.diff(named) == 1).all() and (named[0] == 0 or len(named) > 5)
     over_labels = not numbers.words[row, 0] and numbers.words[row + 1 : row + 9, 0].all()
-    unlike = (first > 3 * np.abs(np.nan_to_num(below)).max(axis=0, initial=0)).sum() > len(named) / 2
+    unlike = (first / 3 > np.fmax.reduce(np.abs(below), initial=0)).sum() > len(named) / 2
     over_fractions = (np.abs(below - below.round()) > 0).sum() > 0.8 * np.isfinite(below[:, 1:]).sum()
     return bool(counts_up or over_labels or unlike or over_fractions)
 

@@ -48,9 +48,8 @@ def with_kinds(
     # Only whole numbers can be ids, and only those that are all different or are named so.
     whole = ((head == np.round(head)) | np.isnan(head)).all(axis=0)
     named = [bool(_ID_NAME.fullmatch(names[at])) for at in np.flatnonzero(plain)[whole]]
-    whole[whole] = np.array(named, dtype=bool) | (np.diff(np.sort(head[:, whole], axis=0), axis=0) != 0).all(
-        axis=0
-    )
+    ranked = np.sort(head[:, whole], axis=0)
+    whole[whole] = np.array(named, dtype=bool) | (ranked[1:] != ranked[:-1]).all(axis=0)
     plain[plain] = ~whole
     columns, left_out = {}, {}
     for at in np.flatnonzero(~plain).tolist():

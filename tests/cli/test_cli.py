@@ -35,6 +35,13 @@ def test_fit_prints_the_edges_and_nothing_else_on_standard_output(capsys, folder
     assert "Prices become log returns" in err
 
 
+def test_kind_names_a_column_or_all_the_numbers(capsys):
+    assert main(["fit", *QUICK, "--kind", "levels", "--kind", "JPM=ignore"]) == 0
+    out, err = capsys.readouterr()
+    assert "Levels become changes" in err
+    assert "JPM" not in out and "XOM" in out
+
+
 def test_the_ending_of_out_chooses_the_format(capsys, folder):
     for name in ("edges.csv", "network.graphml", "report.html", "network.py"):
         assert main(["fit", *QUICK, "--out", name]) == 0

@@ -236,6 +236,12 @@ def test_labels_that_half_suggest_variables_in_rows_get_a_question():
     pd.testing.assert_frame_equal(read(text, variables_in="rows").values, NOISE)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_names_full_of_symbols_are_decoded(encoding):
+    table = NOISE.set_axis(["°C", "µg/m³", "€"], axis=1)
+    assert list(read(table.to_csv(index=False).encode(encoding)).values) == list(table)
+
+
 def test_a_workbook_is_read_as_it_looks():
     book = workbook(old=ITEMS, data=NOISE.assign(b=1.234 * NOISE.index, note="1,5"))
     book["old"].sheet_state, book.active = "hidden", 1
