@@ -21,7 +21,7 @@ const NETWORK_STYLE = `
   stroke-width: 3px; stroke-linejoin: round}
 .network-view .nsewdrag {cursor: grab !important}
 .network-view.pointing .nsewdrag {cursor: pointer !important}
-.network-view.lit .scatterlayer .js-line {opacity: .18}
+.network-view.lit .scatterlayer .js-line {opacity: .2 !important}
 .network-view.lit .scatterlayer .trace .node:not(.near) {opacity: .2 !important}
 .network-view.lit:not(.inscribed) .textpoint {opacity: 0}
 .network-view .lights {pointer-events: none}
@@ -36,6 +36,8 @@ const NAME_SIDES = {
   "top right": [1, 1], "top left": [-1, 1], "bottom right": [1, -1], "bottom left": [-1, -1],
 };
 
+const NO_NAME = " ";  // Plotly drops an empty text for good
+
 function networkView(root, onOpen) {
   root.classList.add("network-view");
   root.innerHTML = `<style>${NETWORK_STYLE}</style>
@@ -47,7 +49,7 @@ function networkView(root, onOpen) {
     <div class="stage"><div class="chart"></div><svg class="lights"></svg><div class="tip"></div></div>`;
   const [stage, chart, lights, tip] = [".stage", ".chart", ".lights", ".tip"].map(s => root.querySelector(s));
   const ruler = document.createElement("canvas").getContext("2d");
-  let figure, names, links, marked, hovered, pressed, fontSize, nodes = [], queue = Promise.resolve();
+  let figure, names, links, neighbours, marked, hovered, pressed, fontSize, nodes = [], queue = Promise.resolve();
   const inTurn = work => (queue = queue.then(() => figure && root.isConnected && work()).catch(console.error));
   const axes = () => [chart._fullLayout.xaxis, chart._fullLayout.yaxis];
   const isNodes = trace => trace !== links && trace.customdata;
@@ -65,6 +67,7 @@ function networkView(root, onOpen) {
       [layout.xaxis.range, layout.yaxis.range] = axes().map(axis => [...axis.range]);
     }
     const data = figure.data.map(trace => (trace === links ? {visible: false} : structuredClone(trace)));
+    if (!layout.meta.inscribed) data.at(-1).text = NO_NAME;
     await Plotly.react(chart, data, layout, {displayModeBar: false, scrollZoom: true, doubleClick: false, showTips: false});
     if (first) {
       chart.on("plotly_relayouting", () => lights.replaceChildren());
@@ -93,12 +96,25 @@ function networkView(root, onOpen) {
     const shown = chart.data.at(-1);
     shown.textfont.size = fontSize;
     if (sides) {
-      shown.text = texts.map((text, node) => (sides.has(node) ? text : ""));
+      shown.text = texts.map((text, node) => (sides.has(node) ? text : NO_NAME));
+      shown.textfont.color = lit.map(isLit => `rgba(49, 51, 63, ${isLit ? 1 : 0.4})`);
       shown.textposition = texts.map((_, node) => sides.get(node)?.side ?? "top center");
     }
     await Plotly.redraw(chart);
     hovered = null;
     light();
+  }
+
+  // The sides of a node, those that its links leave clearest first.
+  function sidesFor(node) {
+    const {x, y} = nodes[node];
+    const crossed = ([right, above]) => neighbours[node].reduce((sum, other) => {
+      const dx = nodes[other].x - x, dy = y - nodes[other].y;
+      const cosine = (dx * right + dy * above) / Math.hypot(dx, dy) / Math.hypot(right, above);
+      return sum + Math.max(cosine, 0) ** 4;
+    }, right && above ? 0.4 : 0);
+    const sides = Object.entries(NAME_SIDES).map(([side, direction]) => [side, direction, crossed(direction)]);
+    return sides.sort((one, other) => one[2] - other[2]);
   }
 
   // In turn, each name takes the first side where it covers no other name and none of the `obstacles`.
@@ -111,7 +127,7 @@ function networkView(root, onOpen) {
       const text = names.meta.texts[node], {x, y, r} = nodes[node];
       ruler.font = `${text.startsWith("<b>") ? "bold " : ""}${fontSize}px ${chart._fullLayout.font.family}`;
       const w = ruler.measureText(text.replace(/<\/?b>/g, "").replace(/&.+?;/g, "&")).width / 2 + 1.5, h = 0.55 * fontSize;
-      for (const [side, [right, above]] of Object.entries(NAME_SIDES)) {
+      for (const [side, [right, above]] of sidesFor(node)) {
         const gap = r / 0.8 + 1;  // as Plotly sets text beside a marker
         const box = {x: x + right * (gap + w - 1.5), y: y - above * (gap + fontSize / 2) - 0.1 * fontSize, w, h, side};
         const covers = other => Math.abs(other.x - box.x) < other.w + w && Math.abs(other.y - box.y) < other.h + h;
@@ -196,7 +212,10 @@ function networkView(root, onOpen) {
     () => zoom(1.6),
     () => zoom(1 / 1.6),
     () => showRanges(figure.layout.meta.whole),
-    () => Plotly.downloadImage(chart, {filename: "network", scale: 3}),
+    () => {  // an image cannot use the page's web font
+      const {width, height} = chart.layout, layout = {...chart.layout, font: {family: "sans-serif"}};
+      return Plotly.downloadImage({data: chart.data, layout}, {filename: "network", width, height, scale: 3});
+    },
   ];
   root.querySelectorAll("button").forEach((button, at) => (button.onclick = () => inTurn(actions[at])));
 
@@ -233,6 +252,8 @@ function networkView(root, onOpen) {
         figure = next;
         names = figure.data.at(-1);
         links = figure.data.find(trace => trace.name === "links" && trace.meta);
+        neighbours = names.meta.texts.map(() => []);
+        links.customdata?.forEach(([a, b], at) => links.meta.lit[at] && (neighbours[a].push(b), neighbours[b].push(a)));
         root.classList.toggle("inscribed", figure.layout.meta.inscribed);
         return draw();
       }).catch(console.error));

@@ -119,6 +119,6 @@ def _figures(panels: list[list[Trace]], layouts: list[tuple[Trace, Trace]], heig
 def legend_figure(panel: go.Figure) -> go.Figure:
     """The legend of a panel, by itself."""
     hidden = {"visible": False, "fixedrange": True}
-    legend = {"y": 0, "tracegroupgap": 0, "itemclick": False, "itemdoubleclick": False}
+    legend = {"y": 0, "maxheight": 76, "tracegroupgap": 0, "itemclick": False, "itemdoubleclick": False}
     figure = new_figure(panel.data, 76, xaxis=hidden, yaxis=hidden, legend=legend, margin={"t": 0, "b": 0})
     return figure.update_traces(x=[None], y=[None], error_y=None, overwrite=True)

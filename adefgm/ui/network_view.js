@@ -14,7 +14,7 @@ export default async function ({parentElement, data, setTriggerValue}) {
 
   const resize = () => {
     if (!root.isConnected) return removeEventListener("resize", resize);
-    let height = root.figure.layout.height;
+    let height = Math.max(root.figure.layout.height, Math.min(0.72 * root.clientWidth, 0.75 * innerHeight));
     if (data.fill) {
       const top = root.getBoundingClientRect().top + root.closest("[data-testid=stMain]").scrollTop;
       const room = innerWidth <= 640 ? innerHeight - 120 : innerHeight - top - 8;

@@ -13,7 +13,7 @@ _GEOMETRY = """chart => {
     return Object.fromEntries(all.meta.texts.map((text, node) => [text.replace(/<.?b>/g, ''), [
         box.x + xaxis._offset + xaxis.l2p(all.x[node]), box.y + yaxis._offset + yaxis.l2p(all.y[node])]]));
 }"""
-_NAMES = """texts => texts.filter(text => text.textContent).map(text => {
+_NAMES = """texts => texts.filter(text => text.textContent.trim()).map(text => {
     const {left, right, top, bottom, height} = text.getBoundingClientRect();
     return [left, right, top + height / 6, bottom - height / 6];  // without the line spacing
 })"""
@@ -39,7 +39,7 @@ def shown_names(page):
         assert min(one[1], other[1]) <= max(one[0], other[0]) or min(one[3], other[3]) <= max(
             one[2], other[2]
         )
-    return set(texts.all_text_contents()) - {""}
+    return set(texts.all_text_contents()) - {" "}
 
 
 def opened(page):
@@ -75,8 +75,10 @@ def test_find_zooms_and_inspects_and_each_link_opens_itself(page):
     zoomed, at = window(page), places(page)
     assert zoomed[1] - zoomed[0] < whole[1] - whole[0]
 
+    degree = len(chart(page).evaluate("chart => chart.data.at(-1).meta.lit.filter(Boolean)")) - 1
+    assert len(shown_names(page)) > degree + 1  # the faded nodes in view are named too
     page.mouse.move(*at["JPM"])
-    degree = int(re.search(r"(\d+) links", page.locator(".st-key-network .tip").inner_text())[1])
+    expect(page.locator(".st-key-network .tip")).to_contain_text(f"{degree} links")
     expect(page.locator(".st-key-network .lights line")).to_have_count(degree)
     for other in ("BAC", "WFC", "BAC"):
         page.mouse.click(*(0.45 * at["JPM"] + 0.55 * at[other]))

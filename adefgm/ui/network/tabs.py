@@ -109,8 +109,8 @@ def _hubs(scene: Scene) -> None:
     st.caption("The variables with the most links.")
     table = hubs(scene.network, scene.dataset.groups)
     if labels := scene.dataset.labels:
-        table.insert(1, "name", table["variable"].map(labels))
-    show_table(table)
+        table["name"] = table["variable"].map(labels)
+    show_table(table[sorted(table, key=lambda column: column in ("group", "name"))])  # the numbers first
 
 
 def _communities(scene: Scene) -> None:
