@@ -31,11 +31,7 @@ const NETWORK_STYLE = `
   line-height: 1.35; white-space: nowrap; color: #fff; background: #30343bee}
 .network-view .tip:empty {display: none}`;
 
-const NAME_SIDES = {
-  "top center": [0, 1], "bottom center": [0, -1], "middle right": [1, 0], "middle left": [-1, 0],
-  "top right": [1, 1], "top left": [-1, 1], "bottom right": [1, -1], "bottom left": [-1, -1],
-};
-
+const NAME_SIDES = {"top center": [0, 1], "bottom center": [0, -1], "middle right": [1, 0], "middle left": [-1, 0]};
 const NO_NAME = " ";  // Plotly drops an empty text for good
 
 function networkView(root, onOpen) {
@@ -110,9 +106,9 @@ function networkView(root, onOpen) {
     const {x, y} = nodes[node];
     const crossed = ([right, above]) => neighbours[node].reduce((sum, other) => {
       const dx = nodes[other].x - x, dy = y - nodes[other].y;
-      const cosine = (dx * right + dy * above) / Math.hypot(dx, dy) / Math.hypot(right, above);
+      const cosine = (dx * right + dy * above) / Math.hypot(dx, dy);
       return sum + Math.max(cosine, 0) ** 4;
-    }, right && above ? 0.4 : 0);
+    }, 0);
     const sides = Object.entries(NAME_SIDES).map(([side, direction]) => [side, direction, crossed(direction)]);
     return sides.sort((one, other) => one[2] - other[2]);
   }

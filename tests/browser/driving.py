@@ -119,7 +119,7 @@ def wait_idle(page, quiet_ms=500):
 
 
 def click_in_view(control):
-    control.scroll_into_view_if_needed()
+    control.evaluate("control => control.scrollIntoView({block: 'center'})")  # clear of the top bar
     control.page.wait_for_timeout(150)  # a late scroll event would close a menu again
     control.click()
 
