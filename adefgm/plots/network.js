@@ -59,21 +59,28 @@ function networkView(root, onOpen) {
     layout.font = {family: getComputedStyle(root).fontFamily};
     layout.hovermode = false;
     layout.legend.font.size += layout.width > 900 ? 2 : layout.width > 480 ? 1 : 0;
-    if (chart.layout?.uirevision === layout.uirevision) {
-      [layout.xaxis.range, layout.yaxis.range] = axes().map(axis => [...axis.range]);
-    }
+    const sameNodes = chart.layout?.uirevision === layout.uirevision;
+    if (sameNodes) [layout.xaxis.range, layout.yaxis.range] = axes().map(axis => [...axis.range]);
     const data = figure.data.map(trace => (trace === links ? {visible: false} : structuredClone(trace)));
-    if (!layout.meta.inscribed) data.at(-1).text = NO_NAME;
+    const frame = () => String(axes().map(axis => axis._length)), before = sameNodes && frame();
+    if (sameNodes) fit(data);  // saves a second drawing, unless the frame turns out to have changed
+    else if (!layout.meta.inscribed) data.at(-1).text = NO_NAME;
     await Plotly.react(chart, data, layout, {displayModeBar: false, scrollZoom: true, doubleClick: false, showTips: false});
     if (first) {
       chart.on("plotly_relayouting", () => lights.replaceChildren());
-      chart.on("plotly_relayout", () => inTurn(fit));
+      chart.on("plotly_relayout", () => inTurn(refit));
     }
-    await fit();
+    frame() === before ? light() : await refit();
+  }
+
+  async function refit() {
+    fit(chart.data);
+    await Plotly.redraw(chart);
+    light();
   }
 
   // Sizes the nodes for the room that they have, and names those whose names fit.
-  async function fit() {
+  function fit(data) {
     const [across, up] = axes(), {whole, width, inscribed} = figure.layout.meta, points = chart._fullData.at(-1);
     // The whole network's size in pixels at this zoom. A long side does not make up for a short one.
     const [wide, high] = [across, up].map((axis, at) => axis._length * span(whole[at]) / span(axis.range));
@@ -86,19 +93,17 @@ function networkView(root, onOpen) {
     const {texts, order, lit} = names.meta;
     const sides = inscribed ? null : placeNames(order, order.filter(node => lit[node]));
     figure.data.forEach((trace, at) => {
-      if (trace === names || isNodes(trace)) chart.data[at].marker.size = trace.marker.size.map(size => size * scale);
-      else if (trace.line && !trace.showlegend) chart.data[at].line.width = trace.line.width * scale ** 0.7;
+      if (trace === names || isNodes(trace)) data[at].marker.size = trace.marker.size.map(size => size * scale);
+      else if (trace.line && !trace.showlegend) data[at].line.width = trace.line.width * scale ** 0.7;
     });
-    const shown = chart.data.at(-1);
+    const shown = data.at(-1);
     shown.textfont.size = fontSize;
     if (sides) {
       shown.text = texts.map((text, node) => (sides.has(node) ? text : NO_NAME));
       shown.textfont.color = lit.map(isLit => `rgba(49, 51, 63, ${isLit ? 1 : 0.4})`);
       shown.textposition = texts.map((_, node) => sides.get(node)?.side ?? "top center");
     }
-    await Plotly.redraw(chart);
     hovered = null;
-    light();
   }
 
   // The sides of a node, those that its links leave clearest first.
