@@ -1,24 +1,20 @@
 """Additive exponential family graphical models, beside the Gaussian classics."""
 
-from adefgm import bases
-from adefgm.api import fit, fit_path
-from adefgm.errors import DataError
-from adefgm.results import Network, Path
-from adefgm.selection.nonlinearity import compare_nonlinearity
-from adefgm.selection.stability import edge_stability, stable_edges
-from adefgm.settings import Settings
-from adefgm.version import __version__
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "DataError",
-    "Network",
-    "Path",
-    "Settings",
-    "__version__",
-    "bases",
-    "compare_nonlinearity",
-    "edge_stability",
-    "fit",
-    "fit_path",
-    "stable_edges",
-]
+if TYPE_CHECKING:
+    from adefgm.public import *  # noqa: F403
+else:
+    # The names load on first use. Otherwise the command line would import NumPy and pandas before it can
+    # catch Ctrl-C, or print its help.
+    def __getattr__(name: str) -> object:
+        public = import_module("adefgm.public")
+        if name in globals():  # a submodule that has just been imported
+            return globals()[name]
+        if name not in (*public.__all__, "__all__"):
+            raise AttributeError(f"module 'adefgm' has no attribute {name!r}")
+        return getattr(public, name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__getattr__("__all__")]

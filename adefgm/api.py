@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.progress import Progress, silent
+from adefgm.progress import Progress, silent, stage
 from adefgm.results import Network, Path
-from adefgm.selection import choose
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
+from adefgm.selection.rules import choose
 from adefgm.settings import Settings
 
 
@@ -22,9 +22,11 @@ def fit(
 ) -> Network:
     """Learn the network of a table whose rows are observations and whose columns are variables.
 
-    `options` are the fields of `Settings`. Without any, the basis and the penalty come from the data.
+    `options` are the fields of `Settings`. Without any, the background, the basis and the links all come
+    from the data.
     """
-    return choose(Problem(table, replace(settings or Settings(), **options)), progress)
+    problem = prepare(table, replace(settings or Settings(), **options), stage(progress, 0, 0.5))
+    return choose(problem, stage(progress, 0.5, 1))
 
 
 def fit_path(
@@ -35,4 +37,4 @@ def fit_path(
     **options: Any,
 ) -> Path:
     """Learn a network at each of `n_lambdas` penalties, from the empty graph's down to `min_ratio` of it."""
-    return Problem(table, replace(settings or Settings(), **options)).path(progress)
+    return prepare(table, replace(settings or Settings(), **options), choosing=False).path(progress)

@@ -8,3 +8,8 @@ Progress = Callable[[float], None]
 
 def silent(share: float) -> None:
     """The default: report to nobody."""
+
+
+def stage(progress: Progress, start: float, end: float) -> Progress:
+    """For a step that takes the whole from `start` to `end`."""
+    return lambda share: progress(start + share * (end - start))

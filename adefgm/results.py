@@ -1,20 +1,23 @@
 """What a fit returns. Everything downstream reads these, and nothing changes them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.errors import DataError
 from adefgm.settings import Settings
+from adefgm.table.rows import Rows
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from adefgm.additive.model import AdditiveModel
+    from adefgm.background import Background
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +31,12 @@ class Selection:
     scores: Floats
     summary: str
     """A plain sentence on the choice."""
-    tested: bool = False
-    """Whether the fit was confined to the pairs that pass a refit test, which takes it off the path."""
-    trimmed: bool = False
-    """Whether only the strongest edges of the fit were kept, which also does."""
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    names: tuple[str, ...]
+    rows: Rows = field(repr=False)
+    """What was fitted: the table less its background."""
     lam: float
     converged: bool
     settings: Settings
@@ -46,13 +46,17 @@ class Network:
     weights: Floats = field(repr=False)
     """Each edge's strength."""
     signs: Floats = field(repr=False)
-    """+1 where the two variables rise together on the whole, -1 where one falls as the other rises."""
+    """+1 where the two variables rise together on the whole, -1 where one falls as the other rises,
+    and 0 where one is a category without an order."""
     nearness: Floats = field(repr=False)
     """How near each pair is to being an edge, in the order of `numpy.triu_indices(p, 1)`."""
-    n_rows: int
-    n_values: int
-    """The cells that were not missing."""
-    model: AdditiveModel | None = field(default=None, repr=False)
+    shrunken: Floats | None = field(default=None, repr=False)
+    """For links that were fitted without a penalty: how far into a fit at the penalty `lam` each is."""
+    background: "Background | None" = None
+    """What was found over the graph and accounted for."""
+    probability: Floats | None = field(default=None, repr=False)
+    """p x p: the chance that each pair is a link. None if the fit needed no tests of the pairs."""
+    model: "AdditiveModel | None" = field(default=None, repr=False)
     sparse_precision: sparse.csr_array | None = field(default=None, repr=False)
     regressions: sparse.csr_array | None = field(default=None, repr=False)
     """For `neighborhood`: column s holds the slopes of standardised variable s on the others."""
@@ -64,6 +68,19 @@ class Network:
     selection: Selection | None = field(default=None, repr=False)
     stability: Floats | None = field(default=None, repr=False)
     """p x p selection frequencies, set by `adefgm.edge_stability`."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.rows.names
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_values(self) -> int:
+        """The cells that were not missing."""
+        return int(np.count_nonzero(~np.isnan(self.rows.values)))
 
     @property
     def n_edges(self) -> int:
@@ -91,33 +108,16 @@ class Network:
         """Signed, zero off the graph and on the diagonal, for the estimators that have one."""
         return self.signed_strength if self.weight_name == "partial_correlation" else None
 
-    @property
-    def settings_with_basis(self) -> Settings:
-        """`settings` with the basis that was fitted, so that a fit to other rows does not choose its own."""
-        if self.model is None:
-            return self.settings
-        return replace(self.settings, basis=self.model.encoding.basis, size=None)
-
     def ranking(self) -> Ints:
-        """Every pair, as rows of two column numbers: the edges by strength, then the rest by nearness."""
+        """Every pair, as rows of two column numbers: the edges, then the rest by nearness.
+
+        Edges come in the order of their strength under the penalty `lam`.
+        """
         source, target = np.triu_indices(len(self.names), 1)
         outside = np.flatnonzero(~self.adjacency[source, target])
         order = outside[np.argsort(-self.nearness[outside])]
-        return np.concatenate([self.pairs, np.column_stack([source[order], target[order]])])
-
-    def keeping(self, kept: Bools) -> "Network":
-        """Only the edges that `kept` marks. The rest stay in the model, and come next in the ranking."""
-        (source, target), p = self.pairs[~kept].T, len(self.names)
-        nearness = self.nearness.copy()
-        places = source * (2 * p - source - 3) // 2 + target - 1
-        nearness[places] = nearness.max() + 1e-3 + self.weights[~kept]
-        return replace(
-            self,
-            pairs=self.pairs[kept],
-            weights=self.weights[kept],
-            signs=self.signs[kept],
-            nearness=nearness,
-        )
+        edges = self.pairs if self.shrunken is None else self.pairs[np.argsort(-self.shrunken, kind="stable")]
+        return np.concatenate([edges, np.column_stack([source[order], target[order]])])
 
     def edges(self) -> pd.DataFrame:
         """source, target, strength, sign and what else is known of each edge; strongest first."""
@@ -126,6 +126,8 @@ class Network:
         columns["sign"] = self.signs.astype(int)
         if self.weight_name:
             columns[self.weight_name] = self.signs * self.weights
+        if self.probability is not None:
+            columns["probability"] = self.probability[source, target]
         if self.stability is not None:
             columns["stability"] = self.stability[source, target]
         return pd.DataFrame(columns)

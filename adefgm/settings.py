@@ -1,5 +1,6 @@
 """Everything that decides a fit, in one frozen object: cache key, URL state and the record in an export."""
 
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
@@ -14,6 +15,7 @@ CHOICES = {
     "normaliser": ("quadrature", "monte-carlo"),
     "proposal": ("uniform", "fitted"),
 }
+BACKGROUND_PARTS = ("repeats", "memory", "factors", "volatility")
 SMALLEST_LAMBDA = 1e-3
 """Where a path starts when no pair has any pull, as in a perfectly balanced design."""
 COUNT_RANGES = {"n_lambdas": (1, 200), "n_samples": (10, 200_000), "seed": (0, 2**32 - 1)}
@@ -42,8 +44,17 @@ class Settings:
     proposal: str = "uniform"
     penalize_nodes: bool = False
     seed: int = 0
+    background: str | Collection[str] | None = None
+    """auto, none, or some of `BACKGROUND_PARTS`. None means auto if `fit` chooses the penalty, else none."""
+    adjust_for: Collection[str] = ()
+    """Columns that are held fixed for every pair, and are not nodes."""
+    kinds: Mapping[str, str] | Collection[tuple[str, str]] = ()
+    """Columns whose kind is set by hand to "numeric", "ordinal", "nominal" or "ignore"."""
+    links: Collection[tuple[str, str]] | None = None
+    """Fit exactly these pairs, in place of choosing them."""
 
     def __post_init__(self) -> None:
+        self._freeze()
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise DataError(f"{name} is {getattr(self, name)!r}. Choose from {', '.join(choices)}.")
@@ -57,6 +68,43 @@ class Settings:
         if not (isinstance(self.min_ratio, Real) and 1e-4 <= self.min_ratio < 1):
             raise DataError(f"min_ratio is {self.min_ratio!r}. Use a number from 0.0001 to just under 1.")
 
+    def _freeze(self) -> None:
+        """Lists and dicts become tuples, so that settings can be compared and hashed."""
+        try:
+            frozen: dict[str, Any] = {
+                "adjust_for": tuple(
+                    dict.fromkeys(_names(() if self.adjust_for is None else self.adjust_for))
+                ),
+                "kinds": tuple((str(name), kind) for name, kind in dict(self.kinds or ()).items()),
+                "links": None if self.links is None else tuple((str(s), str(t)) for s, t in self.links),
+            }
+        except (TypeError, ValueError):
+            raise DataError(
+                "Give kinds as {column: kind}, and links as a list of pairs of columns."
+            ) from None
+        if not (
+            self.background is None
+            or (isinstance(self.background, str) and self.background in ("auto", "none"))
+        ):
+            parts = {part.strip() for part in ",".join(_names(self.background)).split(",") if part}
+            if not parts <= set(BACKGROUND_PARTS):
+                raise DataError(
+                    f"background is {self.background!r}. "
+                    f"Use auto, none, or any of {', '.join(BACKGROUND_PARTS)}."
+                )
+            frozen["background"] = tuple(part for part in BACKGROUND_PARTS if part in parts) or "none"
+        for name, value in frozen.items():
+            object.__setattr__(self, name, value)
+
     def changed(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as keyword arguments for `adefgm.fit`."""
         return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+
+
+def _names(given: object) -> list[str]:
+    """One name, or several."""
+    return (
+        [str(name) for name in given]
+        if isinstance(given, Iterable) and not isinstance(given, str)
+        else [str(given)]
+    )

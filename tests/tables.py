@@ -1,8 +1,10 @@
 """Small tables with known graphs, made without the package's own simulator."""
 
 import numpy as np
+import pandas as pd
 
 from adefgm.metrics import score_graph
+from adefgm.table.rows import Rows
 
 
 def chain(n, p, seed=0, link=lambda parent, noise: 0.6 * parent + 0.8 * noise):
@@ -28,3 +30,7 @@ def spread(parent, noise):
 
 def f_score(network, truth):
     return score_graph(network.adjacency, truth).f_score
+
+
+def as_rows(values):
+    return Rows.of(pd.DataFrame(values).rename(columns=str))

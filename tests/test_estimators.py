@@ -100,8 +100,7 @@ def test_the_network_reads_the_same_as_matrix_table_and_graph():
     assert (network.adjacency == chain_graph(6)).all()
     assert network.edges().strength.is_monotonic_decreasing
     assert np.allclose(nx.to_numpy_array(network.to_networkx()), network.strength)
-    trimmed = network.keeping(np.arange(5) < 2)
-    assert (trimmed.ranking()[:5] == network.pairs).all()
+    assert set(map(tuple, network.ranking()[:5])) == set(map(tuple, network.pairs))
 
 
 @pytest.mark.parametrize("estimator", ["pseudolikelihood", "nodewise", "glasso", "neighborhood"])

@@ -31,13 +31,19 @@ class ConditionalLoss:
         values: Floats,
         grid: Grid | None = None,
         features: Floats | None = None,
+        covariates: Floats | None = None,
     ) -> None:
-        """A given `grid` stays as it is; the default one is refined as the conditionals sharpen."""
+        """A given `grid` stays as it is; the default one is refined as the conditionals sharpen.
+
+        Each variable acts on the others only through the part of it that `covariates` do not explain.
+        """
         self.encoding = encoding
         self.features = encoding.features(values) if features is None else features
         self.dtype = self.features.dtype.type
         self.terms = encoding.terms.astype(self.dtype)
         self.pair_features = np.ascontiguousarray(self.features[:, : self.terms.shape[1]])
+        if covariates is not None:
+            self.pair_features = partial_out(self.pair_features, covariates)
         missing = np.isnan(values.T)
         self.observed = (~missing).astype(self.dtype, order="C") if missing.any() else None
         self.refinable = grid is None
@@ -54,11 +60,6 @@ class ConditionalLoss:
         centred = (self.pair_features - self.feature_means[:, :, None]).reshape(-1, self.features.shape[2])
         return centred @ centred.T / self.dtype(centred.shape[1])
 
-    def features_changed(self) -> None:
-        """Forget what was derived from the features, after they were edited in place."""
-        vars(self).pop("gram", None)
-        vars(self).pop("feature_means", None)
-
     def zeros(self, tied: bool = True) -> Coefficients:
         q = self.encoding.basis.n_node_terms
         return Coefficients.zeros(len(self.features), q, len(self.terms), tied, self.dtype)
@@ -74,7 +75,7 @@ class ConditionalLoss:
             return False
         rows = slice(None, None, max(1, self.features.shape[2] // 48))
         features = np.ascontiguousarray(self.features[:, :, rows])
-        fields = pair_fields(coefficients, self.terms, features[:, : self.terms.shape[1]])
+        fields = pair_fields(coefficients, self.terms, self.pair_features[:, :, rows].copy())
         coarse, fine = (
             conditionals(grid, coefficients.node, fields, features, None).log_density
             for grid in (self.grid, self.encoding.grid(2 * self.n_nodes, self.dtype))
@@ -138,6 +139,12 @@ class ConditionalSlope:
         return GatheredCurvature(
             working, loss.terms, loss.gram, loss.feature_means, self.fitted.covariance, previous
         )
+
+
+def partial_out(series: Floats, covariates: Floats) -> Floats:
+    """... x n series less their regression on n x m orthonormal covariates."""
+    terms = covariates.astype(series.dtype)
+    return series - series @ terms @ terms.T / len(terms)
 
 
 def paired_means(left: Floats, right: Floats, source: Ints, target: Ints) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,26 +10,28 @@ import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
+from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.model import AdditiveModel
-from adefgm.additive.proximal_newton import Solution
-from adefgm.additive.solving import empty_graph, group_path
+from adefgm.additive.proximal_newton import Solution, minimise
+from adefgm.additive.solving import empty_graph, group_path, refit
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import make_basis
 from adefgm.bases.encoding import encode
 from adefgm.estimator import Estimator, join_sides
 from adefgm.results import Network
 from adefgm.settings import Settings
+from adefgm.table.rows import Rows
 
 
 class AdditiveEstimator(Estimator):
     options: ClassVar[tuple[str, ...]] = ("basis", "size", "penalize_nodes")
     tied: ClassVar[bool] = True
 
-    def __init__(self, names: tuple[str, ...], values: Floats, settings: Settings) -> None:
-        super().__init__(names, values, settings)
+    def __init__(self, rows: Rows, settings: Settings) -> None:
+        super().__init__(rows, settings)
         basis = make_basis(settings.basis, settings.size)
         centre = not settings.penalize_nodes and basis.n_node_terms >= basis.pair_terms.shape[1]
-        self.encoding = encode(basis, values, centre)
+        self.encoding = encode(basis, rows, centre)
 
     def support(self, allowed: Bools | None) -> Ints | None:
         """The keys of the groups that `allowed` leaves free."""
@@ -51,9 +54,12 @@ class AdditiveEstimator(Estimator):
         if not fitted.tied:
             joined, nearness = join_sides(strength, nearness, self.settings.rule)
             strength = np.triu(joined * (strength + strength.T) / 2, 1)
-        model = AdditiveModel(self.encoding, fitted, np.flatnonzero(strength), self.values, n_nodes)
+        model = AdditiveModel(
+            self.encoding, fitted, np.flatnonzero(strength), self.values, n_nodes, self.rows.covariates
+        )
         strength.ravel()[model.graph] *= model.directions()
-        return self.network(lam, converged, strength, nearness, model=model, **more)
+        network = self.network(lam, converged, strength, nearness, model=model, **more)
+        return replace(network, signs=network.signs * ~self.rows.nominal[network.pairs].any(axis=1))
 
 
 class ConditionalEstimator(AdditiveEstimator):
@@ -62,7 +68,7 @@ class ConditionalEstimator(AdditiveEstimator):
     likelihood_weight = 0.5
 
     def make_loss(self) -> ConditionalLoss:
-        return ConditionalLoss(self.encoding, self.values)
+        return ConditionalLoss(self.encoding, self.values, covariates=self.rows.covariates)
 
     @cached_property
     def _start(self) -> tuple[ConditionalLoss, float, Solution]:
@@ -79,15 +85,29 @@ class ConditionalEstimator(AdditiveEstimator):
         path = group_path(
             loss, lambdas, empty.coefficients, self.settings.penalize_nodes, self.support(allowed)
         )
-        for lam, solution in path:
-            yield self.additive_network(
-                lam,
-                solution.converged,
-                solution.coefficients,
-                solution.slope.gradient_norms,
-                loss.n_nodes,
-                diagnostics={"violation": solution.violation / lam, "loss": solution.slope.value},
-            )
+        return (self._network(lam, solution) for lam, solution in path)
+
+    def shrunken_and_free(self, graph: Bools, lam: float) -> tuple[Network, Network]:
+        """These losses can do without the group penalty altogether."""
+        shared, _, empty = self._start
+        loss, support = copy(shared), self.support(graph)
+        assert support is not None
+        penalty = GroupPenalty(lam, self.settings.penalize_nodes, support)
+        rough = minimise(loss, penalty, empty.coefficients, tolerance=lam / 10)  # it only orders the pairs
+        shrunken = self._network(lam, rough)
+        return shrunken, self._network(lam, refit(loss, rough.coefficients.on(support), len(self.values)))
+
+    def _network(self, lam: float, solution: Solution) -> Network:
+        slope = solution.slope
+        diagnostics = {"violation": solution.violation / lam, "loss": slope.value}
+        return self.additive_network(
+            lam,
+            solution.converged,
+            solution.coefficients,
+            slope.gradient_norms,
+            slope.loss.n_nodes,
+            diagnostics=diagnostics,
+        )
 
     def loss(self, network: Network, values: Floats) -> float:
         if values is self.values:
@@ -117,4 +137,4 @@ class Nodewise(ConditionalEstimator):
             return super().make_loss()
         rng = np.random.default_rng(self.settings.seed)
         grid = self.encoding.grid(self.settings.n_samples or MONTE_CARLO_NODES, rng=rng)
-        return ConditionalLoss(self.encoding, self.values, grid)
+        return ConditionalLoss(self.encoding, self.values, grid, covariates=self.rows.covariates)

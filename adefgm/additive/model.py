@@ -22,6 +22,7 @@ class AdditiveModel:
     """The n x p table that it was fitted to."""
     n_nodes: int
     """The quadrature nodes that its conditionals need."""
+    covariates: Floats | None = None
 
     def block(self, s: int, t: int) -> Floats:
         """W_st, d x d: the pair function is u(x_s)' W_st u(x_t). Node-wise fits give the mean of both."""
@@ -53,7 +54,7 @@ class AdditiveModel:
     @cached_property
     def refitted(self) -> "AdditiveModel":
         """The same graph by pseudolikelihood without the penalty, whose shrinkage understates effects."""
-        loss = ConditionalLoss(self.encoding, self.values)
+        loss = ConditionalLoss(self.encoding, self.values, covariates=self.covariates)
         start = self.coefficients if self.coefficients.tied else loss.zeros()
         solution = refit(loss, start.on(self.graph), len(self.values))
         return replace(self, coefficients=solution.coefficients, n_nodes=loss.n_nodes)

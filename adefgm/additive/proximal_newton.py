@@ -17,6 +17,8 @@ from adefgm.arrays import Floats, Ints
 
 TOLERANCE = 1e-2
 """A fit has converged when no group is farther than this share of lam from its optimality condition."""
+ROUNDING = 1e-5
+"""Gradients in single precision are no more exact than this."""
 MEMORY = 6
 MAX_ROUNDS = 150
 MAX_INNER_STEPS = 150
@@ -68,7 +70,7 @@ def minimise(
     max_rounds: int = MAX_ROUNDS,
 ) -> Solution:
     """`tolerance` is absolute; it defaults to TOLERANCE * lam."""
-    tolerance = TOLERANCE * penalty.lam if tolerance is None else tolerance
+    tolerance = max(TOLERANCE * penalty.lam, ROUNDING) if tolerance is None else tolerance
     point = start if penalty.support is None else start.on(penalty.support)
     slope, curvature = loss.evaluate(point), None
     secants: list[tuple[Coefficients, Coefficients]] = []

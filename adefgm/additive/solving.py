@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import Loss, Solution, minimise
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Ints
+from adefgm.constants import RIDGE
 from adefgm.settings import SMALLEST_LAMBDA
 
 
@@ -54,17 +56,13 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
     return guess
 
 
-WIDE = 5.0
+def refit(loss: ConditionalLoss, start: Coefficients, n_rows: int, accuracy: float = 0.1) -> Solution:
+    """Refit the pairs of `start` with only a mild ridge, to within `accuracy` standard errors.
 
-
-def refit(
-    loss: Loss, start: Coefficients, n_rows: int, spread: Floats | float = WIDE, accuracy: float = 0.1
-) -> Solution:
-    """Refit the pairs of `start`, to within `accuracy` standard errors.
-
-    A normal prior of this `spread` on each coefficient (pairs x r, or one for all) keeps the fit
-    finite when one variable nearly fixes another.
+    The ridge keeps the fit finite, and its conditionals wide enough to integrate, when one variable
+    nearly fixes another. It is in proportion to each term's variance, so the features' scale does not matter.
     """
-    ridge = np.asarray(1 / (n_rows * np.square(spread)), start.edge.dtype)
-    penalty = GroupPenalty(0.0, support=start.pairs, ridge=ridge)
-    return minimise(loss, penalty, start, accuracy / n_rows**0.5, max_rounds=40)
+    (source, target), variances = start.ends, loss.pair_features.var(axis=2)
+    products = (variances[source, :, None] * variances[target, None]).reshape(len(source), loss.terms[0].size)
+    ridge = RIDGE * products @ np.square(loss.terms).reshape(len(loss.terms), -1).T + 0.04 / n_rows
+    return minimise(loss, GroupPenalty(0.0, support=start.pairs, ridge=ridge), start, accuracy / n_rows**0.5)

@@ -1,6 +1,7 @@
 """How one column is placed on the line where its basis functions live, and integrated over."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -29,14 +30,17 @@ class Axis:
     atom_spans: Floats
     """(k, 2): the stretches of the domain that ranking collapsed into atoms."""
     normal: bool = False
+    form: Literal["basis", "indicators", "line"] = "basis"
+    """The column's features: the basis's own, an indicator of each level, or only the position itself."""
 
     @property
     def discrete(self) -> bool:
         return bool(self.atom_mass.sum() > 1 - 1e-9)
 
     def position(self, values: Floats) -> Floats:
-        """Values beyond those learned from take the nearest end; NaN stays NaN."""
-        return np.where(np.isnan(values), np.nan, np.interp(values, self.values, self.positions))
+        """Values beyond those learned from take the nearest end; NaN stays NaN, and so does a new level."""
+        unknown = ~np.isin(values, self.values) if self.form == "indicators" else np.isnan(values)
+        return np.where(unknown, np.nan, np.interp(values, self.values, self.positions))
 
     def value(self, positions: Floats) -> Floats:
         return np.interp(positions, self.positions, self.values)
@@ -96,3 +100,16 @@ def linear_axis(column: Floats, origin: float, unit: float, margin: float = 0.0)
         atoms=(ranked.value(ranked.atoms) - origin) / unit,
         atom_spans=np.empty((0, 2)),
     )
+
+
+def nominal_axis(column: Floats) -> Axis:
+    """Position is the number of the level among those that occur. Every level is summed over exactly."""
+    values, counts = np.unique(column, return_counts=True)
+    positions = np.arange(len(values), dtype=float)
+    return Axis(
+        values, positions, (0.0, 1.0), positions, counts / len(column), np.empty((0, 2)), form="indicators"
+    )
+
+
+def straight_axis(column: Floats) -> Axis:
+    return replace(linear_axis(column, column.mean(), column.std() or 1.0, margin=0.75), form="line")

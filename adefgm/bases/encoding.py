@@ -1,14 +1,16 @@
 """A basis together with what it learned from a table, so that new rows get the same features."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from adefgm.arrays import Floats
-from adefgm.bases.axes import Axis
-from adefgm.bases.basis import Basis
+from adefgm.bases.axes import Axis, nominal_axis, straight_axis
+from adefgm.bases.basis import Basis, all_products
+from adefgm.constants import MOST_LEVELS
 from adefgm.errors import DataError
+from adefgm.table.rows import Rows
 
 NO_WEIGHT = -1e4
 """The log weight of the nodes that pad short rules. Finite, so that products with it stay finite."""
@@ -43,23 +45,33 @@ class Encoding:
         """The pair terms M_l, r x d x d."""
         return self.basis.pair_terms
 
+    @property
+    def given_basis(self) -> Basis:
+        return self.basis.inner if isinstance(self.basis, Widened) else self.basis
+
     def at(self, variable: int, positions: Floats) -> Floats:
         """One variable's features at the given positions, along a new last axis."""
-        return (self.basis.features(positions) - self.shift[variable]) @ self.mixing[variable]
+        return (self._unscaled(variable, positions) - self.shift[variable]) @ self.mixing[variable]
+
+    def _unscaled(self, variable: int, positions: Floats) -> Floats:
+        return _features(self.basis, self.axes[variable], positions)
 
     def pair_features(self, variable: int, values: Floats) -> Floats:
         """The d features that one variable's edges use, at values in its own units."""
         return self.at(variable, self.axes[variable].position(values))[..., : self.terms.shape[1]]
 
-    def features(self, values: Floats, dtype: type = np.float32) -> Floats:
-        """p x D x n features of an n x p table. Single precision is enough for fitting, and twice as fast."""
-        features: Floats = np.empty((*self.means.shape, len(values)), dtype)
+    def features(self, values: Floats, dtype: type = np.float32, width: int | None = None) -> Floats:
+        """p x D x n features of an n x p table, or the first `width` of them.
+
+        Single precision is enough for fitting, and twice as fast.
+        """
+        features: Floats = np.empty((*self.means[:, :width].shape, len(values)), dtype)
         for variable, axis in enumerate(self.axes):
             order = np.argsort(values[:, variable])  # interpolating in order is several times faster
             positions = axis.position(values[order, variable])
-            seen = np.count_nonzero(~np.isnan(positions))
-            features[variable][:, order[:seen]] = self.at(variable, positions[:seen]).T
-            features[variable][:, order[seen:]] = self.means[variable][:, None]
+            seen = ~np.isnan(positions)
+            features[variable][:, order[seen]] = self.at(variable, positions[seen]).T[:width]
+            features[variable][:, order[~seen]] = self.means[variable, :width, None]
         return features
 
     def grid(self, n_nodes: int, dtype: type = np.float32, rng: np.random.Generator | None = None) -> Grid:
@@ -79,38 +91,92 @@ class Encoding:
             positions[variable, : len(nodes)] = nodes
             widths[variable, : len(nodes)] = cells
             log_weights[variable, : len(nodes)] = np.log(weights)
-        features = (self.basis.features(positions) - self.shift[:, None]) @ self.mixing
+        features = np.array([self.at(variable, nodes) for variable, nodes in enumerate(positions)])
         return Grid(positions, widths, log_weights.astype(dtype), features.astype(dtype))
 
 
-def encode(basis: Basis, values: Floats, centre: bool = True) -> Encoding:
-    """Learn the basis's axes and scaling from an n x p table with NaN for missing cells.
+@dataclass(frozen=True)
+class Widened(Basis):
+    """Another basis with room for `width` pair features, which the indicators of a category need.
+
+    The features that it adds are zero. With `every_product`, each product of two is a pair term.
+    """
+
+    inner: Basis
+    width: int
+    every_product: bool
+
+    def axis(self, column: Floats) -> Axis:
+        return self.inner.axis(column)
+
+    def features(self, position: Floats) -> Floats:
+        own, d = self.inner.features(position), self._inner_width
+        wide = np.zeros((*position.shape, self.width + max(own.shape[-1] - d, 1)))
+        wide[..., :d], wide[..., self.width : self.width + own.shape[-1] - d] = own[..., :d], own[..., d:]
+        return wide
+
+    @cached_property
+    def _inner_width(self) -> int:
+        return self.inner.pair_terms.shape[1]
+
+    @property
+    def pair_terms(self) -> Floats:
+        return all_products(self.width) if self.every_product else self.inner.pair_terms
+
+    @property
+    def n_quadrature_nodes(self) -> int:
+        return self.inner.n_quadrature_nodes
+
+
+def encode(basis: Basis, rows: Rows, centre: bool = True, for_tests: bool = False) -> Encoding:
+    """Learn each column's axis and the scaling of its features.
 
     Centring speeds up the solver and leaves the model as it is, provided the node terms span the
-    pair features and are not penalised.
+    pair features and are not penalised. `for_tests` makes the features orthonormal, with all their products.
     """
-    axes, means, mixings = [], [], []
-    last_positions = np.empty(0)
-    for column in values.T:
-        observed = column[~np.isnan(column)]
-        if len(observed) == 0:  # possible in a subsample; a constant is just as isolated
-            observed = np.zeros(1)
-        axis = basis.axis(observed)
-        positions = axis.position(np.sort(observed))
-        if not np.array_equal(positions, last_positions):  # ranks without ties are the same in every column
-            last_positions, features = positions, basis.features(positions)
+    orthonormal, categories = basis.orthonormal or for_tests, bool(rows.nominal.any())
+    columns = [column[~np.isnan(column)] for column in rows.values.T]
+    # A column can be empty in a subsample, and a constant is just as isolated.
+    columns = [column if len(column) else np.zeros(1) for column in columns]
+    axes = tuple(
+        (nominal_axis if nominal else straight_axis if straight else basis.axis)(column)
+        for column, nominal, straight in zip(columns, rows.nominal, rows.straight, strict=True)
+    )
+    if for_tests or categories or rows.straight.any():
+        contrasts = [min(len(axis.values), MOST_LEVELS) - 1 for axis in axes if axis.form == "indicators"]
+        basis = Widened(basis, max([basis.pair_terms.shape[1], *contrasts]), for_tests or categories)
+
+    means, mixings, last_positions = [], [], np.empty(0)
+    for column, axis in zip(columns, axes, strict=True):
+        positions = axis.position(np.sort(column))
+        # Ranks without ties are the same in every column.
+        if axis.form != "basis" or not np.array_equal(positions, last_positions):
+            last_positions = positions if axis.form == "basis" else np.empty(0)
+            features = _features(basis, axis, positions)
             if not np.isfinite(features).all():
                 raise DataError("The basis gave a feature that is not a finite number. Check its `features`.")
-            centred = features - features.mean(axis=0)
-            mixing = _whitening(centred) if basis.orthonormal else np.eye(features.shape[1])
-        axes.append(axis)
-        means.append(features.mean(axis=0))
+            mean = features.mean(axis=0)
+            mixing = _whitening(features - mean) if orthonormal or axis.form != "basis" else np.eye(len(mean))
+        means.append(mean)
         mixings.append(mixing)
-    mean = np.array(means)
-    encoding = Encoding(basis, tuple(axes), np.zeros_like(mean), np.array(mixings), mean)
-    return (
-        replace(encoding, shift=mean, means=np.zeros_like(mean)) if centre or basis.orthonormal else encoding
-    )
+    centred = np.array([centre or orthonormal or axis.form != "basis" for axis in axes])[:, None]
+    return Encoding(basis, axes, np.array(means) * centred, np.array(mixings), np.array(means) * ~centred)
+
+
+def _features(basis: Basis, axis: Axis, positions: Floats) -> Floats:
+    if axis.form == "basis":
+        return basis.features(positions)
+    assert isinstance(basis, Widened)
+    features = np.zeros((*positions.shape, basis.n_features))
+    if axis.form == "line":
+        features[..., 0], features[..., basis.width] = positions, positions**2
+    else:
+        # The commonest level is the baseline, and the rest follow by frequency, whatever they are called.
+        places = np.argsort(np.argsort(-axis.atom_mass, kind="stable")).clip(max=basis.width)
+        features[..., : basis.width] = places[positions.round().astype(int), None] == 1 + np.arange(
+            basis.width
+        )
+    return features
 
 
 def _whitening(centred: Floats) -> Floats:

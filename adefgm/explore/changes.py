@@ -1,7 +1,7 @@
 """How two networks differ, and how much difference resampling alone would make."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
@@ -10,12 +10,11 @@ import pandas as pd
 
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
-from adefgm.explore.market import remove_factor
-from adefgm.explore.refitting import Refitter, on_variables
 from adefgm.metrics import score_graph
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
+from adefgm.selection.refitting import fit_like, on_variables, settings_like
 from adefgm.table.checking import list_names
 
 MIN_PERIOD_ROWS = 20
@@ -60,8 +59,11 @@ class Change:
 
 
 def without_factor(table: pd.DataFrame, network: Network) -> Change:
-    """From `network`, the table's own, to the network of what the common factor leaves."""
-    return Change(network, Refitter.like(table, network)(remove_factor(table).table))
+    """From the network with the common factor left in to the one with it accounted for."""
+    settings = settings_like(network)
+    parts = set(network.background.parts if network.background else ())
+    both = (replace(settings, background=chosen) for chosen in (parts - {"factors"}, parts | {"factors"}))
+    return Change(*(network if one == settings else fit_like(one, table) for one in both))
 
 
 def without_variables(table: pd.DataFrame, network: Network, dropped: Sequence[str]) -> Change:
@@ -71,12 +73,14 @@ def without_variables(table: pd.DataFrame, network: Network, dropped: Sequence[s
     rest = table.drop(columns=list(dropped))
     if rest.shape[1] < 2:
         raise DataError("A network needs at least 2 columns. Drop fewer.")
-    return Change(on_variables(network, list(rest.columns)), Refitter.like(table, network)(rest))
+    return Change(on_variables(network, list(rest.columns)), fit_like(settings_like(network), rest))
 
 
 def between_periods(table: pd.DataFrame, network: Network, first: Period, second: Period) -> Change:
     """From the first period's network to the second's, both learned as `network` was."""
-    return Change(*parallel_map(Refitter.like(table, network), _period_tables(table, first, second)))
+    return Change(
+        *parallel_map(partial(fit_like, settings_like(network)), _period_tables(table, first, second))
+    )
 
 
 def reshuffled_changes(
@@ -84,7 +88,9 @@ def reshuffled_changes(
 ) -> Floats:
     """The share of links that changes when the two periods' rows are dealt between them at random."""
     tables = _period_tables(table, first, second)
-    work = partial(_reshuffled_change, Refitter.like(table, network), pd.concat(tables), len(tables[0]))
+    work = partial(
+        _reshuffled_change, partial(fit_like, settings_like(network)), pd.concat(tables), len(tables[0])
+    )
     return np.array(list(parallel_map(work, range(N_RESAMPLES), progress)))
 
 
@@ -93,7 +99,7 @@ def resampled_changes(table: pd.DataFrame, network: Network, progress: Progress 
 
     Half the rows stray from all of them about as far as all of them stray from the truth.
     """
-    work = partial(_halved_change, Refitter.like(table, network), table, network)
+    work = partial(_halved_change, partial(fit_like, settings_like(network)), table, network)
     return np.array(list(parallel_map(work, range(N_RESAMPLES), progress)))
 
 
@@ -123,10 +129,14 @@ def _dealt(table: pd.DataFrame, n_first: int, seed: int) -> tuple[pd.DataFrame, 
     return table.iloc[np.sort(order[:n_first])], table.iloc[np.sort(order[n_first:])]
 
 
-def _reshuffled_change(refit: Refitter, table: pd.DataFrame, n_first: int, seed: int) -> float:
+def _reshuffled_change(
+    refit: Callable[[pd.DataFrame], Network], table: pd.DataFrame, n_first: int, seed: int
+) -> float:
     return Change(*map(refit, _dealt(table, n_first, seed))).share
 
 
-def _halved_change(refit: Refitter, table: pd.DataFrame, network: Network, seed: int) -> float:
+def _halved_change(
+    refit: Callable[[pd.DataFrame], Network], table: pd.DataFrame, network: Network, seed: int
+) -> float:
     half, _ = _dealt(table, len(table) // 2, seed)
     return Change(network, refit(half)).share

@@ -12,7 +12,6 @@ from adefgm.errors import DataError
 from adefgm.explore.kinds import EdgeKinds, edge_kinds
 from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
 from adefgm.results import Network
-from adefgm.table.checking import check_table
 
 LEVELS = (0.1, 0.5, 0.9)
 """The quantiles that stand for low, middle and high."""
@@ -47,11 +46,11 @@ def inspect_edge(network: Network, table: pd.DataFrame | Floats, source: str, ta
     neighbours = neighbours_of(network, t)
     if s not in neighbours:
         raise DataError(f"{source} and {target} are not linked in this network. Choose one of its edges.")
-    values = check_table(table).to_numpy()
+    values = network.rows.values
     # Plain correlation holds nothing else fixed, so neither does its picture.
     others = [] if network.weight_name == "correlation" else neighbours[neighbours != s].tolist()
     columns = [t, s, *others]
-    local = fit_local(local_encoding(network, values, columns), values[:, columns], len(columns) - 1)
+    local = fit_local(local_encoding(network, columns), values[:, columns], len(columns) - 1)
 
     levels = np.unique(np.nanquantile(values[:, s], LEVELS, method="nearest"))
     if len(levels) == 1:  # a column that is nearly always the same

@@ -16,6 +16,7 @@ from adefgm.gaussian.correlations import pearson
 from adefgm.joint.importance_loss import ImportanceSample, effective_sample_size
 from adefgm.results import Network, Path
 from adefgm.sampling.sample import sample
+from adefgm.selection.refitting import keeping
 from adefgm.settings import Settings
 from adefgm.simulate import Simulation, simulate
 from adefgm.simulate.laws import CosineDistance
@@ -68,7 +69,7 @@ def common_cause(n_effects: int, noise: float) -> tuple[Network, Network]:
 
 def _clear_links(table: pd.DataFrame) -> Network:
     network = fit(table, estimator="glasso", lam=NO_PENALTY)
-    return network.keeping(network.weights > CLEAR)
+    return keeping(network, network.weights > CLEAR)
 
 
 @cache

@@ -39,10 +39,10 @@ class LocalModel:
         return loss.evaluate(self.coefficients).fitted.log_density[0]
 
 
-def local_encoding(network: Network, values: Floats, columns: Sequence[int]) -> Encoding:
+def local_encoding(network: Network, columns: Sequence[int]) -> Encoding:
     """The network's basis on these columns. A classic estimator gets straight lines between normal scores."""
-    basis = Copula(1) if network.model is None else network.model.encoding.basis
-    return encode(basis, values[:, columns])
+    basis = Copula(1) if network.model is None else network.model.encoding.given_basis
+    return encode(basis, network.rows.select(np.array(columns)))
 
 
 def fit_local(encoding: Encoding, rows: Floats, n_given: int) -> LocalModel:

@@ -9,7 +9,7 @@ from adefgm.arrays import Floats
 from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
-from adefgm.table.checking import check_table
+from adefgm.selection.splits import folds
 
 N_FOLDS = 5
 
@@ -35,27 +35,24 @@ def inspect_node(
     """`table` is the one that `network` was fitted to. Dated rows are held out in blocks."""
     node = column_of(network, name)
     neighbours = neighbours_of(network, node).tolist()
-    checked = check_table(table)
-    values = checked.to_numpy()[~np.isnan(checked.to_numpy()[:, node])]
+    known = network.rows.take(np.flatnonzero(~np.isnan(network.rows.values[:, node])))
+    values = known.values
     observed = values[:, node]
     if not neighbours:
         sentence = f"{name} has no links in this network, so nothing here helps to predict it."
         return NodeView(name, (), observed, np.full(len(observed), observed.mean()), 0.0, 0.0, sentence)
 
-    encoding = local_encoding(network, values, [node, *neighbours])
+    encoding = local_encoding(network, [node, *neighbours])
     rows = values[:, [node, *neighbours]]
-    order = np.arange(len(rows))
-    if not isinstance(checked.index, pd.DatetimeIndex):
-        order = np.random.default_rng(0).permutation(order)
     predicted, gains = np.empty((2, len(rows)))
-    folds = np.array_split(order, min(N_FOLDS, len(rows)))
-    for done, held_out in enumerate(folds, start=1):
+    parts = folds(known, N_FOLDS, seed=0)
+    for done, held_out in enumerate(parts, start=1):
         training = np.delete(rows, held_out, axis=0)
         informed, alone = fit_local(encoding, training, len(neighbours)), fit_local(encoding, training, 0)
         outcomes, probabilities = informed.distribution(rows[held_out])
         predicted[held_out] = probabilities @ outcomes
         gains[held_out] = informed.log_density(rows[held_out]) - alone.log_density(rows[held_out])
-        progress(done / len(folds))
+        progress(done / len(parts))
     scale = np.abs(observed).max()  # squares of very large or very small units would overflow
     r_squared = 1 - float((((observed - predicted) / scale) ** 2).mean() / (observed / scale).var())
     gain = float(gains.mean())

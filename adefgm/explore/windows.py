@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,12 @@ import pandas as pd
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.explore.changes import MIN_PERIOD_ROWS, dates_of
-from adefgm.explore.refitting import Refitter
 from adefgm.gaussian.correlations import pearson
 from adefgm.metrics import category_curves
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
+from adefgm.selection.refitting import fit_like, settings_like
 
 MAX_WINDOWS = 24
 
@@ -51,7 +52,7 @@ def slide_window(table: pd.DataFrame, network: Network, length: int, progress: P
         )
     firsts = np.unique(np.linspace(0, len(table) - length, MAX_WINDOWS).round().astype(int))
     tables = [table.iloc[first : first + length] for first in firsts]
-    networks = tuple(parallel_map(Refitter.like(table, network), tables, progress))
+    networks = tuple(parallel_map(partial(fit_like, settings_like(network)), tables, progress))
     pairs = np.triu_indices(table.shape[1], 1)
     correlations = np.array([np.abs(pearson(window.to_numpy(float))[pairs]).mean() for window in tables])
     wildest = int(np.argmax([(window.std() / table.std()).mean() for window in tables]))

@@ -38,6 +38,15 @@ def pearson(values: Floats) -> Floats:
     return _normalise(centred.T @ centred - sums * means.T, spread, shared)
 
 
+def varies_together(values: Floats) -> Bools:
+    """p x p: the pairs with enough shared rows, on which neither column is constant."""
+    present = np.isfinite(values).astype(float)
+    levels = np.nan_to_num(mid_ranks(values))
+    shared, squares = present.T @ present, (levels**2).T @ present
+    varies = squares - (levels.T @ present) ** 2 / shared.clip(1) > 1e-10 * squares
+    return varies & varies.T & (shared > MIN_SHARED_ROWS)
+
+
 def spearman(values: Floats) -> Floats:
     """Spearman's correlations, p x p. With gaps, each pair is ranked afresh on its shared rows."""
     ranks = mid_ranks(values)

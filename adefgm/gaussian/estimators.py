@@ -9,6 +9,7 @@ from scipy import sparse
 
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Copula
+from adefgm.errors import DataError
 from adefgm.estimator import Estimator, join_sides
 from adefgm.gaussian.admm import admm
 from adefgm.gaussian.correlations import kendall, pearson, repair, spearman
@@ -16,9 +17,20 @@ from adefgm.gaussian.glasso import glasso
 from adefgm.gaussian.lasso import neighborhood_lassos
 from adefgm.results import Network
 from adefgm.settings import SMALLEST_LAMBDA
+from adefgm.table.checking import list_names
+from adefgm.table.rows import Rows
 
 
 class GaussianEstimator(Estimator):
+    @classmethod
+    def check(cls, rows: Rows) -> None:
+        if rows.nominal.any():
+            raise DataError(
+                f"{cls.title} needs ordered values, and {list_names(np.array(rows.names)[rows.nominal])} "
+                "holds categories without an order. Use an additive estimator such as the default, "
+                "adjust for the column, or leave it out."
+            )
+
     @abstractmethod
     def correlate(self, values: Floats) -> Floats:
         """The p x p correlations, each from the rows that have both columns."""
@@ -106,7 +118,7 @@ class Neighborhood(GaussianEstimator):
         return pearson(values)
 
     def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
-        fit, p = None, len(self.names)
+        fit, p = None, len(self.correlation)
         for lam in lambdas:
             fit = neighborhood_lassos(self.correlation, lam, fit, allowed)
             targets, sources, slopes = fit.targets, fit.sources, fit.slopes
@@ -134,7 +146,7 @@ class Neighborhood(GaussianEstimator):
 
     def loss(self, network: Network, values: Floats) -> float:
         assert network.regressions is not None
-        filters = sparse.eye_array(len(self.names)) - network.regressions.T
+        filters = sparse.eye_array(len(self.correlation)) - network.regressions.T
         fitted, seen = (
             (filters * (filters @ matrix)).sum(axis=1).clip(1e-6)
             for matrix in (self.correlation, self.correlation_of(values))

@@ -30,6 +30,8 @@ NOT_CONVERGED = (
 class JointEstimator(AdditiveEstimator):
     """What the two joint estimators share. Both work on the columns in canonical order."""
 
+    least_shrinkage = 4.0  # simulation costs more, and mixes worse, at every smaller penalty
+
     @cached_property
     def canonical(self) -> Canonical:
         return Canonical(self.encoding, self.values)

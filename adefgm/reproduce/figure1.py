@@ -64,7 +64,7 @@ def measure(p: int, probability: float, replicate: int, seed: int, progress: Pro
             scored(estimator, tuned.chosen, above_cut_off(tuned.chosen))
             | {"best_f_score": best, "turned": tuned.turned}
         )
-    network = fit(table, basis=PAPER_BASIS, seed=seed, progress=report)
+    network = fit(table, basis=PAPER_BASIS, background="none", seed=seed, progress=report)
     return [*rows, scored("default", network, network.adjacency)]
 
 

@@ -12,8 +12,7 @@ from adefgm.metrics import category_curves
 from adefgm.reproduce.experiment import Experiment, Row
 from adefgm.reproduce.protocol import PAPER_ESTIMATORS, paper_settings, tune
 from adefgm.results import Network
-from adefgm.selection.criteria import walk_to_end
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 
 METHODS = (*PAPER_ESTIMATORS, "default", "correlation")
 ROUND_COUNTS = np.outer([10, 100, 1_000, 10_000], [1, 1.5, 2, 3, 4, 5, 7]).ravel().astype(int)
@@ -44,15 +43,15 @@ def measure(method: str, all_stocks: bool, seed: int) -> list[Row]:
 
 def _network(method: str, table: pd.DataFrame, seed: int) -> Network:
     if method == "default":
-        return fit(table, seed=seed)
+        return fit(table, background="none", seed=seed)
     if method == "correlation":  # its ranking is the same at every penalty
         return fit_path(table, estimator=method, n_lambdas=1)[0]
     # Alternate days, so that both halves see the crisis and the calm.
     settings = paper_settings(method, Fourier(size=8), seed)
     lam = tune(table[::2], table[1::2].to_numpy(), settings).chosen.lam
-    problem = Problem(table, settings)
+    problem = prepare(table, settings, choosing=False)
     return deque(
-        walk_to_end(problem.estimator, np.append(problem.lambdas[problem.lambdas > lam], lam)), maxlen=1
+        problem.estimator.walk_to_end(np.append(problem.lambdas[problem.lambdas > lam], lam)), maxlen=1
     )[0]
 
 

@@ -10,8 +10,7 @@ from adefgm.bases import Fourier
 from adefgm.estimators import ESTIMATORS
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
-from adefgm.selection.criteria import walk_to_end
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 from adefgm.settings import Settings
 from adefgm.simulate.laws import COSINE_PERIOD
 
@@ -51,11 +50,11 @@ def paper_settings(estimator: str, basis: Fourier, seed: int) -> Settings:
 
 
 def tune(table: pd.DataFrame, independent: Floats, settings: Settings, progress: Progress = silent) -> Tuned:
-    problem = Problem(table, settings)
+    problem = prepare(table, settings, choosing=False)
     walked, losses = [], []
-    for network in walk_to_end(problem.estimator, problem.lambdas):
+    for network, loss in problem.estimator.walk_scored(problem.lambdas, independent):
         walked.append(network)
-        losses.append(problem.estimator.loss(network, independent))
+        losses.append(loss)
         progress(len(walked) / settings.n_lambdas)
         if losses[-1] > min(losses) + CLEAR_RISE or np.argmin(losses) < len(losses) - 2:
             break

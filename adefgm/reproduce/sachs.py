@@ -10,9 +10,9 @@ from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import adjacency_of, score_graph
 from adefgm.reproduce.experiment import Experiment, Row
 from adefgm.results import Network
-from adefgm.selection.criteria import walk_to_end
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 from adefgm.settings import Settings
+from adefgm.table.rows import Rows
 
 SHARES = (0.5, 0.3, 0.2, 0.1)
 """Each penalty as a share of the smallest that empties the graph, since estimators scale it differently."""
@@ -24,9 +24,9 @@ def cells(quick: bool) -> list[Row]:
 
 def measure(estimator: str, every: int, seed: int) -> list[Row]:
     sachs = load_sachs()
-    problem = Problem(sachs.table[::every], Settings(estimator, seed=seed))
-    consensus = adjacency_of(problem.names, sachs.true_edges or ())
-    networks = walk_to_end(problem.estimator, problem.estimator.largest_lambda * np.array(SHARES))
+    problem = prepare(sachs.table[::every], Settings(estimator, seed=seed), choosing=False)
+    consensus = adjacency_of(problem.rows.names, sachs.true_edges or ())
+    networks = problem.estimator.walk_to_end(problem.estimator.largest_lambda * np.array(SHARES))
     rows = []
     for share, network in zip(SHARES, networks, strict=False):
         scores = score_graph(network.adjacency, consensus)
@@ -49,7 +49,7 @@ def stored_network(names: Sequence[str], lam: float, links: str) -> Network:
     """A result's `links` as a network to draw, with all strengths equal."""
     pairs = np.array([link.split("-") for link in links.split()], int).reshape(-1, 2)
     ones = np.ones(len(pairs))
-    return Network(tuple(names), lam, True, Settings(), pairs, ones, ones, np.empty(0), n_rows=0, n_values=0)
+    return Network(Rows.named(names), lam, True, Settings(), pairs, ones, ones, np.empty(0))
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

@@ -13,9 +13,10 @@ from adefgm.bases import Copula
 from adefgm.errors import DataError
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 from adefgm.selection.splits import folds
 from adefgm.settings import Settings
+from adefgm.table.rows import Rows
 
 MODELS = {"Straight lines": 1, "With U-shapes and shared spread": 2, "With S-shapes too": 3}
 N_FOLDS = 3
@@ -36,13 +37,11 @@ def compare_nonlinearity(
     table: pd.DataFrame | Floats, seed: int = 0, progress: Progress = silent
 ) -> Comparison:
     """Cross-validate the Gaussian copula against richer bases, each at the penalty that suits it best."""
-    problem = Problem(table, Settings(seed=seed))
-    if len(problem.values) < FEWEST_ROWS:
-        raise DataError(
-            f"The table has {len(problem.values)} rows. This comparison needs {FEWEST_ROWS} or more."
-        )
-    tasks = [(degree, held_out) for degree in MODELS.values() for held_out in folds(problem, N_FOLDS)]
-    curves = list(parallel_map(partial(_held_out_scores, problem), tasks, progress))
+    rows = prepare(table, Settings(basis=Copula(1), background="auto"), choosing=False).rows
+    if len(rows) < FEWEST_ROWS:
+        raise DataError(f"The table has {len(rows)} rows. This comparison needs {FEWEST_ROWS} or more.")
+    tasks = [(degree, held_out) for degree in MODELS.values() for held_out in folds(rows, N_FOLDS, seed)]
+    curves = list(parallel_map(partial(_held_out_scores, rows), tasks, progress))
     batches = np.array([_at_best_penalty(curves[k : k + N_FOLDS]) for k in range(0, len(tasks), N_FOLDS)])
     gains = batches - batches[0]
     gain = gains.mean(axis=1)
@@ -51,12 +50,12 @@ def compare_nonlinearity(
     return Comparison(_verdict(result.iloc[1 + gain[1:].argmax()], float(batches[0].mean())), result)
 
 
-def _held_out_scores(problem: Problem, task: tuple[int, Ints]) -> Floats:
+def _held_out_scores(rows: Rows, task: tuple[int, Ints]) -> Floats:
     """Penalties x batches: mean held-out log density. It stops once that has levelled off."""
     degree, held_out = task
-    unseen = problem.values[held_out]
+    unseen = rows.values[held_out]
     estimator = Pseudolikelihood(
-        problem.names, np.delete(problem.values, held_out, axis=0), Settings(basis=Copula(degree))
+        rows.take(np.delete(np.arange(len(rows)), held_out)), Settings(basis=Copula(degree))
     )
     counts = np.array([max(np.isfinite(part).sum(), 1) for part in np.array_split(unseen, N_BATCHES)])
     scores: list[Floats] = []

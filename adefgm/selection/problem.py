@@ -1,83 +1,150 @@
-"""A checked table with its settings: the one object from which paths and single fits are taken."""
+"""A fit from the top: check the table, find the background, weigh the evidence, set up the estimator."""
 
 from collections.abc import Callable, Iterator
-from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from adefgm.arrays import Floats, Ints
-from adefgm.bases import Auto, Basis, make_basis
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.background import Background, find_background
+from adefgm.background.order import chronological
+from adefgm.background.totals import find_totals
+from adefgm.bases import Auto, make_basis
+from adefgm.errors import DataError
 from adefgm.estimator import Estimator, PathEnd
 from adefgm.estimators import estimator_for
 from adefgm.progress import Progress, silent
 from adefgm.results import Network, Path
 from adefgm.selection.auto_basis import search_basis, supported_basis
-from adefgm.selection.search import Evidence, weigh_evidence
+from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
-from adefgm.table.checking import check_table
+from adefgm.table.checking import left_out_notes, list_names, screen_table
+from adefgm.table.rows import Rows
 
 LONG_STEP = 0.65
 """The ratio of successive penalties when only the last fit is wanted."""
 
 
+def prepare(
+    table: pd.DataFrame | ArrayLike, settings: Settings, progress: Progress = silent, choosing: bool = True
+) -> "Problem":
+    """Everything that comes before a penalty is tried. `choosing` is False if only a path is wanted."""
+    estimator_for(settings)
+    choosing = choosing and settings.lam is None
+    table, left_out = screen_table(table, dict(settings.kinds), settings.adjust_for)
+    if choosing or settings.background is not None:
+        totals = find_totals(table.drop(columns=list(settings.adjust_for)))
+        table, left_out = table.drop(columns=list(totals)), left_out | totals
+        settings = replace(settings, background=settings.background or "auto")
+    background, table = background_of(table, settings)
+    problem = pose(background.remove(table), settings, progress, choosing)
+    found = replace(settings, background=background.parts if settings.background else None)
+    notes = (*left_out_notes(left_out), *problem.notes)
+    return replace(problem, settings=found, asked=settings, table=table, background=background, notes=notes)
+
+
+def background_of(table: pd.DataFrame, settings: Settings) -> tuple[Background, pd.DataFrame]:
+    """The background of a checked table, and its rows in time order without their repeats."""
+    named = () if settings.background in (None, "none") else settings.background
+    parts = None if settings.background == "auto" else named
+    return find_background(
+        *chronological(table, tuple(settings.adjust_for)), parts, tuple(settings.adjust_for)
+    )
+
+
+def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: bool = True) -> "Problem":
+    """The problem for rows whose background is already out."""
+    kind = estimator_for(settings)
+    kind.check(rows)
+    basis = make_basis(settings.basis, settings.size) if "basis" in kind.options else kind.test_basis
+    evidence, fitted = None, settings
+    if isinstance(basis, Auto):
+        basis = search_basis(rows, basis.degree)
+        evidence = weigh_evidence(rows, basis, settings.seed, progress)
+        fitted = replace(settings, basis=supported_basis(rows, evidence, basis.degree), size=None)
+    elif (
+        choosing
+        and settings.lam is None
+        and settings.select == "auto"
+        and kind.conditional
+        and settings.links is None
+    ):
+        evidence = weigh_evidence(rows, basis, settings.seed, progress)
+    return Problem(kind(rows, fitted), evidence, settings, settings, notes=evidence.notes if evidence else ())
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
-    def __init__(self, table: pd.DataFrame | Floats, settings: Settings) -> None:
-        self.kind = estimator_for(settings)
-        checked = check_table(table)
-        self.names = tuple(checked.columns)
-        self.values = checked.to_numpy()
-        dated = isinstance(checked.index, pd.DatetimeIndex | pd.PeriodIndex)
-        self.chronology: Ints | None = checked.index.argsort(kind="stable") if dated else None
-        """The rows from earliest to latest, if they are dated."""
-        self.settings = settings
-        self.basis = make_basis(settings.basis, settings.size) if "basis" in self.kind.options else None
-        self._evidence: Evidence | None = None
+    """The one object from which a table's paths and single fits are taken."""
+
+    estimator: Estimator
+    evidence: Evidence | None
+    settings: Settings
+    """With the parts of the background that were found."""
+    asked: Settings
+    """As they were given."""
+    table: pd.DataFrame | None = None
+    background: Background | None = None
+    notes: tuple[str, ...] = ()
 
     @property
-    def search_basis(self) -> Basis:
-        """What the refit tests look at: as much as the estimator could express."""
-        if isinstance(self.basis, Auto):
-            return search_basis(len(self.values), len(self.names), self.basis.degree)
-        return self.basis or self.kind.test_basis
-
-    def evidence(self, progress: Progress = silent) -> Evidence:
-        """The refit tests behind the automatic basis and penalty, computed once."""
-        if self._evidence is None:
-            self._evidence = weigh_evidence(self.values, self.search_basis, self.settings.seed, progress)
-        return self._evidence
-
-    @cached_property
-    def estimator(self) -> Estimator:
-        settings = self.settings
-        if isinstance(self.basis, Auto):
-            settings = replace(settings, basis=supported_basis(self.evidence().statistics), size=None)
-        return self.kind(self.names, self.values, settings)
-
-    def ready(self) -> "Problem":
-        """A light copy with the basis and penalties settled, to hand to parallel workers."""
-        light = copy(self)
-        light.lambdas = self.lambdas
-        light.estimator = self.kind(self.names, self.values, self.estimator.settings)
-        return light
-
-    def estimator_on(self, rows: Ints) -> Estimator:
-        """The same estimator and basis on some of the rows."""
-        return self.kind(self.names, self.values[rows], self.estimator.settings)
+    def rows(self) -> Rows:
+        return self.estimator.rows
 
     @cached_property
     def lambdas(self) -> Floats:
         """The path's penalties, evenly spaced in the logarithm from the smallest that empties the graph."""
-        return self.estimator.largest_lambda * np.geomspace(
-            1, self.settings.min_ratio, self.settings.n_lambdas
+        ratios = np.geomspace(1, self.settings.min_ratio, self.settings.n_lambdas)
+        return self.estimator.largest_lambda * ratios
+
+    @cached_property
+    def allowed(self) -> Bools | None:
+        """p x p: the pairs of `settings.links`, if it is given."""
+        if self.settings.links is None:
+            return None
+        ends = [name for link in self.settings.links for name in link]
+        places = pd.Index(self.rows.names).get_indexer(ends)
+        if (places < 0).any():
+            raise DataError(
+                f"There is no variable {list_names(np.unique(np.array(ends)[places < 0]))} to link."
+            )
+        allowed = np.zeros((len(self.rows.names),) * 2, bool)
+        allowed[places[::2], places[1::2]] = places[::2] != places[1::2]
+        return allowed | allowed.T
+
+    def light(self) -> "Problem":
+        """A copy without what the estimator has computed, to hand to parallel workers."""
+        light = replace(
+            self, estimator=type(self.estimator)(self.rows, self.estimator.settings), evidence=None
+        )
+        vars(light)["lambdas"] = self.lambdas
+        return light
+
+    def without(self, held_out: Ints) -> tuple[Estimator, Floats]:
+        """An estimator whose background and basis have not seen these rows, and the rows as it would."""
+        assert self.table is not None
+        kept = np.setdiff1d(np.arange(len(self.table)), held_out)
+        background, known = background_of(self.table.iloc[kept], self.asked)
+        estimator = pose(background.remove(known), self.asked, choosing=False).estimator
+        return estimator, background.remove(self.table).values[held_out]
+
+    def finished(self, network: Network, lam: float | None) -> Network:
+        """An estimator's network with what is known of the table. `lam` is None if a rule chose it."""
+        return replace(
+            network,
+            settings=replace(self.settings, lam=lam),
+            background=self.background,
+            probability=self.evidence.probability if self.evidence else None,
+            notes=tuple(dict.fromkeys((*self.notes, *network.notes))),
         )
 
     def walk(self, lambdas: Floats | None = None) -> Iterator[Network]:
         """Each network of the path as it lands. Raises `PathEnd` where an estimator can go no further."""
-        for network in self.estimator.walk(self.lambdas if lambdas is None else lambdas):
-            yield replace(network, settings=replace(self.settings, lam=network.lam))
+        for network in self.estimator.walk(self.lambdas if lambdas is None else lambdas, self.allowed):
+            yield self.finished(network, network.lam)
 
     def path(
         self, progress: Progress = silent, landed: Callable[[Network], None] = lambda network: None
@@ -99,8 +166,6 @@ class Problem:
         if np.isclose(self.lambdas, lam, rtol=1e-9, atol=0).any():
             return np.append(above, lam)
         n_steps = int(np.log(self.lambdas[0] / lam) / -np.log(LONG_STEP)) + 1
-        return np.geomspace(self.lambdas[0], lam, n_steps + 1)[1:] if len(above) else np.array([lam])
-
-    def at(self, lam: float) -> Network:
-        *_, network = self.walk(self.approach(lam))
-        return network
+        steps = np.geomspace(self.lambdas[0], lam, n_steps + 1)[1:-1] if len(above) else above
+        # Far below the sampling error, a smaller penalty no longer changes the fit.
+        return np.append(steps[steps > 0.05 / len(self.rows) ** 0.5], lam)

@@ -1,29 +1,24 @@
-"""Dividing rows for validation and subsampling. Dated rows stay in blocks, since nearby days are alike."""
+"""Dividing rows for validation and subsampling. Rows in time order stay in blocks."""
 
 import numpy as np
 
 from adefgm.arrays import Ints
-from adefgm.selection.problem import Problem
+from adefgm.table.rows import Rows
 
 N_BLOCKS = 40
 
 
-def folds(problem: Problem, count: int) -> list[Ints]:
-    """Disjoint sets of rows: consecutive periods, earliest first, if dated; otherwise drawn at random."""
-    order = problem.chronology
-    if order is None:
-        order = np.random.default_rng(problem.settings.seed).permutation(len(problem.values))
+def folds(rows: Rows, count: int, seed: int) -> list[Ints]:
+    """Disjoint sets of row numbers: consecutive periods, earliest first, or else drawn at random."""
+    order = np.arange(len(rows)) if rows.in_time else np.random.default_rng(seed).permutation(len(rows))
     return np.array_split(order, count)
 
 
-def subsamples(problem: Problem, count: int, share: float) -> list[Ints]:
+def subsamples(rows: Rows, count: int, share: float, seed: int) -> list[Ints]:
     """Draws of that share of the rows, without replacement. Halves come in complementary pairs."""
-    rng, n = np.random.default_rng(problem.settings.seed), len(problem.values)
-    if problem.chronology is None:
-        units = np.arange(n)
-    else:
-        units = np.argsort(problem.chronology) * min(n, max(N_BLOCKS, round(10 / share))) // n
-    n_units = int(units.max()) + 1
+    rng, n = np.random.default_rng(seed), len(rows)
+    n_units = min(n, max(N_BLOCKS, round(10 / share))) if rows.in_time else n
+    units = np.arange(n) * n_units // n
     draws: list[Ints] = []
     while len(draws) < count:
         chosen = rng.permutation(n_units)[units] < round(share * n_units)

@@ -9,13 +9,17 @@ import pandas as pd
 
 from adefgm.arrays import Floats, Ints
 from adefgm.errors import DataError
+from adefgm.estimator import PathEnd
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
-from adefgm.selection.criteria import walk_to_end
-from adefgm.selection.problem import Problem
-from adefgm.selection.search import weigh_evidence
+from adefgm.selection.problem import pose
+from adefgm.selection.refitting import keeping, settings_like
+from adefgm.selection.rules import choose
 from adefgm.selection.splits import subsamples
+from adefgm.settings import Settings
+from adefgm.table.checking import screen_table
+from adefgm.table.rows import Rows
 
 
 def edge_stability(
@@ -23,21 +27,17 @@ def edge_stability(
 ) -> Network:
     """`network`, which was fitted to `table`, with each pair's selection frequency over half-samples.
 
-    Each half is fitted as the network was: by the refit tests if they chose it, else at its penalty.
+    Each half is fitted as the network was: by the automatic rule if that chose it, else at its penalty.
     """
     if n_subsamples < 2:
         raise DataError(f"n_subsamples is {n_subsamples}. Use at least 2; 50 is usual.")
-    problem = Problem(table, network.settings_with_basis)
-    if problem.names != network.names:
+    if not set(network.names) <= set(screen_table(table, dict(network.settings.kinds))[0].columns):
         raise DataError("This table's columns are not the network's. Pass the table that it was fitted to.")
-    chosen_by = network.selection
-    if chosen_by is not None and chosen_by.tested:
-        select = partial(_tested_pairs, problem)
-    else:
-        limit = network.n_edges if chosen_by is not None and chosen_by.trimmed else None
-        select = partial(_fitted_pairs, problem.ready(), problem.approach(network.lam), limit)
+    work = partial(_chosen_pairs, settings_like(network), network.rows)
     counts = np.zeros((len(network.names),) * 2)
-    for pairs in parallel_map(select, subsamples(problem, n_subsamples, 0.5), progress):
+    for pairs in parallel_map(
+        work, subsamples(network.rows, n_subsamples, 0.5, network.settings.seed), progress
+    ):
         counts[pairs[:, 0], pairs[:, 1]] += 1
     return replace(network, stability=(counts + counts.T) / n_subsamples)
 
@@ -54,16 +54,14 @@ def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
         raise DataError(f"The cut is {cut}. The bound needs one above 0.5 and at most 1.")
     kept = network.stability[network.pairs[:, 0], network.pairs[:, 1]] >= cut - 1e-9
     bound = (network.stability.sum() / 2) ** 2 / ((2 * cut - 1) * comb(len(network.names), 2))
-    return network.keeping(kept), float(bound)
+    return keeping(network, kept), float(bound)
 
 
-def _tested_pairs(problem: Problem, rows: Ints) -> Ints:
-    graph = weigh_evidence(
-        problem.values[rows], problem.search_basis, problem.settings.seed, sparse=True
-    ).substantial
-    return np.argwhere(np.triu(graph))
-
-
-def _fitted_pairs(problem: Problem, lambdas: Floats, limit: int | None, rows: Ints) -> Ints:
-    reached = [network.pairs for network in walk_to_end(problem.estimator_on(rows), lambdas)]
-    return reached[-1][:limit] if reached else np.empty((0, 2), int)
+def _chosen_pairs(settings: Settings, rows: Rows, chosen: Ints) -> Ints:
+    problem = pose(rows.take(chosen), settings)
+    if settings.lam is None and problem.evidence is not None:
+        return np.argwhere(np.triu(problem.evidence.graph))  # fitting these links would not change them
+    try:
+        return choose(problem).pairs
+    except PathEnd:
+        return np.empty((0, 2), int)

@@ -1,6 +1,6 @@
 """The one gate between a user's table and the estimators."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from adefgm.arrays import Bools, Floats
 from adefgm.errors import DataError
+from adefgm.table.kinds import with_kinds
+from adefgm.table.rows import as_numbers
 
 MIN_ROWS = 8
 MAX_ROWS = 1_000_000
@@ -18,19 +20,40 @@ _LARGEST_VALUE = 1e150
 
 
 def check_table(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
-    """Return observations by variables as float64 under unique text names, or raise DataError.
+    """The columns that `screen_table` keeps."""
+    return screen_table(table)[0]
 
-    The columns of an array are named x0, x1, ... The index is kept. NaN marks a missing cell and is
-    allowed; rows with no value at all are dropped.
+
+def screen_table(
+    table: pd.DataFrame | ArrayLike, kinds: Mapping[str, str] = {}, adjust_for: Collection[str] = ()
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Observations by variables, and the columns left out with the reason for each; or raise DataError.
+
+    Columns have unique text names (x0, x1, ... for an array) and are float64 or categorical. The index is
+    kept. NaN marks a missing cell and is allowed; rows with no value at all are dropped.
     """
     frame = _as_frame(table)
     check_size(*frame.shape)
-    if frame.shape[1] < 2:
-        raise DataError(f"A network needs at least 2 columns, and there are {frame.shape[1]}. Add columns.")
-    names = pd.Index([str(name) for name in frame.columns])
-    check_names(names)
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    check_names(frame.columns)
+    if unknown := [name for name in adjust_for if name not in frame.columns or kinds.get(name) == "ignore"]:
+        raise DataError(f"There is no column {list_names(unknown)} to adjust for. Check its spelling.")
+    frame, left_out = with_kinds(frame, kinds, adjust_for)
+    variables = frame.drop(columns=list(adjust_for))
+    if variables.shape[1] < 2:
+        found = " ".join(
+            [
+                f"A network needs at least 2 columns, and there are {variables.shape[1]}.",
+                *left_out_notes(left_out),
+            ]
+        )
+        raise DataError(f"{found} Add columns.")
+    if infinite := [name for name in adjust_for if np.isinf(as_numbers(frame[[name]])).any()]:
+        raise DataError(
+            f"Infinite values in column {list_names(infinite)}. Correct those cells or leave them empty."
+        )
 
-    values = _as_floats(frame, names)
+    values = as_numbers(variables)
     observed = ~np.isnan(values)
     has_value = observed.any(axis=1)
     if not has_value.all():
@@ -41,8 +64,19 @@ def check_table(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
             f"A network needs at least {MIN_ROWS} rows of observations, and there are {len(values)}. "
             "Add rows or widen the dates."
         )
-    _check_columns(values, observed, names)
-    return pd.DataFrame(values, index=frame.index[has_value], columns=names, copy=False)
+    _check_columns(values, observed, variables.columns)
+    # One block of floats is quicker to work on than a column each.
+    checked = pd.DataFrame(values.copy(), index=frame.index[has_value], columns=variables.columns, copy=False)
+    others = [*variables.select_dtypes("category"), *adjust_for]
+    return checked.assign(**{name: frame[name].array[has_value] for name in others}), left_out
+
+
+def left_out_notes(left_out: Mapping[str, str]) -> list[str]:
+    """One sentence for each reason."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return [f"Left out {list_names(names)}: {reason}." for reason, names in by_reason.items()]
 
 
 def check_size(n_rows: int, n_columns: int, max_columns: int = MAX_COLUMNS) -> None:
@@ -104,26 +138,6 @@ def _as_frame(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if array.ndim != 2:
         raise DataError(f"The data is not a table. {advice}")
     return pd.DataFrame(array, columns=[f"x{column}" for column in range(array.shape[1])], copy=False)
-
-
-def _as_floats(frame: pd.DataFrame, names: pd.Index) -> Floats:
-    if all(dtype.kind in "fiub" for dtype in frame.dtypes):
-        return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    return np.column_stack([_column_as_floats(frame.iloc[:, at], name) for at, name in enumerate(names)])
-
-
-def _column_as_floats(column: pd.Series, name: str) -> Floats:
-    if column.dtype.kind in "mM":
-        raise DataError(f"Column '{name}' holds dates or times. Make it the index, or remove it.")
-    numbers = pd.to_numeric(column.astype(object), errors="coerce")
-    if numbers.dtype.kind == "c":
-        raise DataError(f"Column '{name}' holds complex numbers. Keep their real part or their size.")
-    text = column[numbers.isna().to_numpy() & column.notna().to_numpy()]
-    if len(text):
-        raise DataError(
-            f"Column '{name}' holds text, such as '{text.iloc[0]}'. Remove it, or code it as numbers."
-        )
-    return numbers.to_numpy(dtype=float, na_value=np.nan)
 
 
 def _check_columns(values: Floats, observed: Bools, names: pd.Index) -> None:

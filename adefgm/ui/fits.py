@@ -6,9 +6,10 @@ from typing import Any
 from adefgm.arrays import Floats
 from adefgm.datasets import Dataset
 from adefgm.layout import layout, network_layout
+from adefgm.progress import stage
 from adefgm.results import Network, Path
-from adefgm.selection import choose
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import Problem, prepare
+from adefgm.selection.rules import choose
 from adefgm.settings import Settings
 from adefgm.simulate import Simulation, simulate
 from adefgm.ui.jobs import Job
@@ -29,8 +30,8 @@ def fit_task(dataset: Dataset, settings: Settings, label: str = "Learning the ne
     """`fit_task(dataset, settings).wait()` is the home page's automatic network and its layout."""
 
     def work(job: Job[Fit]) -> Fit:
-        problem = Problem(dataset.table, settings)
-        network = choose(problem, job)
+        problem = prepare(dataset.table, settings, stage(job, 0, 0.5))
+        network = choose(problem, stage(job, 0.5, 1))
         return Fit(problem, network, problem.lambdas, network_layout(network))
 
     return Task((dataset.digest, settings, "fit"), work, label)

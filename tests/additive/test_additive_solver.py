@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
-from tables import chain, u_shaped
+from tables import as_rows, chain, u_shaped
 
 import adefgm
 from adefgm.additive.conditional_loss import ConditionalLoss
@@ -24,7 +24,7 @@ def random_point(basis, tied, gaps=False, centre=True):
     values[:, 3] = values[:, 3] > 0.4
     if gaps:
         values[rng.random(values.shape) < 0.15] = np.nan
-    encoding = encode(basis, values, centre)
+    encoding = encode(basis, as_rows(values), centre)
     loss = ConditionalLoss(encoding, values, features=encoding.features(values, np.float64))
     point = loss.zeros(tied).on(np.array([1, 3, 6, 11] if tied else [1, 4, 6, 11, 12]))
     return loss, point.with_vector(0.2 * rng.normal(size=point.vector().size))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tables import chain, chain_graph, u_shaped
+from tables import as_rows, chain, chain_graph, u_shaped
 
 import adefgm
 from adefgm.bases import BASES, Basis, Cosine, Fourier, Kernel, Polynomial, Spline, make_basis
@@ -10,7 +10,7 @@ from adefgm.bases.encoding import encode
 @pytest.mark.parametrize("name", BASES)
 def test_new_rows_get_the_features_that_were_learned(name):
     values = chain(100, 3)
-    encoding = encode(make_basis(name), values)
+    encoding = encode(make_basis(name), as_rows(values))
     assert np.allclose(encoding.features(values[7:9]), encoding.features(values)[:, :, 7:9], atol=1e-5)
     assert np.allclose(
         encoding.features(values.max(axis=0)[None] + 99), encoding.features(values.max(axis=0)[None])

@@ -1,6 +1,7 @@
 """What every command shares: its encoding, and Ctrl-C."""
 
 import io
+import subprocess
 import sys
 
 from adefgm import cli
@@ -25,3 +26,8 @@ def test_ctrl_c_while_a_command_is_imported_exits_quietly(monkeypatch, capsys):
     monkeypatch.setattr(cli, "import_module", interrupt)
     assert main(["fit"]) == 130
     assert capsys.readouterr() == ("", "")
+
+
+def test_nothing_slow_is_imported_before_ctrl_c_is_caught():
+    code = "import sys, adefgm.cli; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from adefgm.explore.refitting import Refitter, on_variables
 from scipy.stats import norm
 
 import adefgm
 from adefgm import DataError
 from adefgm.explore import changes
-from adefgm.explore.market import remove_factor
-from adefgm.explore.refitting import Refitter, on_variables
 from adefgm.explore.shock import shock, similar_rows
 from adefgm.explore.windows import slide_window
 from adefgm.simulate import simulate
@@ -67,19 +66,6 @@ def test_a_network_moved_to_other_variables_keeps_its_links_and_their_ranking():
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
-def test_removing_the_factor_leaves_the_direct_link_and_invents_none(gaps):
-    table = with_factor(20)
-    table = table.mask(np.random.default_rng(1).random(table.shape) < gaps)
-    left = remove_factor(table)
-    assert left.share == pytest.approx(0.5, abs=0.05)
-    assert left.table.isna().equals(table.isna())
-    correlation = left.table.corr().to_numpy()
-    assert correlation[0, 1] == pytest.approx(0.6, abs=0.06)
-    # Subtracting the factor's best estimate would give about -0.05 here, and a singular matrix.
-    assert abs(correlation[np.triu_indices(20, 1)][1:].mean()) < 0.01
-    assert np.linalg.eigvalsh(correlation).min() > 0.3
-
-
 def test_without_the_factor_only_the_direct_link_is_kept():
     table = with_factor(20)
     change = changes.without_factor(table, adefgm.fit(table))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from enumeration import Enumeration, statistics
 from scipy.optimize import linprog
+from tables import as_rows
 
 import adefgm
 from adefgm.additive.conditionals import node_logits
@@ -17,7 +18,7 @@ from adefgm.joint.importance_loss import effective_sample_size, log_partition, p
 from adefgm.joint.moments import table_target
 from adefgm.metrics import ranking_curves
 from adefgm.sampling.gibbs import Chains, independent_nodes
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 from adefgm.settings import Settings
 from adefgm.simulate import simulate
 
@@ -63,7 +64,7 @@ def exact_for(estimator, n_nodes):
 )
 def test_fit_normaliser_and_held_out_loss_agree_with_enumeration(case, more):
     values, held_out, options, n_nodes = small_case(case)
-    problem = Problem(values, Settings(n_lambdas=2, min_ratio=0.25, **options, **more))
+    problem = prepare(values, Settings(n_lambdas=2, min_ratio=0.25, **options, **more), choosing=False)
     empty, network = problem.path()
     exact, moments = exact_for(problem.estimator, n_nodes)
     wanted = exact.fit(moments(values), network.lam, problem.settings.penalize_nodes)
@@ -81,7 +82,7 @@ def test_fit_normaliser_and_held_out_loss_agree_with_enumeration(case, more):
 @BOTH
 def test_a_walk_confined_to_some_pairs_reaches_a_small_penalty_in_one_stride(estimator):
     values, _, options, n_nodes = small_case("cosine")
-    fitter = Problem(values, Settings(estimator, **options)).estimator
+    fitter = prepare(values, Settings(estimator, **options), choosing=False).estimator
     allowed = np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]], bool)
     (network,) = fitter.walk([0.02], allowed)
     exact, moments = exact_for(fitter, n_nodes)
@@ -92,7 +93,7 @@ def test_a_walk_confined_to_some_pairs_reaches_a_small_penalty_in_one_stride(est
 
 @BOTH
 def test_the_largest_lambda_is_where_the_first_edge_enters(estimator):
-    problem = Problem(small_case("mixed")[0], Settings(estimator, basis="cosine"))
+    problem = prepare(small_case("mixed")[0], Settings(estimator, basis="cosine"), choosing=False)
     top = problem.estimator.largest_lambda
     assert [fit.n_edges > 0 for fit in problem.walk(top * np.array([2, 1, 0.97]))] == [False, False, True]
 
@@ -128,7 +129,7 @@ def test_joint_recovers_the_cosine_graph():
 def test_fresh_chains_accept_the_empty_graph_only_where_it_is_the_optimum():
     values, _, options, _ = small_case("cosine")
     loss, largest_lambda, empty = ESTIMATORS["joint"](
-        tuple("abc"), values, Settings("joint", **options)
+        as_rows(values), Settings("joint", **options)
     ).independent
     grid, rng = loss.quadrature.grid, np.random.default_rng(0)
     nodes = independent_nodes(node_logits(grid, empty.coefficients.node), 512, rng)
@@ -161,7 +162,7 @@ def test_missing_constant_and_empty_columns_of_a_subsample(estimator, penalize_n
     values = np.column_stack([x[:, 0], x[:, 0] + x[:, 1] / 2, x[:, 2], np.full(400, 3), np.full(400, np.nan)])
     values[rng.random(values.shape) < 0.15] = np.nan
     settings = Settings(estimator, basis="cosine", penalize_nodes=penalize_nodes)
-    fitter = ESTIMATORS[estimator](tuple("abcde"), values, settings)
+    fitter = ESTIMATORS[estimator](as_rows(values), settings)
     empty, network = fitter.walk(fitter.largest_lambda * np.array([1, 0.3]))
     assert network.pairs.tolist() == [[0, 1]]
     assert network.converged
@@ -171,7 +172,7 @@ def test_missing_constant_and_empty_columns_of_a_subsample(estimator, penalize_n
 def test_missing_cells_do_not_weaken_the_moments():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(20_000, 2)) @ np.array([[1, 0.8], [0, 0.6]])
-    encoding = Problem(values, Settings(basis="product")).estimator.encoding
+    encoding = prepare(values, Settings(basis="product"), choosing=False).estimator.encoding
     holed = np.where(rng.random(values.shape) < 0.4, np.nan, values)
     assert table_target(encoding, holed).moments.products[0, 1] == pytest.approx(0.8, abs=0.03)
 
@@ -189,7 +190,7 @@ def test_the_importance_path_ends_where_a_linear_programme_says_the_minimum_is_l
     # With one term in each group, a minimum exists just when some weights bring every moment within lambda.
     values = simulate("chain", "gaussian", p=8, n=300).table
     settings = Settings("joint-importance", Product(node_degree=1), penalize_nodes=True, n_samples=30)
-    problem = Problem(values, settings)
+    problem = prepare(values, settings, choosing=False)
     path, fitter = problem.path(), problem.estimator
     terms, canonical = fitter.encoding.terms, fitter.canonical
     draws = statistics(fitter.sample.features.transpose(0, 2, 1), terms, 1)
@@ -205,7 +206,7 @@ def test_the_importance_path_ends_where_a_linear_programme_says_the_minimum_is_l
     assert path[-1].lam > reach > problem.lambdas[len(path)]
     assert "no minimum" in path.stop_reason
     with pytest.raises(PathEnd, match="use the joint estimator"):
-        problem.at(reach / 2)
+        list(problem.walk(problem.approach(reach / 2)))
 
 
 def test_importance_weights_collapse_along_the_path():

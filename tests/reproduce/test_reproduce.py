@@ -23,7 +23,7 @@ from adefgm.reproduce import (
 from adefgm.reproduce.experiment import Experiment, log_slope
 from adefgm.reproduce.protocol import PAPER_BASIS, paper_settings, tune
 from adefgm.root import ROOT
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 from adefgm.simulate import simulate
 
 RIBOFLAVIN = ROOT.parent / "shared" / "data" / "reference" / "riboflavin.csv.gz"
@@ -108,7 +108,7 @@ def test_stopping_early_finds_the_held_out_optimum_of_the_whole_path(estimator):
     table = simulate("grid", p=9, n=400).table
     settings, independent = paper_settings(estimator, PAPER_BASIS, 0), table[200:].to_numpy()
     tuned = tune(table[:200], independent, settings)
-    problem = Problem(table[:200], settings)
+    problem = prepare(table[:200], settings, choosing=False)
     best = min(problem.walk(), key=lambda network: problem.estimator.loss(network, independent))
     assert tuned.turned
     assert tuned.chosen.lam == best.lam

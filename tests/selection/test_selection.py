@@ -1,29 +1,31 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tables import chain, chain_graph, f_score, spread, u_shaped
+from tables import as_rows, chain, chain_graph, f_score, spread, u_shaped
 
 import adefgm
-from adefgm.additive.conditional_loss import ConditionalLoss
-from adefgm.additive.solving import refit
 from adefgm.bases import Copula
-from adefgm.bases.encoding import encode
 from adefgm.datasets import load_stocks
 from adefgm.metrics import category_curves
+from adefgm.selection.features import Features, Regressions
 from adefgm.selection.pair_tests import PairTests
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import prepare
 from adefgm.selection.splits import folds, subsamples
 
 
 def test_the_pair_statistic_is_standard_normal_for_a_missing_edge_and_is_fishers_test_for_one_pair():
     def statistics(values, edges):
-        loss = ConditionalLoss(encode(Copula(1), values), values)
-        tests = PairTests(refit(loss, loss.zeros().on(edges), len(values)).slope, edges, len(values), 1)
+        features = Features(as_rows(values), Copula(1))
+        tests = PairTests(features, Regressions.of_empty_graph(features), edges)
         present = np.isin(tests.pairs, edges)
-        return tests.update(present.astype(int), np.arange(values.shape[1]))[~present, 0, 0]
+        tests.update(present[:, None].astype(float), np.arange(values.shape[1]))
+        return tests.statistics[~present, 0, 0]
 
-    nulls = np.concatenate([statistics(chain(200, 10, seed), np.arange(9) * 11 + 1) for seed in range(15)])
-    assert nulls.std() == pytest.approx(1, abs=0.1)
+    def weak(parent, noise):
+        return 0.3 * parent + noise
+
+    nulls = [statistics(chain(200, 10, seed, weak), np.arange(9) * 11 + 1) for seed in range(15)]
+    assert np.concatenate(nulls).std() == pytest.approx(1, abs=0.1)
     pair = chain(2000, 2, link=lambda parent, noise: 0.1 * parent + noise)
     fisher = np.arctanh(np.corrcoef(pair.T)[0, 1]) * 1997**0.5
     assert statistics(pair, np.empty(0, int))[0] == pytest.approx(fisher, rel=0.05)
@@ -82,8 +84,10 @@ def test_the_strongest_links_of_all_the_stocks_stay_within_sectors():
     stocks = load_stocks()
     network = adefgm.fit(stocks.table)
     assert network.converged
-    assert network.n_edges >= 1000
-    assert category_curves(network, stocks.groups).precision[999] >= 0.9
+    assert network.background.factors.loadings.shape[1] == 1
+    precision = category_curves(network, stocks.groups).precision
+    assert precision[499] >= 0.96
+    assert precision[1999] >= 0.84
 
 
 @pytest.mark.parametrize("select", ["holdout", "ebic", "cv", "stars"])
@@ -107,13 +111,13 @@ def test_an_empty_choice_and_one_at_the_end_of_the_grid_are_said():
 
 def test_dated_rows_are_split_in_blocks_even_when_shuffled():
     table = pd.DataFrame(chain(400, 3), pd.date_range("2020", periods=400)).sample(frac=1, random_state=0)
-    problem = Problem(table, adefgm.Settings())
-    periods = [table.index[rows] for rows in folds(problem, 4)]
+    rows = prepare(table, adefgm.Settings(lam=1)).rows
+    periods = [rows.index[some] for some in folds(rows, 4, 0)]
     assert [(days.max() - days.min()).days for days in periods] == [99] * 4
     assert periods[-1].max() == table.index.max()
-    half, rest = subsamples(problem, 2, 0.5)
+    half, rest = subsamples(rows, 2, 0.5, 0)
     assert sorted([*half, *rest]) == list(range(400))
-    assert (table.index[half].sort_values().diff().days == 1).mean() > 0.85
+    assert (rows.index[half].diff().days == 1).mean() > 0.85
 
 
 @pytest.mark.parametrize("options", [{}, {"lam": 0.25}, {"estimator": "glasso", "lam": 0.12}])
@@ -135,20 +139,3 @@ def test_the_comparison_says_whether_nonlinearity_helps():
     assert curved.sentence.startswith("Yes")
     assert curved.table.low.max() > 0.1
     assert adefgm.compare_nonlinearity(chain(300, 6)).sentence.startswith("No")
-
-
-@pytest.mark.parametrize("estimator", ["pseudolikelihood", "glasso"])
-def test_one_common_factor_gives_a_trimmed_network_that_links_everything(estimator):
-    rng = np.random.default_rng(1)
-    network = adefgm.fit(rng.normal(size=(300, 1)) + rng.normal(size=(300, 30)), estimator=estimator)
-    assert network.selection.trimmed
-    assert network.adjacency.any(axis=0).all()
-    assert network.n_edges < 150
-
-
-def test_when_nearly_every_pair_passes_the_faint_ones_are_left_out():
-    precision = np.eye(10) - 0.4 * chain_graph(10) + 0.02 * (1 - np.eye(10))
-    values = np.random.default_rng(0).multivariate_normal(np.zeros(10), np.linalg.inv(precision), 50_000)
-    network = adefgm.fit(values, estimator="glasso")
-    assert (network.adjacency == chain_graph(10)).all()
-    assert "95%" in network.selection.summary

@@ -19,7 +19,8 @@ def test_odd_but_usable_columns_become_floats(table):
     table[7] = [str(number**2) for number in range(20)]
     checked = check_table(table)
     assert list(checked.columns) == ["a", "b", "c", "flag", "count", "7"]
-    assert set(checked.dtypes) == {np.dtype(float)}
+    assert set(checked.drop(columns="flag").dtypes) == {np.dtype(float)}
+    assert checked["flag"].tolist() == table["flag"].tolist()
     assert checked.iloc[3, 4:].tolist() == [2, 9]
     assert checked.isna().sum().sum() == 1
 
@@ -40,13 +41,13 @@ def test_an_array_gets_names_and_is_not_shared(table):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda t: t.assign(b="word"), "'b' holds text"),
+        (lambda t: t.assign(b=[*t.b[1:], "word"]), "'b' holds text"),
         (lambda t: t.assign(b=1.0), "same value.*'b'"),
         (lambda t: t.assign(b=np.nan), "No values.*'b'"),
         (lambda t: t.assign(b=t.b.head(3)), "Fewer than 8 values.*'b'"),
         (lambda t: t.assign(b=t.b.where(t.index != 2, np.inf)), "Infinite.*'b'"),
         (lambda t: t.assign(b=t.b * 1j), "'b' holds complex"),
-        (lambda t: t.assign(b=pd.date_range("2020", periods=20)), "'b' holds dates"),
+        (lambda t: t[["a"]].assign(b=pd.date_range("2020", periods=20)), "'b': it holds dates"),
         (lambda t: t.assign(c=t.a), "'a' and 'c' hold the same"),
         (lambda t: t.set_axis(["a", "b", "a"], axis=1), "named 'a'"),
         (lambda t: pd.concat([t.a[:10], t.b[10:]], axis=1), "hardly ever have values in the same row"),

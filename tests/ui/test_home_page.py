@@ -13,6 +13,7 @@ import adefgm
 from adefgm.datasets import Dataset, load_stocks
 from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.root import ROOT
+from adefgm.selection.refitting import keeping
 from adefgm.ui.text import escape_markdown
 
 TICKERS = ["AAPL", "BAC", "CVX", "JPM", "MSFT", "XOM"]
@@ -77,7 +78,7 @@ def test_it_opens_on_the_librarys_automatic_network(table):
 
 
 def test_the_slider_shows_the_paths_networks_on_one_layout_and_resets(table):
-    app, path = open_home(), adefgm.fit_path(table)
+    app, path = open_home(), adefgm.fit_path(table, adefgm.fit(table).settings)
     automatic, places = n_links(app), charts(app)[0]["data"][-1]["x"]
     labels = [label for label in app.select_slider("lam").options if label != "Automatic"]
     for step in (0, 2, 19):
@@ -104,7 +105,7 @@ def test_a_failed_fit_is_no_finding_and_its_advice_names_the_controls(odd, monke
     def fail(problem, progress):
         notes = ("It ran away. Raise λ or n_samples, or use the joint estimator.",)
         network = adefgm.fit(odd.table)
-        return replace(network.keeping(network.weights < 0), converged=False, notes=notes)
+        return replace(keeping(network, network.weights < 0), converged=False, notes=notes)
 
     monkeypatch.setattr("adefgm.ui.fits.choose", fail)
     words = said(open_home(replace(odd, table=odd.table[1:])))

@@ -22,7 +22,10 @@ def test_the_lab_scores_what_the_library_fits_at_each_choice_of_penalty():
         return round(score_graph(network.adjacency, simulation.adjacency).f_score, 2)
 
     automatic = [score(adefgm.fit(simulation.table, **each)) for each in options]
-    paths = [[score(network) for network in adefgm.fit_path(simulation.table, **each)] for each in options]
+    paths = [
+        [score(network) for network in adefgm.fit_path(simulation.table, background="auto", **each)]
+        for each in options
+    ]
     assert f_scores(run_page("simulation", **state)) == automatic
     best = [max(own, *path) for own, path in zip(automatic, paths, strict=True)]
     assert f_scores(run_page("simulation", **state, lab_penalty="Best possible")) == best

@@ -11,7 +11,6 @@ from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
 from adefgm.explore import changes
 from adefgm.explore.changes import Change
-from adefgm.explore.market import remove_factor
 from adefgm.explore.structure import hubs
 from adefgm.explore.summary import count_links, nouns
 from adefgm.metrics import category_curves
@@ -35,13 +34,13 @@ _RESHUFFLES = (
 
 def remove_market(subject: Subject) -> None:
     factor = "the market" if subject.dataset.is_returns else "the strongest common factor"
-    share = subject.ask("factor", lambda table, *_: remove_factor(table).share, "Finding the common factor")
-    if share < WEAK_FACTOR:
-        st.info(f"No common factor stands out here: the strongest explains only {share:.0%} of the variance.")
-        return
     change = subject.ask(
         "market", lambda table, network, _: changes.without_factor(table, network), "Refitting without it"
     )
+    share = change.after.background.factor_share if change.after.background else 0.0
+    if share < WEAK_FACTOR:
+        st.info(f"No common factor stands out here: the strongest explains only {share:.0%} of the variance.")
+        return
     opening = f"Without {factor}, which explains {share:.0%} of the variance,"
     method = f"Each column loses its straight-line response to {factor}. {subject.method()}"
     _show(subject, change, opening, method, lambda: _resampled(subject), _HALVES)

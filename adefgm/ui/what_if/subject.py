@@ -8,9 +8,9 @@ import pandas as pd
 import streamlit as st
 
 from adefgm.datasets import Dataset
-from adefgm.explore.refitting import Refitter
 from adefgm.progress import Progress
 from adefgm.results import Network
+from adefgm.selection.refitting import settings_like
 from adefgm.settings import Settings
 from adefgm.ui.fits import Fit, fit_task
 from adefgm.ui.slow import run_slow
@@ -36,7 +36,10 @@ class Subject:
         return run_slow(key, lambda progress: work(table, network, progress), label)
 
     def method(self) -> str:
-        return self.ask("method", lambda table, network, _: Refitter.like(table, network), "Preparing").method
+        lam = settings_like(self.fit().network).lam
+        if lam is None:
+            return "Every fit picks its links by the same automatic rule."
+        return f"Every fit keeps the whole table's λ ({lam:.3g})."
 
 
 def show_headline(text: str) -> None:

@@ -1,0 +1,232 @@
+"""What lies over the graph, and how it is taken out before the links are learned.
+
+On each column's working scale, row t of the table is
+
+    x_t = expected_t + L factors_t + volatility_t × own_t
+
+where `expected` comes from the adjusting columns and the column's own past. The graph is that of `own`.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from adefgm.arrays import Bools, Floats
+from adefgm.background.adjustment import Adjustment, orthonormal_terms
+from adefgm.background.common import Factors, RowScale
+from adefgm.background.memory import Drift, Memory
+from adefgm.background.order import repeated_rows, runs_in_time
+from adefgm.bases.axes import rank_axis
+from adefgm.constants import OUTLYING
+from adefgm.settings import BACKGROUND_PARTS
+from adefgm.table.checking import list_names
+from adefgm.table.rows import Rows, as_numbers, is_nominal
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Each column's working scale: its values or their logarithm, standardised."""
+
+    logged: Bools
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, smooth: Bools) -> "Units":
+        """The logarithm is taken where it makes the column, or its steps, likelier under a normal law."""
+        logged = smooth & (np.fmin.reduce(values) > 0)
+        plain, logs = values[:, logged] / np.fmax.reduce(values[:, logged]), np.log(values[:, logged])
+        gain = np.log(_unpredicted(plain) / _unpredicted(logs)) - np.nanmean(np.log(plain), axis=0)
+        logged[logged] = gain > 0
+        scaled = cls(logged, np.zeros(len(logged)), np.ones(len(logged))).forward(values)
+        size = np.fmax.reduce(np.abs(scaled)).clip(1e-300)  # squares of extreme units would overflow
+        spread = size * np.nanstd(scaled / size, axis=0)
+        return cls(logged, np.nanmean(scaled, axis=0), np.where(spread > 0, spread, 1))
+
+    def forward(self, values: Floats) -> Floats:
+        values = values.copy()
+        values[:, self.logged] = np.log(values[:, self.logged].clip(1e-300))
+        return (values - self.centre) / self.spread
+
+    def back(self, scores: Floats) -> Floats:
+        values = self.centre + self.spread * scores
+        values[:, self.logged] = np.exp(values[:, self.logged])
+        return values
+
+
+def _unpredicted(values: Floats) -> Floats:
+    """The spread of each column or of its steps, whichever is smaller."""
+    steps = np.nan_to_num(np.diff(values, axis=0))
+    moves = np.sqrt(np.square(steps).sum(axis=0) / np.count_nonzero(steps, axis=0).clip(1))
+    spread = np.nanstd(values, axis=0)
+    return np.where((moves > 0) & (moves < spread / 2), moves, spread).clip(1e-300)
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """Rows split into the terms of the equation above, on the working scale."""
+
+    expected: Floats
+    """n x p."""
+    factors: Floats
+    """n x k. With no factor, k is 0."""
+    drift: Floats
+    """n x p: each column's volatility as its own past foretells it, around 1."""
+    scale: Floats
+    """n x p: the rest of the volatility, which the columns of a row share, around 1."""
+    own: Floats
+    """n x p."""
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """What `fit` found over the graph. It applies to any rows of the same columns."""
+
+    names: tuple[str, ...]
+    """The variables that it acts on: all but the nominal ones."""
+    units: Units = field(repr=False)
+    smooth: Bools = field(repr=False)
+    """The columns without heavily repeated values."""
+    timed: bool = False
+    n_repeats: int = 0
+    adjustment: Adjustment | None = field(default=None, repr=False)
+    memory: Memory | None = field(default=None, repr=False)
+    factors: Factors | None = field(default=None, repr=False)
+    drift: Drift | None = field(default=None, repr=False)
+    row_scale: RowScale | None = field(default=None, repr=False)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The names of what was found, as `background=` takes them."""
+        found = self.n_repeats, self.timed, self.factors, self.drift or self.row_scale
+        return tuple(part for part, there in zip(BACKGROUND_PARTS, found, strict=True) if there)
+
+    @property
+    def adjust_for(self) -> tuple[str, ...]:
+        return () if self.adjustment is None else tuple(self.adjustment.known.columns)
+
+    @property
+    def following(self) -> pd.Series:
+        """Each variable's correlation with the strongest factor, such as the market; 0 if there is none."""
+        return pd.Series(self.factors.correlations[:, 0] if self.factors else 0.0, list(self.names))
+
+    @property
+    def factor_share(self) -> float:
+        """The share of a variable's variance that the factors explain, on average."""
+        return float(np.square(self.factors.correlations).sum(axis=1).mean()) if self.factors else 0.0
+
+    @property
+    def sentence(self) -> str:
+        found = []
+        if self.adjustment:
+            found.append(list_names(self.adjust_for))
+        if self.n_repeats:
+            found.append(f"{self.n_repeats:,} repeated {'row' if self.n_repeats == 1 else 'rows'}")
+        if self.timed:
+            widespread = self.memory and self.memory.columns.mean() >= 0.5
+            found.append("each column's own past" if widespread else "the order of the rows in time")
+        if self.factors:
+            k = self.factors.loadings.shape[1]
+            found.append("one common factor" if k == 1 else f"{k} common factors")
+        if self.drift or self.row_scale:
+            found.append("changing volatility" if self.drift else "rows that are wilder than others")
+        if not found:
+            return "The rows are taken as they are, with no background removed."
+        listed = found[0] if len(found) == 1 else f"{', '.join(found[:-1])} and {found[-1]}"
+        return f"The links are what remains after accounting for {listed}."
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    def split(self, table: pd.DataFrame) -> Layers:
+        """The layers of rows that are in time order."""
+        own = self.units.forward(as_numbers(table[list(self.names)]))
+        expected, ones = np.zeros_like(own), np.ones_like(own)
+        if self.adjustment:
+            expected += self.adjustment.expected(table)
+        if self.memory:
+            expected += self.memory.expected(own - expected)
+        own -= expected
+        factors, drift, scale = np.empty((len(own), 0)), ones, ones.copy()
+        if self.factors:
+            factors = self.factors.scores(own)
+            own -= factors @ self.factors.loadings.T
+        if self.drift:
+            drift = ones.copy()
+            drift[:, self.smooth] = self.drift.volatility(own[:, self.smooth])
+            own /= drift
+        if self.row_scale:
+            members = np.flatnonzero(self.smooth)[self.row_scale.members]
+            scale[:, members] = self.row_scale(own[:, self.smooth])[:, None]
+            own /= scale
+        return Layers(expected, factors, drift, scale, own)
+
+    @property
+    def touched(self) -> Bools:
+        """The columns whose values `remove` changes."""
+        touched = np.full(len(self.names), bool(self.adjustment or self.factors))
+        if self.memory:
+            touched |= self.memory.columns
+        if self.drift:
+            touched[self.smooth] |= self.drift.responses > 0
+        if self.row_scale:
+            touched[self.smooth] |= self.row_scale.members
+        return touched
+
+    def remove(self, table: pd.DataFrame) -> Rows:
+        """What the estimators see of rows that are in time order."""
+        variables = table.drop(columns=list(self.adjust_for))
+        rows = Rows.of(variables, self.timed, orthonormal_terms(table[list(self.adjust_for)]))
+        if not self.touched.any():
+            return rows
+        own = self.split(table).own
+        # What is left of a column of few values still shows them, and its curves would reveal what was taken.
+        straight = self.touched & ~self.smooth
+        reach = OUTLYING * np.nanstd(own[:, straight], axis=0)
+        own[:, straight] = own[:, straight].clip(-reach, reach)
+        return rows.with_columns(
+            np.flatnonzero(~rows.nominal)[self.touched], own[:, self.touched], straight[self.touched]
+        )
+
+
+def find_background(
+    table: pd.DataFrame, dated: bool, parts: Collection[str] | None, adjust_for: Sequence[str] = ()
+) -> tuple[Background, pd.DataFrame]:
+    """Fit the named parts, or with None those that the table shows. Also returns the rows that count."""
+    search = parts is None
+    wanted = BACKGROUND_PARTS if parts is None else parts
+    repeats = repeated_rows(table) if "repeats" in wanted else np.zeros(len(table), bool)
+    table = table[~repeats] if repeats.any() else table
+    variables = table.drop(columns=list(adjust_for))
+    nominal = np.array([is_nominal(dtype) for dtype in variables.dtypes], bool)
+    names = tuple(variables.columns[~nominal])
+    if not (wanted or adjust_for):
+        p = len(names)
+        return Background(names, Units(np.zeros(p, bool), np.zeros(p), np.ones(p)), np.ones(p, bool)), table
+
+    values = as_numbers(variables.loc[:, ~nominal])
+    smooth = np.array([len(rank_axis(column[~np.isnan(column)]).atoms) == 0 for column in values.T], bool)
+    found = Background(names, Units.fit(values, smooth), smooth, n_repeats=int(repeats.sum()))
+    own = found.units.forward(values)
+    if adjust_for:
+        found = replace(found, adjustment=Adjustment.fit(table[list(adjust_for)], own))
+        own = found.split(table).own
+    everything = np.column_stack([own, as_numbers(variables.loc[:, nominal])])
+    timed = ("memory" in wanted and not search) or runs_in_time(everything, dated)
+    if timed and "memory" in wanted:
+        found = replace(found, timed=True, memory=Memory.fit(own))
+        own = found.split(table).own
+    if "factors" in wanted and len(names) >= 3:
+        found = replace(
+            found, factors=Factors.fit(own, orthonormal_terms(variables.loc[:, nominal]), not search)
+        )
+        own = found.split(table).own
+    if "volatility" in wanted and smooth.any():
+        if timed:
+            found = replace(found, drift=Drift.fit(own[:, smooth]))
+            own = found.split(table).own
+        if smooth.sum() >= 3:
+            found = replace(found, row_scale=RowScale.fit(own[:, smooth], force=not (search or found.drift)))
+    return found, table

@@ -1,0 +1,93 @@
+"""Every number that the default fit's answer depends on, with its reason.
+
+Numbers that only bound the work stand beside the code that they bound. docs/methods.md has the formulas.
+"""
+
+# The order of the rows
+
+FALSE_ALARM = 0.001
+"""The chance that independent rows are taken for a time series."""
+IDENTIFYING_SHARE = 0.95
+"""Equal rows are copies if half of the columns tell this share of the distinct rows apart."""
+TREND_DEGREE = 8
+"""A polynomial of this degree follows any column's rise with the column that the table was sorted by."""
+MAX_LAGS = 25
+"""Covers a day of hours, a month of trading days and two years of months."""
+FAINT_MEMORY = 0.05
+"""A column's past is filtered out gradually from this share of its variance, and fully from twice as much.
+Fainter memory only widens the tests: a filter would blur tight links between columns for little gain."""
+
+# Volatility and outliers
+
+DECAYS = (0.8, 0.9, 0.94, 0.97, 0.985)
+"""Half-lives of 3 to 46 rows for the memory of volatility."""
+RESPONSES = (0.0, 0.3, 0.5, 0.7, 0.85, 0.95)
+"""How far volatility may follow its recent level. It stays below 1, so that it cannot fall to zero."""
+OUTLYING = 6.0
+"""Cells count as at most this many times a column's usual size where one outlier could decide a fit."""
+PRIOR_CELLS = 5
+"""A row's size is averaged with this many usual cells, which steadies it in a narrow table."""
+
+# Hidden factors
+
+MAX_FACTORS = 8
+COLUMNS_PER_FACTOR = 4
+"""k factors need 4 (k + 1) related columns. In a narrower table, a factor is just a small cluster."""
+LOADING_PRICE = 2.5
+"""BIC's log n for a loading, doubled since the pseudolikelihood counts each dependence twice, and a margin
+so that a tie goes to the graph."""
+DOMINANCE = (3.0, 6.0)
+"""Between these ratios of one eigenvalue to the next, the price falls to log n. Correlated traits give
+ratios of 2 to 3, and a market 6 or more."""
+EIGENVALUE_GAP = 1.5
+"""Components closer than this cannot be told from their mixtures."""
+NEGLIGIBLE_LOADING = 0.1
+MOVED_SHARE = 0.78
+"""A factor must move this share of the columns by more than `NEGLIGIBLE_LOADING` of its typical loading.
+Normal loadings reach 0.9. The share is divided by the root of the number of factors; k clusters reach 1/k."""
+LEAST_PARTICIPATION = 0.22
+"""(mean l²)² / mean l⁴ is 1/3 for normal loadings l, and a cluster's share of the columns for a cluster."""
+
+# The tests of each pair
+
+MOST_LEVELS = 32
+"""A category's rarer levels share one indicator, since a link's terms grow with their number squared."""
+ROWS_PER_FEATURE = 25
+"""With fewer rows for each feature, a link's statistics are no longer close to normal."""
+TERM_PRICE = 1.5
+"""The chi-square that a term must bring to be adjusted for; noise brings 1. It is low, since a shape that is
+left out shows up as false links."""
+CURVE_PRICE = 6.0
+"""What a link pays once for being more than a straight line: about log n, as in BIC."""
+LARGEST_LEAK = 0.1
+"""At most this share of the chi-square along a two-step path is put down to the model's inexactness."""
+TRIANGLES = 4.0
+"""True triangles raise the median chi-square at the ends of paths up to this many times, which is no leak."""
+QUIET_PATHS = 3.0
+"""Imagined paths without a leak. They keep a small table's one triangle from being explained away."""
+
+# The prior on links
+
+PEAKS = (3.0, 4.5, 7.0, 12.0)
+"""Typical sizes of a link's statistic, in standard errors. Weaker links cannot be told from none."""
+OVERWHELMING = 15.0
+"""Larger statistics are scaled down to this before their shape is judged."""
+LINE_SHARE = 0.55
+"""The prior share of straight links. The table soon overrules it."""
+TYPICAL_ROWS = 300
+"""Beyond this many rows, the prior odds of a barely visible link fall as 1 / √n, as in BIC."""
+LUCK = 0.5
+"""Taken off each shape's count of links, so that a few lucky pairs do not make a shape of their own."""
+MARGIN = 0.6
+"""Taken off the log odds, as a search flatters the pairs that it picks. It calibrates the probabilities."""
+
+# The fit of the chosen links
+
+SMALLEST_SHARE = 0.01
+"""A product of features stays in the basis if it carries this share of all the dependence."""
+CLEAR = 4.0
+"""A statistic of this many standard errors is not chance."""
+RIDGE = 0.002
+"""Shrinks an ordinary coefficient by about 0.1%, and keeps any conditional spread above about 0.15."""
+NEARLY_FIXED = 0.05
+"""The result names the variables whose links leave less than this share of their variance."""

@@ -1,0 +1,24 @@
+"""The names that `import adefgm` offers."""
+
+from adefgm import bases
+from adefgm.api import fit, fit_path
+from adefgm.errors import DataError
+from adefgm.results import Network, Path
+from adefgm.selection.nonlinearity import compare_nonlinearity
+from adefgm.selection.stability import edge_stability, stable_edges
+from adefgm.settings import Settings
+from adefgm.version import __version__
+
+__all__ = [
+    "DataError",
+    "Network",
+    "Path",
+    "Settings",
+    "__version__",
+    "bases",
+    "compare_nonlinearity",
+    "edge_stability",
+    "fit",
+    "fit_path",
+    "stable_edges",
+]

@@ -1,0 +1,81 @@
+"""Fitting again like a given network: to other rows or columns, or with fewer links."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import squareform
+
+from adefgm.arrays import Bools
+from adefgm.estimators import ESTIMATORS
+from adefgm.results import Network
+from adefgm.selection.problem import Problem, pose, prepare
+from adefgm.selection.rules import choose
+from adefgm.settings import Settings
+from adefgm.table.checking import MIN_ROWS
+from adefgm.table.rows import Rows
+
+
+def settings_like(network: Network) -> Settings:
+    """An automatic network's own settings. Any other also passes on its basis and its penalty."""
+    if network.settings.lam is None and network.settings.select == "auto":
+        return replace(network.settings, links=None)
+    return replace(_with_fitted_basis(network), links=None, lam=network.lam)
+
+
+def fit_like(settings: Settings, table: pd.DataFrame | Rows) -> Network:
+    """Fit with `settings_like(network)`. A table has its background fitted anew; `Rows` have none left.
+
+    The result has every column, even one that is empty or constant here.
+    """
+    if isinstance(table, Rows):
+        return choose(pose(table, settings))
+    table = table.rename(columns=str)
+    unusable = (table.count() < MIN_ROWS) | (table.nunique() < 2)
+    dropped = table.columns[unusable].difference(list(settings.adjust_for))
+    kinds = {
+        name: kind for name, kind in dict(settings.kinds).items() if name in table and name not in dropped
+    }
+    network = choose(prepare(table.drop(columns=dropped), replace(settings, kinds=kinds)))
+    names = [name for name in table.columns if name in network.names or name in dropped]
+    return on_variables(network, names) if len(dropped) else network
+
+
+def keeping(network: Network, kept: Bools) -> Network:
+    """The network fitted again with only the links that `kept` marks."""
+    names = np.array(network.names)
+    links = names[network.pairs[kept]].tolist()
+    settings = replace(network.settings, links=links, lam=settings_like(network).lam)
+    estimator = ESTIMATORS[settings.estimator](network.rows, _with_fitted_basis(network))
+    fewer = choose(Problem(estimator, None, settings, settings, background=network.background))
+    return replace(fewer, probability=network.probability, stability=network.stability, notes=network.notes)
+
+
+def on_variables(network: Network, names: Sequence[str]) -> Network:
+    """The network's graph alone, on these variables. One that it does not know has no links."""
+    place = pd.Index(names).get_indexer(network.names)
+    known = np.flatnonzero(place >= 0)
+    kept = (place[network.pairs] >= 0).all(axis=1)
+    nearness = np.zeros((len(names),) * 2, np.float32)
+    nearness[np.ix_(place[known], place[known])] = squareform(network.nearness)[np.ix_(known, known)]
+    pairs = np.sort(place[network.pairs[kept]], axis=1)
+    return Network(
+        Rows.named(names, network.n_rows),
+        network.lam,
+        network.converged,
+        network.settings,
+        pairs,
+        network.weights[kept],
+        network.signs[kept],
+        squareform(nearness, checks=False),
+        background=network.background,
+        weight_name=network.weight_name,
+        notes=network.notes,
+    )
+
+
+def _with_fitted_basis(network: Network) -> Settings:
+    if network.model is None:
+        return network.settings
+    return replace(network.settings, basis=network.model.encoding.given_basis, size=None)
