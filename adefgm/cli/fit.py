@@ -16,7 +16,7 @@ from adefgm.datasets.options import KINDS
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.results import Network
-from adefgm.settings import CHOICES, Settings
+from adefgm.settings import BACKGROUND_PARTS, CHOICES, Settings
 from adefgm.table.kinds import KINDS as COLUMN_KINDS
 
 _NAMES: dict[str, Any] = {"action": "append", "metavar": "NAME"}
@@ -43,6 +43,11 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
             "action": "append_const",
             "const": "prices",
             "help": "the numbers are prices: fit their log returns",
+        },
+        "background": {
+            "metavar": "PARTS",
+            "help": f"what to account for: auto, none, or some of {', '.join(BACKGROUND_PARTS)}, joined "
+            "by commas (default: auto, or none with --lam)",
         },
         "estimator": {"choices": ESTIMATORS, "metavar": "E", "help": ", ".join(ESTIMATORS)},
         "lam": {"type": float, "metavar": "X", "help": "the penalty; chosen from the data if left out"},
@@ -116,7 +121,9 @@ def run(args: Namespace) -> None:
 
     network = fit(dataset.table, settings, progress=_show_progress)
     chosen = [network.selection.summary] if network.selection else []
-    print(export.describe(network), *chosen, *network.notes, sep="\n", file=sys.stderr)
+    background = [network.background.sentence] if network.background else []
+    account = [export.describe(network), *background, *chosen, *network.notes]
+    print(*filter(None, account), sep="\n", file=sys.stderr)
     if args.out:
         writers = {".graphml": export.graphml, ".html": _report, ".py": export.python_snippet}
         write: Any = writers.get(args.out.suffix.lower(), export.edges_csv)

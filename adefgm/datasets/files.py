@@ -24,7 +24,7 @@ from adefgm.datasets.quotes import is_price_field
 from adefgm.datasets.returns import changes, dropped_notes, log_returns, unusable_columns
 from adefgm.errors import DataError
 from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, list_names
-from adefgm.table.kinds import as_codes, kind_of, with_kinds
+from adefgm.table.kinds import kind_of, with_kinds
 
 _TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
 
@@ -77,8 +77,8 @@ class Reading:
             table = table.drop(columns=numbers.columns.drop(kept))
         if table.shape[1] > MAX_COLUMNS:
             raise DataError(f"A fit takes at most {MAX_COLUMNS:,} columns. Keep the most variable ones.")
-        table = table.loc[check_table(as_codes(table)).index]
-        table.attrs = self.values.attrs
+        table.attrs = self.values.attrs  # The kinds that were set by hand.
+        table = table.loc[check_table(table).index]
         for kind in ("ordinal", "nominal"):
             if names := [name for name, c in table.select_dtypes("category").items() if kind_of(c) == kind]:
                 notes.append(f"{kind.capitalize()} columns: {list_names(names, 12)}.")

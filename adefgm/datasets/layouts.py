@@ -39,7 +39,8 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
             _pivot(table, key, chosen)
         else:
             table.person, table.frame = key, frame.reset_index(drop=True)
-            table.notes.append(f"Each '{key}' has many rows. Adjust for it to see the links within one.")
+            if key not in options.adjust_for:
+                table.notes.append(f"Each '{key}' has many rows. Adjust for it to see the links within one.")
     elif table.dated:
         # LOW and OPEN are tickers too, so it takes several such names.
         n_fields, priced = count_fields(names), any(map(is_price_field, names))

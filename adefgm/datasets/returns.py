@@ -6,7 +6,7 @@ import pandas as pd
 from adefgm.datasets.dates import show_date
 from adefgm.errors import DataError
 from adefgm.table.checking import MIN_ROWS, find_twins, list_names
-from adefgm.table.kinds import as_codes
+from adefgm.table.rows import as_numbers
 
 _SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _MOST_JUMPS_NAMED = 8
@@ -55,12 +55,12 @@ def unusable_columns(table: pd.DataFrame) -> dict[str, str]:
     """The columns that no estimator could use, each with the reason."""
     if len(table) < MIN_ROWS:
         return {}  # The fault is the table's, not any column's.
-    table = as_codes(table)
+    table = pd.DataFrame(as_numbers(table), columns=table.columns)
     counts, constant = table.count(), table.min() == table.max()
     reasons = dict.fromkeys(table.columns[constant], "it is constant")
     reasons |= dict.fromkeys(table.columns[counts < MIN_ROWS], f"it has fewer than {MIN_ROWS} values")
     reasons |= dict.fromkeys(table.columns[counts == 0], "it is empty")
-    twins = find_twins(table.to_numpy(dtype=float), table.columns)
+    twins = find_twins(table.to_numpy(), table.columns)
     return {name: f"it repeats '{first}'" for name, first in twins.items()} | reasons
 
 

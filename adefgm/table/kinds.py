@@ -78,14 +78,6 @@ def kind_of(column: pd.Series) -> str:
     return "ordinal" if column.dtype.ordered else "nominal"
 
 
-def as_codes(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each category as the place of its level, counted from 0, so that every column is numbers."""
-    numbers = frame.copy(deep=False)
-    for at in np.flatnonzero(frame.dtypes == "category"):
-        numbers.isetitem(at, frame.iloc[:, at].cat.codes.astype(float).replace(-1, np.nan))
-    return numbers
-
-
 def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
     """The column in the dtype of its kind, or the reason to leave it out."""
     if kind == "ignore":

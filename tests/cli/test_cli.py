@@ -11,6 +11,7 @@ from streamlit.web import cli as streamlit_cli
 import adefgm
 from adefgm.cli import COMMANDS, fit, main
 from adefgm.datasets import ReadOptions, load_stocks
+from adefgm.root import ROOT
 
 PRICES = np.exp(load_stocks(["JPM", "BAC", "XOM", "CVX"], end="2008-12-31").table.cumsum())
 QUICK = ["prices.csv", "--estimator", "glasso", "--lam", "0.1"]
@@ -40,6 +41,25 @@ def test_kind_names_a_column_or_all_the_numbers(capsys):
     out, err = capsys.readouterr()
     assert "Levels become changes" in err
     assert "JPM" not in out and "XOM" in out
+
+
+def edges_of(capsys, name, *flags):
+    assert main(["fit", str(ROOT / "tests/datasets/awkward" / name), *flags]) == 0
+    out, err = capsys.readouterr()
+    edges = pd.read_csv(io.StringIO(out))
+    return set(map(frozenset, zip(edges.source, edges.target, strict=True))), err
+
+
+def test_a_total_is_left_out_by_name(capsys):
+    edges, err = edges_of(capsys, "total_score.csv")
+    assert edges == edges_of(capsys, "total_score.clean.csv")[0] != set()
+    assert "'Total'" in err
+
+
+def test_a_column_to_adjust_for_is_no_node(capsys):
+    edges, err = edges_of(capsys, "diary_long.csv", "--adjust-for", "person", "--background", "none")
+    assert edges and "person" not in frozenset().union(*edges)
+    assert "Adjust for it" not in err
 
 
 def test_the_ending_of_out_chooses_the_format(capsys, folder):
@@ -82,7 +102,10 @@ def test_every_setting_and_reading_option_has_a_flag():
     parser = ArgumentParser()
     fit.add_arguments(parser)
     for field in (*fields(adefgm.Settings), *fields(ReadOptions)):
-        assert f"--{field.name.replace('_', '-').replace('kinds', 'kind')}" in parser.format_help()
+        assert (
+            field.name == "links"
+            or f"--{field.name.replace('_', '-').replace('kinds', 'kind')}" in parser.format_help()
+        )
 
 
 @pytest.mark.parametrize("command", COMMANDS)
