@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.errors import DataError
 from adefgm.settings import Settings
 from adefgm.table.rows import Rows
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
     from adefgm.additive.model import AdditiveModel
     from adefgm.background import Background
+    from adefgm.selection.evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,8 @@ class Network:
     """For links that were fitted without a penalty: how far into a fit at the penalty `lam` each is."""
     background: "Background | None" = None
     """What was found over the graph and accounted for."""
-    probability: Floats | None = field(default=None, repr=False)
-    """p x p: the chance that each pair is a link. None if the fit needed no tests of the pairs."""
+    evidence: "Evidence | None" = field(default=None, repr=False)
+    """The tests of every pair, if the fit needed them."""
     model: "AdditiveModel | None" = field(default=None, repr=False)
     sparse_precision: sparse.csr_array | None = field(default=None, repr=False)
     regressions: sparse.csr_array | None = field(default=None, repr=False)
@@ -81,6 +81,11 @@ class Network:
     def n_values(self) -> int:
         """The cells that were not missing."""
         return int(np.count_nonzero(~np.isnan(self.rows.values)))
+
+    @property
+    def probability(self) -> Floats | None:
+        """p x p: the chance that each pair is a link. None if the fit needed no tests of the pairs."""
+        return None if self.evidence is None else self.evidence.probability
 
     @property
     def n_edges(self) -> int:
@@ -146,12 +151,7 @@ class Network:
         """Draw n rows in the data's own units, holding the `given` variables fixed."""
         from adefgm.joint.draw import draw
 
-        if self.model is None:
-            raise DataError(
-                f"The {self.settings.estimator} estimator fits no additive model to draw from. "
-                "Fit with the default estimator instead."
-            )
-        return draw(self.model, self.names, n, dict({} if given is None else given), seed)
+        return draw(self, n, dict({} if given is None else given), seed)
 
     def _matrix(self, entries: Floats) -> Floats:
         matrix = np.zeros((len(self.names),) * 2, entries.dtype)

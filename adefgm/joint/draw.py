@@ -18,6 +18,7 @@ from adefgm.bases.encoding import Grid
 from adefgm.errors import DataError
 from adefgm.joint.moments import table_target
 from adefgm.joint.steering import Steering
+from adefgm.results import Network
 from adefgm.sampling.gibbs import Chains, nearest_nodes
 from adefgm.sampling.order import Canonical
 from adefgm.sampling.sample import MIXED, WATCHED, Draws, hold, watch
@@ -68,10 +69,14 @@ PATIENCE = 5_000_000
 """The single-variable updates that one further, longer run may cost."""
 
 
-def draw(
-    model: AdditiveModel, names: tuple[str, ...], n: int, given: Mapping[str, float], seed: int
-) -> pd.DataFrame:
+def draw(network: Network, n: int, given: Mapping[str, float], seed: int) -> pd.DataFrame:
     """n independent rows. `frame.attrs["r_hat"]` is below about 1.1 if their chains mixed."""
+    model, names = network.model, network.names
+    if model is None:
+        raise DataError(
+            f"The {network.settings.estimator} estimator fits no additive model to draw from. "
+            "Fit with the default estimator instead."
+        )
     if not (isinstance(n, Integral) and 1 <= n <= MAX_CELLS // len(names)):
         raise DataError(f"n is {n!r}. Use a whole number from 1 to {MAX_CELLS // len(names):,}.")
     if not (isinstance(seed, Integral) and seed >= 0):

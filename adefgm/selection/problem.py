@@ -137,7 +137,7 @@ class Problem:
             network,
             settings=replace(self.settings, lam=lam),
             background=self.background,
-            probability=self.evidence.probability if self.evidence else None,
+            evidence=self.evidence,
             notes=tuple(dict.fromkeys((*self.notes, *network.notes))),
         )
 

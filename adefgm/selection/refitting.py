@@ -49,7 +49,7 @@ def keeping(network: Network, kept: Bools) -> Network:
     settings = replace(network.settings, links=links, lam=settings_like(network).lam)
     estimator = ESTIMATORS[settings.estimator](network.rows, _with_fitted_basis(network))
     fewer = choose(Problem(estimator, None, settings, settings, background=network.background))
-    return replace(fewer, probability=network.probability, stability=network.stability, notes=network.notes)
+    return replace(fewer, evidence=network.evidence, stability=network.stability, notes=network.notes)
 
 
 def on_variables(network: Network, names: Sequence[str]) -> Network:
