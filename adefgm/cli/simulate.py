@@ -6,7 +6,7 @@ from inspect import signature
 from pathlib import Path
 
 from adefgm.errors import DataError
-from adefgm.simulate import DEPENDENCES, GRAPHS, simulate
+from adefgm.simulate import BACKGROUNDS, DEPENDENCES, GRAPHS, simulate
 
 _PARAMETERS = signature(simulate).parameters
 
@@ -19,6 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-n", "--n", type=int, help="the number of rows (default: %(default)s)")
     parser.add_argument("--probability", type=float, help=f"the chance of a link (default: {chances})")
     parser.add_argument("--strength", type=float, help="how strong each link is (default: %(default)s)")
+    parser.add_argument(
+        "--background", choices=["none", *BACKGROUNDS], help="what lies over the graph (default: %(default)s)"
+    )
     parser.add_argument("--seed", type=int, help="the same seed draws the same table (default: %(default)s)")
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="write the table here, not to standard output"

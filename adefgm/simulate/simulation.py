@@ -10,6 +10,7 @@ from adefgm.arrays import Bools, Floats
 from adefgm.datasets.dataset import Dataset
 from adefgm.errors import DataError
 from adefgm.settings import COUNT_RANGES
+from adefgm.simulate.backgrounds import BACKGROUNDS
 from adefgm.simulate.graphs import GRAPHS, cluster_numbers
 from adefgm.simulate.laws import DEPENDENCES, Law
 from adefgm.simulate.mixing import Mixing
@@ -24,6 +25,8 @@ class Simulation:
     dataset: Dataset = field(repr=False)
     law: Law = field(repr=False)
     mixing: Mixing
+    own: Floats = field(repr=False)
+    """The n x p rows that the law gave, before any background was laid over them."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -31,7 +34,7 @@ class Simulation:
 
     @property
     def adjacency(self) -> Bools:
-        """The conditional-independence graph of the distribution drawn from."""
+        """The conditional-independence graph of the distribution drawn from, under any background."""
         return self.law.adjacency
 
     @property
@@ -59,24 +62,32 @@ def simulate(
     probability: float | None = None,
     strength: float = 1.0,
     seed: int = 0,
+    background: str = "none",
 ) -> Simulation:
-    """Draw n independent rows of p variables. The defaults are the paper's model.
+    """Draw n rows of p variables. The defaults are the paper's model.
 
     `graph` is a key of `GRAPHS` and `dependence` one of `DEPENDENCES`. `probability` is the chance of an edge
     in the graphs that take one. One seed gives the same graph for every dependence, strength and n.
+    The rows are independent, unless `background` names one of `BACKGROUNDS` to lay over them.
     """
     _check_sizes(p=p, n=n, seed=seed)
     _check_model(graph, dependence, probability, strength)
+    if background not in ("none", *BACKGROUNDS):
+        raise DataError(f"There is no background {background!r}. Choose from none, {', '.join(BACKGROUNDS)}.")
     shape, kind = GRAPHS[graph], DEPENDENCES[dependence]
     probability = shape.probability if probability is None else float(probability)
-    graph_rng, row_rng = np.random.default_rng(seed).spawn(2)
+    graph_rng, row_rng, background_rng = np.random.default_rng(seed).spawn(3)
     law = kind(shape.draw(p, probability, graph_rng), float(strength))
-    values, mixing = law.draw(n, row_rng)
+    own, mixing = law.draw(n, row_rng)
+    values, laid = own, ""
+    if background != "none":
+        standardised = (own - own.mean(axis=0)) / own.std(axis=0).clip(1e-12)
+        values, laid = BACKGROUNDS[background].lay(standardised, background_rng), f", {background=}"
 
     names = [f"X{number}" for number in range(1, p + 1)]
     groups = {name: f"Cluster {number + 1}" for name, number in zip(names, cluster_numbers(p), strict=True)}
     chance = "" if probability is None else f", probability={probability}"
-    call = f"simulate({graph!r}, {dependence!r}, p={p}, n={n}{chance}, strength={law.strength}, seed={seed})"
+    call = f"simulate({graph!r}, {dependence!r}, p={p}, n={n}{chance}, strength={law.strength}, seed={seed}{laid})"
     dataset = Dataset(
         pd.DataFrame(values, columns=names),
         title=f"Simulated {dependence} dependence, {graph} graph",
@@ -85,7 +96,7 @@ def simulate(
         notes=(mixing.warning,) if mixing.warning else (),
         code=f"from adefgm.simulate import simulate\n\ntable = {call}.table",
     )
-    return Simulation(dataset, law, mixing)
+    return Simulation(dataset, law, mixing, own)
 
 
 def _check_sizes(**counts: int) -> None:

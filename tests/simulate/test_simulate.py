@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
-from adefgm import DataError
+from adefgm import DataError, fit
 from adefgm.cli import main
-from adefgm.metrics import adjacency_of
-from adefgm.simulate import DEPENDENCES, GRAPHS, simulate
+from adefgm.metrics import adjacency_of, score_graph
+from adefgm.simulate import BACKGROUNDS, DEPENDENCES, GRAPHS, simulate
 
 
 def graph_of(graph, p, **options):
@@ -197,3 +197,19 @@ def test_the_command_prints_the_table_that_python_draws_and_writes_its_links(tmp
     assert "2 true links" in printed.err
     assert main(["simulate", "--out", str(truth), "--truth", str(truth)]) == 2
     assert "same file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("background", BACKGROUNDS)
+def test_a_background_lies_over_the_same_rows_and_the_default_fit_sees_through_it(background):
+    design = {"graph": "chain", "dependence": "gaussian", "p": 30, "n": 600, "seed": 3}
+    plain, laid = simulate(**design), simulate(**design, background=background)
+    assert np.array_equal(laid.own, plain.table) and not np.allclose(laid.table, plain.table)
+    assert score_graph(fit(laid.table).adjacency, plain.adjacency).f_score > 0.85
+    repeated = {}
+    exec(laid.dataset.code, repeated)
+    assert repeated["table"].equals(laid.table)
+
+
+def test_an_unknown_background_is_refused():
+    with pytest.raises(DataError, match="Choose from none, memory"):
+        simulate(background="fog")
