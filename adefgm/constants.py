@@ -9,6 +9,8 @@ FALSE_ALARM = 0.001
 """The chance that independent rows are taken for a time series."""
 IDENTIFYING_SHARE = 0.95
 """Equal rows are copies if half of the columns tell this share of the distinct rows apart."""
+OUT_OF_ORDER = 0.05
+"""A column that moves one way in all but this share of its steps is one that the table was sorted by."""
 TREND_DEGREE = 8
 """A polynomial of this degree follows any column's rise with the column that the table was sorted by."""
 MAX_LAGS = 25

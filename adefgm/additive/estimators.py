@@ -11,7 +11,7 @@ import numpy as np
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
-from adefgm.additive.model import AdditiveModel
+from adefgm.additive.model import AdditiveModel, step_products
 from adefgm.additive.proximal_newton import Solution, minimise
 from adefgm.additive.solving import empty_graph, group_path, refit
 from adefgm.arrays import Bools, Floats, Ints
@@ -32,6 +32,10 @@ class AdditiveEstimator(Estimator):
         basis = make_basis(settings.basis, settings.size)
         centre = not settings.penalize_nodes and basis.n_node_terms >= basis.pair_terms.shape[1]
         self.encoding = encode(basis, rows, centre)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return step_products(self.encoding, self.values)
 
     def support(self, allowed: Bools | None) -> Ints | None:
         """The keys of the groups that `allowed` leaves free."""
@@ -57,7 +61,7 @@ class AdditiveEstimator(Estimator):
         model = AdditiveModel(
             self.encoding, fitted, np.flatnonzero(strength), self.values, n_nodes, self.rows.covariates
         )
-        strength.ravel()[model.graph] *= model.directions()
+        strength.ravel()[model.graph] *= model.directions(self._steps)
         network = self.network(lam, converged, strength, nearness, model=model, **more)
         return replace(network, signs=network.signs * ~self.rows.nominal[network.pairs].any(axis=1))
 

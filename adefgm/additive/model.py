@@ -32,17 +32,14 @@ class AdditiveModel:
         block = (forward + backward.T) / (1 if self.coefficients.tied else 2)
         return block if s < t else block.T
 
-    def directions(self) -> Floats:
-        """For each edge of `graph`, +1 if its straight-line part is rising, else -1."""
-        grid, d = self.encoding.grid(self.encoding.basis.n_quadrature_nodes), self.encoding.terms.shape[1]
-        weights = np.exp(grid.log_weights)
-        centred = grid.positions - (weights * grid.positions).sum(axis=1, keepdims=True)
-        trend = np.einsum("pm,pmd->pd", weights * centred, grid.features[:, :, :d])
+    def directions(self, steps: Floats) -> Floats:
+        """For each edge of `graph`, +1 if its ends rise together around the table's rows, else -1.
+
+        `steps` is `step_products` of the table.
+        """
         source, target = self.coefficients.ends
-        slopes = np.einsum(
-            "ek,ekl,el->e", trend[source], self.coefficients.blocks(self.encoding.terms), trend[target]
-        )
-        total = np.zeros((len(trend),) * 2)
+        slopes = (self.coefficients.blocks(self.encoding.terms) * steps[source, :, target]).sum(axis=(1, 2))
+        total = np.zeros((len(steps),) * 2)
         total[source, target] = slopes
         return np.where((total + total.T).ravel()[self.graph] < 0, -1.0, 1.0)
 
@@ -58,3 +55,24 @@ class AdditiveModel:
         start = self.coefficients if self.coefficients.tied else loss.zeros()
         solution = refit(loss, start.on(self.graph), len(self.values))
         return replace(self, coefficients=solution.coefficients, n_nodes=loss.n_nodes)
+
+
+def step_products(encoding: Encoding, values: Floats) -> Floats:
+    """p x d x p x d: the mean over rows of products of the features' changes across a small step up.
+
+    With an edge's block W, it gives the mean of f_st's mixed derivative where the rows lie.
+    """
+    p, d = len(encoding.axes), encoding.terms.shape[1]
+    if d == 1 and encoding.basis.orthonormal:  # the one feature is the normal score, which always rises
+        return np.broadcast_to(1.0, (p, 1, p, 1))
+    some = values[:: 1 + len(values) // 2_000]
+    steps = np.zeros((p, d, len(some)), np.float32)
+    for s, (axis, column) in enumerate(zip(encoding.axes, some.T, strict=True)):
+        seen, top = ~np.isnan(column), len(axis.values) - 1
+        table = encoding.at(s, axis.positions[:: 1 + top // 64])[:, :d]
+        places, reach = np.searchsorted(axis.values, column[seen]) // (1 + top // 64), 1 + len(table) // 10
+        steps[s][:, seen] = (
+            table[(places + reach).clip(max=len(table) - 1)] - table[(places - reach).clip(0)]
+        ).T
+    flat = steps.reshape(p * d, -1)
+    return (flat @ flat.T).reshape(p, d, p, d)

@@ -8,7 +8,7 @@ from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import Loss, Solution, minimise
-from adefgm.arrays import Ints
+from adefgm.arrays import Bools, Ints
 from adefgm.constants import RIDGE
 from adefgm.settings import SMALLEST_LAMBDA
 
@@ -56,13 +56,20 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
     return guess
 
 
-def refit(loss: ConditionalLoss, start: Coefficients, n_rows: int, accuracy: float = 0.1) -> Solution:
+def refit(
+    loss: ConditionalLoss, start: Coefficients, n_rows: int, accuracy: float = 0.1, held: Bools | bool = False
+) -> Solution:
     """Refit the pairs of `start` with only a mild ridge, to within `accuracy` standard errors.
 
     The ridge keeps the fit finite, and its conditionals wide enough to integrate, when one variable
     nearly fixes another. It is in proportion to each term's variance, so the features' scale does not matter.
+    `held` (pairs x r) marks coefficients to keep at zero.
     """
     (source, target), variances = start.ends, loss.pair_features.var(axis=2)
     products = (variances[source, :, None] * variances[target, None]).reshape(len(source), loss.terms[0].size)
-    ridge = RIDGE * products @ np.square(loss.terms).reshape(len(loss.terms), -1).T + 0.04 / n_rows
+    ridge = (
+        RIDGE * products @ np.square(loss.terms).reshape(len(loss.terms), -1).T
+        + 0.04 / n_rows
+        + np.float32(1e6) * held
+    )
     return minimise(loss, GroupPenalty(0.0, support=start.pairs, ridge=ridge), start, accuracy / n_rows**0.5)

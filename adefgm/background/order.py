@@ -9,7 +9,7 @@ from scipy.special import chdtri
 
 from adefgm.arrays import Bools, Floats
 from adefgm.background.memory import autoregression
-from adefgm.constants import FALSE_ALARM, IDENTIFYING_SHARE, TREND_DEGREE
+from adefgm.constants import FALSE_ALARM, IDENTIFYING_SHARE, OUT_OF_ORDER, TREND_DEGREE
 from adefgm.ranks import mid_ranks
 
 MAX_GROUPS = 200
@@ -51,11 +51,19 @@ def runs_in_time(values: Floats, dated: bool) -> bool:
     """
     ranks = mid_ranks(values)
     steps = np.diff(ranks, axis=0)
-    is_sorted = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0)) & (np.nanstd(ranks, axis=0) > 0)
-    if not dated:
-        ranks = ranks[:, ~is_sorted]
+    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    # A table sorted within groups, or by two keys, falls back now and then.
+    is_sorted = (
+        (np.minimum(rises, falls) <= OUT_OF_ORDER * (rises + falls)) & (rises + falls > 0) & (not dated)
+    )
+    keys, ranks = ranks[:, is_sorted], ranks[:, ~is_sorted]
+    curves = np.polynomial.legendre.legvander(np.nan_to_num(2 * keys - 1), TREND_DEGREE).reshape(
+        len(keys), -1
+    )
     for series in (ranks, np.abs(ranks - 0.5)):
         series = np.nan_to_num(series - np.nanmean(series, axis=0))
+        if is_sorted.any():
+            series -= curves @ np.linalg.lstsq(curves, series)[0]
         series = series[:, series.std(axis=0) > 1e-9]
         series /= series.std(axis=0)
         if series.size and _serially_dependent(series):

@@ -31,7 +31,7 @@ class Axis:
     """(k, 2): the stretches of the domain that ranking collapsed into atoms."""
     normal: bool = False
     form: Literal["basis", "indicators", "line"] = "basis"
-    """The column's features: the basis's own, an indicator of each level, or only the position itself."""
+    """The column's features: the basis's own, an indicator of each level, or only its standardised value."""
 
     @property
     def discrete(self) -> bool:
@@ -112,4 +112,13 @@ def nominal_axis(column: Floats) -> Axis:
 
 
 def straight_axis(column: Floats) -> Axis:
-    return replace(linear_axis(column, column.mean(), column.std() or 1.0, margin=0.75), form="line")
+    """Position is asinh of half the standardised value, so that a long tail needs few quadrature nodes."""
+    plain = linear_axis(column, column.mean(), 2 * column.std() or 1.0, margin=0.375)
+    low, high = np.arcsinh(plain.domain)
+    return replace(
+        plain,
+        positions=np.arcsinh(plain.positions),
+        domain=(low, high),
+        atoms=np.arcsinh(plain.atoms),
+        form="line",
+    )

@@ -169,7 +169,7 @@ def _features(basis: Basis, axis: Axis, positions: Floats) -> Floats:
     assert isinstance(basis, Widened)
     features = np.zeros((*positions.shape, basis.n_features))
     if axis.form == "line":
-        features[..., 0], features[..., basis.width] = positions, positions**2
+        features[..., 0], features[..., basis.width] = np.sinh(positions), np.sinh(positions) ** 2
     else:
         # The commonest level is the baseline, and the rest follow by frequency, whatever they are called.
         places = np.argsort(np.argsort(-axis.atom_mass, kind="stable")).clip(max=basis.width)

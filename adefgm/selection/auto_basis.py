@@ -31,21 +31,27 @@ def supported_basis(rows: Rows, evidence: Evidence, degree: int) -> Copula:
     A product stays if its chi-square, summed over the links, is beyond chance and either a real share of all
     the dependence or `CURVE_PRICE` for each link. So does the main term of a link without a straight part.
     """
-    statistics = evidence.statistics[~rows.nominal[np.argwhere(np.triu(evidence.graph))].any(axis=1)]
-    dependence = (np.square(statistics) - 1).clip(0).sum()
-    if rows.nominal.any():
-        # Every product is a term then, and only the degree is to be chosen.
-        return Copula(int(np.clip(_orders_with_categories(rows, evidence), 1, degree)))
-    if not len(statistics):
+    pairs = np.argwhere(np.triu(evidence.graph))
+    if not len(pairs):
         return Copula(1, ((0, 0),))
-    squares = np.square(_beyond_lines(rows, evidence, degree)).sum(axis=0)
-    excess = (squares + squares.T) / 2 - len(statistics)  # which end of a link comes first is arbitrary
-    worthwhile = min(SMALLEST_SHARE * dependence, CURVE_PRICE * len(statistics))
-    kept = excess > max(worthwhile, 2 * CLEAR * (len(statistics) + 1) ** 0.5)
-    sizes = np.abs(statistics).reshape(len(statistics), -1)
-    kept.ravel()[sizes.argmax(axis=1)[sizes[:, 0] < CLEAR / 2]] = True
-    kept[0, 0] = True
-    products = np.argwhere(kept | kept.T)
+    squares, by_links = np.square(_beyond_lines(rows, evidence, degree)), np.square(evidence.statistics)
+    excess, counts = np.zeros((2, degree, degree))
+    needed = np.zeros((degree, degree), bool)
+    d = by_links.shape[1]
+    # All of a category's indicators count as its first feature.
+    places = np.where(rows.nominal[pairs][:, :, None], 0, np.arange(d).clip(max=degree - 1))
+    cells = (places[:, 0, :, None] * degree + places[:, 1, None]).reshape(len(pairs), -1)
+    by_links, squares = by_links.reshape(cells.shape), squares.reshape(cells.shape)
+    live = by_links > 1e-12
+    np.add.at(excess.ravel(), cells[live], squares[live] - 1)
+    np.add.at(counts.ravel(), cells[live], 1)
+    excess, counts = (excess + excess.T) / 2, (counts + counts.T) / 2  # either end of a link may come first
+    worthwhile = min(SMALLEST_SHARE * (by_links - live).sum(), CURVE_PRICE * len(pairs))
+    unbent = (by_links * (cells == 0)).sum(axis=1) < CLEAR
+    needed.ravel()[np.take_along_axis(cells, by_links.argmax(axis=1)[:, None], axis=1)[unbent]] = True
+    needed |= excess > np.maximum(worthwhile, 2 * CLEAR * np.sqrt(counts + 1))
+    needed[0, 0] = True
+    products = np.argwhere(needed | needed.T)
     return Copula(int(products.max()) + 1, tuple((int(k), int(j)) for k, j in products))
 
 
@@ -57,21 +63,12 @@ def _beyond_lines(rows: Rows, evidence: Evidence, degree: int) -> Floats:
     some = rows.take(np.arange(0, len(rows), 1 + len(rows) // 20_000))
     loss = ConditionalLoss(encode(Copula(degree, ((0, 0),)), some), some.values, covariates=some.covariates)
     start = loss.zeros().on(np.flatnonzero(np.triu(evidence.graph)))
-    slope, (source, target) = refit(loss, start, len(some), accuracy=1.0).slope, start.ends
+    source, target = start.ends
+    curved = (np.arange(loss.terms.shape[1]) > 0) & ~some.nominal[:, None]
+    held = (curved[source, :, None] | curved[target, None]).reshape(len(source), -1)
+    slope = refit(loss, start, len(some), 1.0, held[:, loss.terms.any(axis=0).ravel()]).slope
     scores = slope.blocks(source, target) + slope.blocks(target, source).mT
-    own = np.diagonal(slope.fitted.covariance, axis1=1, axis2=2)[:, :degree].clip(1e-6)
+    own = np.diagonal(slope.fitted.covariance, axis1=1, axis2=2)[:, : scores.shape[1]].clip(1e-6)
     left, right = own[source, :, None], own[target, None]
     variances = (left + right + 2 * np.sqrt(left * right)) * evidence.inflation[:, None, None]
     return scores * np.sqrt(len(some) / variances)
-
-
-def _orders_with_categories(rows: Rows, evidence: Evidence) -> int:
-    """The highest order of an ordered column's features that carries a real share of the dependence."""
-    excess = (np.square(evidence.statistics) - 1) * (evidence.statistics != 0)
-    ordered = ~rows.nominal[np.argwhere(np.triu(evidence.graph))]
-    by_order = excess[ordered[:, 0]].sum(axis=(0, 2)) + excess[ordered[:, 1]].sum(axis=(0, 1))
-    clear = by_order > max(
-        2 * SMALLEST_SHARE * excess.sum(),
-        CLEAR * (4 * excess[0].size * len(excess)) ** 0.5 if len(excess) else 0,
-    )
-    return int(np.flatnonzero(clear).max(initial=0)) + 1
