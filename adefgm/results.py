@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -82,10 +83,23 @@ class Network:
         """The cells that were not missing."""
         return int(np.count_nonzero(~np.isnan(self.rows.values)))
 
+    @cached_property
+    def tests(self) -> "Evidence | None":
+        """`evidence`, made on demand if the fit needed none. None for a graph that comes without its rows."""
+        from adefgm.selection.certainty import tests_for
+
+        return self.evidence or (tests_for(self) if self.n_values else None)
+
     @property
     def probability(self) -> Floats | None:
-        """p x p: the chance that each pair is a link. None if the fit needed no tests of the pairs."""
-        return None if self.evidence is None else self.evidence.probability
+        """p x p: the chance that each pair is a link, given all the other variables."""
+        return None if self.tests is None else self.tests.probability
+
+    @cached_property
+    def _effects(self) -> pd.DataFrame:
+        from adefgm.selection.effects import link_effects
+
+        return link_effects(self)
 
     @property
     def n_edges(self) -> int:
@@ -125,14 +139,15 @@ class Network:
         return np.concatenate([edges, np.column_stack([source[order], target[order]])])
 
     def edges(self) -> pd.DataFrame:
-        """source, target, strength, sign and what else is known of each edge; strongest first."""
+        """source, target, strength, sign, probability, and effect with its 95% interval; strongest first."""
         names, (source, target) = pd.Index(self.names), self.pairs.T
         columns = {"source": names[source], "target": names[target], "strength": self.weights}
         columns["sign"] = self.signs.astype(int)
         if self.weight_name:
             columns[self.weight_name] = self.signs * self.weights
         if self.probability is not None:
-            columns["probability"] = self.probability[source, target]
+            columns["probability"] = self.probability[source, target].astype(float)
+            columns |= dict(self._effects)
         if self.stability is not None:
             columns["stability"] = self.stability[source, target]
         return pd.DataFrame(columns)

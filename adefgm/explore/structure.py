@@ -9,6 +9,8 @@ from scipy.special import comb
 
 from adefgm.arrays import Ints
 from adefgm.results import Network
+from adefgm.selection.certainty import probabilities
+from adefgm.selection.effects import Z_95
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,33 @@ def hubs(network: Network, groups: Mapping[str, str] | None = None) -> pd.DataFr
         across = (source != target) & (source >= 0) & (target >= 0)
         table["links to other groups"] = np.bincount(network.pairs[across].ravel(), minlength=p)
     return table.sort_values(["links", "total strength"], ascending=False, ignore_index=True)
+
+
+def hub_intervals(network: Network, groups: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """`hubs` with links_low and links_high: a 95% interval for each variable's true number of links.
+
+    Each pair counts with its probability, so links too faint for these rows to hint at are left out.
+    """
+    table, chances = hubs(network, groups), probabilities(network)
+    chances = chances[pd.Index(network.names).get_indexer(table["variable"])].astype(float)
+    mean, margin = chances.sum(axis=1), Z_95 * np.sqrt(np.vecdot(chances, 1 - chances).clip(0))
+    after = list(table.columns).index("links") + 1
+    table.insert(after, "links_low", (mean - margin).round().clip(0).astype(int))
+    table.insert(after + 1, "links_high", (mean + margin).round().astype(int))
+    return table
+
+
+def hub_sentence(intervals: pd.DataFrame) -> str:
+    """Whether the order of a `hub_intervals` table can be relied on."""
+    first, rest = intervals.iloc[0], intervals.iloc[1:]
+    # Other rows show other faint links, which moves a count by about its square root.
+    rivals = int((rest["links_high"] >= first["links_low"] - first["links"] ** 0.5).sum())
+    if not rivals:
+        return f"{first['variable']} clearly has the most links. The order of the others is less reliable."
+    return (
+        f"This order is not reliable: on other rows from the same source, {rivals:,} other "
+        f"{'variable' if rivals == 1 else 'variables'} could have as many links as {first['variable']}."
+    )
 
 
 def order_by_group(names: Sequence[str], groups: Mapping[str, object]) -> Ints:

@@ -13,8 +13,9 @@ from adefgm.estimator import PathEnd
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
+from adefgm.selection.certainty import expected_false, probabilities, sure_links
 from adefgm.selection.problem import pose
-from adefgm.selection.refitting import keeping, settings_like
+from adefgm.selection.refitting import settings_like
 from adefgm.selection.rules import choose
 from adefgm.selection.splits import subsamples
 from adefgm.settings import Settings
@@ -43,18 +44,18 @@ def edge_stability(
 
 
 def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
-    """The edges chosen in at least `cut` of the subsamples, and a bound on how many are expected to be false.
+    """The edges chosen in at least `cut` of the subsamples, and an upper limit on how many are false.
 
-    The bound is q² / ((2 cut - 1) pairs), with q the mean number of edges in a subsample (Meinshausen
-    and Bühlmann, 2010). It assumes that false pairs are all equally likely to be chosen.
+    Meinshausen and Bühlmann's q² / ((2 cut - 1) pairs), with q the mean number of edges in a subsample, fails
+    when the same false pairs are chosen every time. So the limit is at least what the probabilities allow.
     """
-    if network.stability is None:
-        raise DataError("This network has no selection frequencies. Call adefgm.edge_stability first.")
     if not 0.5 < cut <= 1:
         raise DataError(f"The cut is {cut}. The bound needs one above 0.5 and at most 1.")
-    kept = network.stability[network.pairs[:, 0], network.pairs[:, 1]] >= cut - 1e-9
+    stable = sure_links(network, stability=cut)
+    assert network.stability is not None
     bound = (network.stability.sum() / 2) ** 2 / ((2 * cut - 1) * comb(len(network.names), 2))
-    return keeping(network, kept), float(bound)
+    chances = probabilities(stable)[*stable.pairs.T]
+    return stable, float(max(bound, np.ceil(expected_false(stable) + 2 * np.sqrt(chances @ (1 - chances)))))
 
 
 def _chosen_pairs(settings: Settings, rows: Rows, chosen: Ints) -> Ints:

@@ -1,0 +1,132 @@
+"""Each link's effect, sqrt(1 - exp(-2 I)) with I its conditional mutual information, and a 95% interval.
+
+For Gaussian data that is the partial correlation. Its Fisher transform has a standard error near
+1 / sqrt(rows) for links of any shape.
+"""
+
+import numpy as np
+import pandas as pd
+
+from adefgm.additive.conditional_loss import partial_out
+from adefgm.additive.conditionals import node_logits, pair_fields
+from adefgm.additive.model import AdditiveModel
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.estimators import ESTIMATORS
+from adefgm.gaussian.estimators import GaussianEstimator
+from adefgm.results import Network
+
+Z_95 = 1.96
+LINK_ROWS = 100_000
+"""Links times rows over which the information is averaged. It varies little from row to row."""
+CHUNK = 4096
+LARGEST = 1 - 1e-9
+
+
+def link_effects(network: Network) -> pd.DataFrame:
+    """effect, effect_low and effect_high of each link, without the shrinkage of any penalty."""
+    if not network.n_edges:
+        return pd.DataFrame(columns=["effect", "effect_low", "effect_high"], dtype=float)
+    given = (network.adjacency.sum(axis=1)[network.pairs] - 1).mean(axis=1)
+    extra_terms = np.zeros(network.n_edges)
+    if network.model is not None:
+        information, lines, extra_terms = _information(network.model.refitted, network.pairs)
+        size = np.sqrt(-np.expm1(-2 * information))
+        # A category has no direction, and nor has a U, whichever way it happens to lean.
+        signs = np.where((lines < -size / 2) & (network.signs != 0), -1, 1)
+    else:
+        estimator = ESTIMATORS[network.settings.estimator](network.rows, network.settings)
+        assert isinstance(estimator, GaussianEstimator)
+        matrix, given = estimator.correlation, given * estimator.conditional
+        if estimator.conditional:
+            slopes = neighbour_slopes(matrix, network.adjacency)
+            matrix = np.sign(slopes + slopes.T) * np.sqrt((slopes * slopes.T).clip(0))
+        lines = matrix[*network.pairs.T]
+        size, signs = np.abs(lines), np.where(lines < 0, -1, 1)
+    size = size.clip(max=LARGEST)
+    # The tests' inflation counts the 1 + 2 effect² that a Gaussian link has anyway.
+    inflation = (link_inflation(network) / (1 + 2 * size**2)).clip(1)
+    rows = (free_rows(network) - given).clip(1e-3) / inflation
+    # Each term past the first adds about 1 / (2 rows) to the information, by fitting noise.
+    size = np.sqrt(-np.expm1((np.log1p(-(size**2)) + extra_terms / rows).clip(max=0)))
+    margin = Z_95 * np.sqrt((1 + extra_terms / (2 * rows * size**2 + np.sqrt(8 * extra_terms) + 1)) / rows)
+    low, high = np.tanh(np.arctanh(size) + np.array([[-1], [1]]) * margin)
+    low, high = np.sort(signs * np.array([np.where(extra_terms > 0, low.clip(0), low), high]), axis=0)
+    return pd.DataFrame({"effect": signs * size, "effect_low": low, "effect_high": high}) + 0.0  # no -0
+
+
+def free_rows(network: Network) -> int:
+    covariates = network.rows.covariates
+    return network.n_rows - 3 - (0 if covariates is None else covariates.shape[1])
+
+
+def link_inflation(network: Network) -> Floats:
+    """How many rows count as one for each link. A link that the tests did not find gets the median."""
+    evidence = network.tests
+    assert evidence is not None
+    inflation = np.full(evidence.graph.shape, np.median(evidence.inflation) if evidence.graph.any() else 1.0)
+    inflation[np.triu(evidence.graph)] = evidence.inflation
+    return inflation[*network.pairs.T]
+
+
+def neighbour_slopes(correlation: Floats, graph: Bools) -> Floats:
+    """p x p: row s holds the least-squares slopes of variable s on its neighbours."""
+    slopes = np.zeros(graph.shape)
+    for s, near in enumerate(map(np.flatnonzero, graph)):
+        block = correlation[np.ix_(near, near)] + 1e-6 * np.eye(len(near))
+        slopes[s, near] = np.linalg.solve(block, correlation[near, s])
+    return slopes
+
+
+def _information(model: AdditiveModel, pairs: Ints) -> tuple[Floats, Floats, Floats]:
+    """For each pair: the information, the correlation given the rest, and its number of terms less one."""
+    encoding, n, d = model.encoding, len(model.values), model.encoding.terms.shape[1]
+    chosen = np.linspace(0, n - 1, min(n, np.clip(LINK_ROWS // len(pairs), 32, CHUNK))).astype(int)
+    if model.covariates is None:
+        features = encoding.features(model.values[chosen], width=d)
+    else:
+        features = partial_out(encoding.features(model.values, width=d), model.covariates)[:, :, chosen]
+    grid, coefficients = encoding.grid(model.n_nodes), model.coefficients
+    curves, own = grid.features[:, :, :d], node_logits(grid, coefficients.node)
+    fields = pair_fields(coefficients, encoding.terms, features)
+    blocks = coefficients.blocks(encoding.terms)[np.searchsorted(coefficients.pairs, pairs @ [len(own), 1])]
+
+    def without_link(s: Ints, t: Ints, blocks: Floats) -> Floats:
+        return own[s, :, None] + curves[s] @ (fields[s] - blocks @ features[t])
+
+    found = []
+    for some in np.array_split(np.arange(len(pairs)), min(len(pairs), len(pairs) * len(chosen) // CHUNK + 1)):
+        (s, t), block = pairs[some].T, blocks[some]
+        logits = without_link(s, t, block), without_link(t, s, block.mT), curves[s] @ block @ curves[t].mT
+        found.append(_dependence(*logits, grid.positions[s, :, None], grid.positions[t, :, None]))
+    information, lines = np.concatenate(found, axis=1)
+    live = (np.ptp(curves, axis=1) > 1e-6).astype(float)
+    terms = np.einsum("ek,rkl,el->er", live[pairs[:, 0]], np.abs(encoding.terms), live[pairs[:, 1]]) > 0
+    levels = np.count_nonzero(np.exp(grid.log_weights), axis=1)
+    return (
+        information.clip(0),
+        lines,
+        np.minimum(terms.sum(axis=1), (levels[pairs] - 1).prod(axis=1)).clip(1) - 1,
+    )
+
+
+def _dependence(left: Floats, right: Floats, link: Floats, x: Floats, y: Floats) -> Floats:
+    """The mean information and correlation of the laws exp(left_i(x) + right_i(y) + link(x, y)) of rows i.
+
+    `left` and `right` are links x nodes x rows. All rows share `link`, so sums over a grid are products.
+    """
+    link = link.astype(float) - link.max(axis=(1, 2), keepdims=True)
+    a, b = (
+        np.exp((side - side.max(axis=1, keepdims=True)).clip(-300), dtype=float) for side in (left, right)
+    )
+    joint = np.exp(link.clip(-300))
+    over_y = joint @ b
+    total = np.vecdot(a, over_y, axis=1)
+    a /= total[:, None]
+    over_x = joint.mT @ a
+    of_x, of_y = a * over_y, b * over_x
+    information = (a * (joint * link @ b) - of_x * np.log(over_y) - of_y * np.log(over_x)).sum(axis=1)
+    x, y = x - x.mT @ of_x, y - y.mT @ of_y
+    covariance, across, down = (
+        product.sum(axis=(1, 2)) for product in (a * x * (joint @ (b * y)), of_x * x**2, of_y * y**2)
+    )
+    return np.array([information.mean(axis=1), covariance / np.sqrt(across * down + 1e-30)])
