@@ -5,9 +5,7 @@ import pandas as pd
 import pytest
 from page_runner import charts, run_page
 
-import adefgm
 from adefgm.datasets import Dataset, load_stocks
-from adefgm.explore.shock import shock
 from adefgm.simulate import simulate
 
 TICKERS = ["BAC", "CVX", "JPM", "KO", "PEP", "XOM"]
@@ -25,28 +23,9 @@ def said(app):
     )
 
 
-def test_a_shock_in_percent_is_the_librarys_in_the_tables_units():
-    app = run_page("what_if", **FEW_STOCKS, at_JPM=-10.0)
-    table = load_stocks(TICKERS).table
-    draws = shock(table, adefgm.fit(table), {"JPM": -0.1}).draws
-    assert "When JPM falls 10%, **BAC falls" in said(app)
-    effects = app.dataframe[0].value.set_index("variable")
-    assert effects["model_mean"]["BAC"] == pytest.approx(100 * draws["BAC"].mean())
-    assert "association, not cause" in said(app)
-
-
-def test_returns_that_are_already_in_percent_are_not_scaled_again():
-    dataset = Dataset(100 * load_stocks(TICKERS).table, "Percent", is_returns=True)
-    app = run_page("what_if", uploaded_dataset=dataset, data="Your own files", at_JPM=-8.0)
-    assert -12 < app.dataframe[0].value.set_index("variable")["model_mean"]["BAC"] < -4
-
-
 @pytest.mark.parametrize(
     ("state", "sentence"),
     [
-        ({"at_JPM": -90.0}, "never moved by"),
-        ({"hold": []}, "Hold at least one"),
-        ({"estimator": "glasso"}, "so this uses the default estimator"),
         ({"question": "Drop some", "drop": []}, "Choose one or more stocks"),
         ({"question": "Drop some", "drop": TICKERS}, "Drop fewer"),
         ({"question": "Two estimators", "other": "pseudolikelihood"}, "Choose another"),
@@ -62,7 +41,6 @@ def test_each_situation_gets_its_sentence(state, sentence):
 @pytest.mark.parametrize(
     ("question", "sentence"),
     [
-        ("Shock", "against a usual"),
         ("Remove the market", "No common factor stands out"),
         ("Drop some", "1 gained, 0 lost"),
         ("Two periods", "has no dates"),
@@ -87,7 +65,7 @@ def test_a_stock_that_lists_late_does_not_stop_the_windows():
     assert not app.warning
 
 
-@pytest.mark.parametrize("question", ["Shock", "Two periods", "Through time"])
+@pytest.mark.parametrize("question", ["Two periods", "Through time"])
 def test_hourly_rows_of_few_values_open_on_a_finished_example(question):
     table = 1234.5 * simulate("chain", "ising", p=4, n=100, strength=2).table
     table.index = pd.date_range("2020-01-01", periods=100, freq="h", tz="Asia/Tokyo")

@@ -13,7 +13,7 @@ from adefgm.estimators import ESTIMATORS
 from adefgm.explore.shock import Shock, shock
 from adefgm.explore.structure import hubs
 from adefgm.explore.summary import nouns
-from adefgm.plots.what_if import effects_figure, outcome_figure
+from adefgm.plots.shock import effects_figure, outcome_figure
 from adefgm.results import Network
 from adefgm.sampling.sample import MIXED
 from adefgm.settings import Settings
