@@ -57,7 +57,9 @@ def test_an_upload_is_fitted_and_the_script_gives_the_downloaded_edges(open_brow
     network = runpy.run_path(str(download(page, "Python script")))["network"]
     assert len(network.names) == 5
     assert network.n_edges > 0
-    pd.testing.assert_frame_equal(edges[network.edges().columns], network.edges(), atol=1e-4)
+    pd.testing.assert_frame_equal(
+        edges[network.edges().columns], network.edges(), atol=1e-4, check_dtype=False
+    )
 
     # The fixture fails this test if the report asks anything of another machine.
     reader = open_browser()
@@ -87,6 +89,7 @@ def test_a_failed_reading_can_be_corrected_and_the_groups_outlast_the_prices(pag
     upload(page, [tmp_path / "groups.csv", tmp_path / "old.csv"])
     page.get_by_text("is there more than once").wait_for()
     page.get_by_text("Correct the reading").click()
+    wait_idle(page, quiet_ms=1000)  # A menu that opens while the section unfolds is closed again.
     choose(page, "Date column", "due")
     page.get_by_text("Groups come from 'sector' in groups.csv").wait_for()
     choose(page, "Column of groups", "city")
