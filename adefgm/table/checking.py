@@ -32,7 +32,7 @@ def screen_table(
     Columns have unique text names (x0, x1, ... for an array) and are float64 or categorical. The index is
     kept. NaN marks a missing cell and is allowed; rows with no value at all are dropped.
     """
-    frame = _as_frame(table)
+    frame = as_frame(table)
     check_size(*frame.shape)
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     check_names(frame.columns)
@@ -127,7 +127,7 @@ def list_names(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(quoted[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def _as_frame(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+def as_frame(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
     advice = "Pass a DataFrame or a 2-D array, with a row per observation and a column per variable."
