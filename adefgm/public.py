@@ -4,6 +4,7 @@ from adefgm import bases
 from adefgm.api import fit, fit_path
 from adefgm.errors import DataError
 from adefgm.results import Network, Path
+from adefgm.selection.comparing import compare
 from adefgm.selection.nonlinearity import compare_nonlinearity
 from adefgm.selection.stability import edge_stability, stable_edges
 from adefgm.settings import Settings
@@ -16,6 +17,7 @@ __all__ = [
     "Settings",
     "__version__",
     "bases",
+    "compare",
     "compare_nonlinearity",
     "edge_stability",
     "fit",

@@ -12,8 +12,8 @@ from adefgm.estimators import ESTIMATORS
 from adefgm.results import Network
 from adefgm.selection.problem import Problem, pose, prepare
 from adefgm.selection.rules import choose
+from adefgm.selection.splits import varying
 from adefgm.settings import Settings
-from adefgm.table.checking import MIN_ROWS
 from adefgm.table.rows import Rows
 
 
@@ -32,8 +32,7 @@ def fit_like(settings: Settings, table: pd.DataFrame | Rows) -> Network:
     if isinstance(table, Rows):
         return choose(pose(table, settings))
     table = table.rename(columns=str)
-    unusable = (table.count() < MIN_ROWS) | (table.nunique() < 2)
-    dropped = table.columns[unusable].difference(list(settings.adjust_for))
+    dropped = table.columns[~varying(table)].difference(list(settings.adjust_for))
     kinds = {
         name: kind for name, kind in dict(settings.kinds).items() if name in table and name not in dropped
     }
