@@ -7,6 +7,8 @@ from functools import cached_property
 
 import pandas as pd
 
+from adefgm.datasets.options import ReadOptions
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -26,6 +28,9 @@ class Dataset:
     """Plain sentences on what was dropped, assumed or looks suspicious."""
     code: str = ""
     """Python statements that rebuild `table` under that name, for the exported snippet."""
+    files: tuple[str, ...] = ()
+    """The files that it was read from with `options`, if any, for the exported command."""
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     @cached_property
     def digest(self) -> str:

@@ -45,7 +45,7 @@ class Reading:
     """Column to the reason it was left out."""
     notes: tuple[str, ...]
     options: ReadOptions
-    code: str
+    files: tuple[str, ...]
 
     @property
     def summary(self) -> str:
@@ -95,7 +95,11 @@ class Reading:
         if groups and (ungrouped := [name for name in table.columns if name not in groups]):
             notes.append(f"No group is known for {list_names(ungrouped)}.")
         labels = companies["company"].to_dict()
-        return Dataset(table, self.title, groups, labels, is_returns, notes=tuple(notes), code=self.code)
+        code = "from adefgm.datasets import ReadOptions, read_files\n\n"
+        code += f"table = read_files({list(self.files)!r}, {self.options!r}).dataset.table"
+        return Dataset(
+            table, self.title, groups, labels, is_returns, None, tuple(notes), code, self.files, self.options
+        )
 
 
 def read_files(
@@ -137,10 +141,9 @@ def read_files(
     notes += [f"The files give different columns: {list_names(used_fields)}."] * (len(used_fields) > 1)
     kind = options.kind or ("prices" if any(map(is_price_field, used_fields)) else _guess_kind(values))
     title = Path(opened[0].name).name if len(opened) == 1 else f"{len(opened)} files"
-    code = "from adefgm.datasets import ReadOptions, read_files\n\n"
-    code += f"table = read_files({[file.name for file in opened]!r}, {options!r}).dataset.table"
+    names = tuple(file.name for file in opened)
     dropped, unique_notes = dropped | left_out, tuple(dict.fromkeys(notes))
-    return Reading(values, kind, title, tables[0], grouping, dropped, unique_notes, options, code)
+    return Reading(values, kind, title, tables[0], grouping, dropped, unique_notes, options, names)
 
 
 def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:
