@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import Background, find_background
@@ -21,7 +20,7 @@ from adefgm.results import Network, Path
 from adefgm.selection.auto_basis import search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
-from adefgm.table.checking import left_out_notes, list_names, screen_table
+from adefgm.table.checking import AnyTable, left_out_notes, list_names, screen_table
 from adefgm.table.rows import Rows
 
 LONG_STEP = 0.65
@@ -29,7 +28,7 @@ LONG_STEP = 0.65
 
 
 def prepare(
-    table: pd.DataFrame | ArrayLike, settings: Settings, progress: Progress = silent, choosing: bool = True
+    table: AnyTable, settings: Settings, progress: Progress = silent, choosing: bool = True
 ) -> "Problem":
     """Everything that comes before a penalty is tried. `choosing` is False if only a path is wanted."""
     estimator_for(settings)

@@ -1,14 +1,14 @@
 """The one gate between a user's table and the estimators."""
 
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from adefgm.arrays import Bools, Floats
 from adefgm.errors import DataError
-from adefgm.table.kinds import with_kinds
+from adefgm.table.kinds import holds_dates, with_kinds
 from adefgm.table.rows import as_numbers
 
 MIN_ROWS = 8
@@ -18,24 +18,24 @@ MAX_CELLS = 25_000_000
 # Squares of larger numbers overflow, so no variance could be taken.
 _LARGEST_VALUE = 1e150
 
+AnyTable: TypeAlias = Any
+"""A pandas, Polars or Arrow table, a 2-D array or a `Dataset`."""
 
-def check_table(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+
+def check_table(table: AnyTable) -> pd.DataFrame:
     """The columns that `screen_table` keeps."""
     return screen_table(table)[0]
 
 
 def screen_table(
-    table: pd.DataFrame | ArrayLike, kinds: Mapping[str, str] = {}, adjust_for: Collection[str] = ()
+    table: AnyTable, kinds: Mapping[str, str] = {}, adjust_for: Collection[str] = ()
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Observations by variables, and the columns left out with the reason for each; or raise DataError.
 
     Columns have unique text names (x0, x1, ... for an array) and are float64 or categorical. The index is
     kept. NaN marks a missing cell and is allowed; rows with no value at all are dropped.
     """
-    frame = as_frame(table)
-    check_size(*frame.shape)
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    check_names(frame.columns)
+    frame = as_frame(table, kinds, adjust_for)
     if unknown := [name for name in adjust_for if name not in frame.columns or kinds.get(name) == "ignore"]:
         raise DataError(f"There is no column {list_names(unknown)} to adjust for. Check its spelling.")
     frame, left_out = with_kinds(frame, kinds, adjust_for)
@@ -127,9 +127,40 @@ def list_names(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(quoted[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def as_frame(table: pd.DataFrame | ArrayLike) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table
+def as_frame(table: AnyTable, kinds: Collection[str] = (), adjust_for: Collection[str] = ()) -> pd.DataFrame:
+    """A pandas table with text names. Its one column of dates, if that tells the rows apart, is the index.
+
+    Dates may repeat where `adjust_for` can name a person or place. A column that is named stays a column.
+    """
+    frame = _in_pandas(table)
+    check_size(*frame.shape)
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    check_names(frame.columns)
+    dated = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if dtype.kind in "MO" and name not in (*kinds, *adjust_for) and holds_dates(frame[name])
+    ]
+    if len(dated) != 1 or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        return frame
+    dates = pd.Index(frame[dated[0]])
+    if dates.hasnans or (dates.has_duplicates and not adjust_for):
+        return frame
+    if not isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex):
+        dates = pd.to_datetime(dates, utc=getattr(dates[0], "tzinfo", None) is not None)
+    return frame.drop(columns=dated).set_axis(dates)
+
+
+def _in_pandas(table: AnyTable) -> pd.DataFrame:
+    for candidate in (table, getattr(table, "table", None)):  # a Dataset has its table under that name
+        if isinstance(candidate, pd.DataFrame):
+            return candidate
+    if not isinstance(table, np.ndarray):
+        import narwhals as nw  # slow to import, and pandas users never need it
+
+        other = nw.from_native(table, pass_through=True)
+        if isinstance(other, nw.DataFrame | nw.LazyFrame):
+            return other.lazy().collect().to_pandas()
     advice = "Pass a DataFrame or a 2-D array, with a row per observation and a column per variable."
     try:
         array = np.asanyarray(table)

@@ -78,6 +78,10 @@ def kind_of(column: pd.Series) -> str:
     return "ordinal" if column.dtype.ordered else "nominal"
 
 
+def holds_dates(column: pd.Series) -> bool:
+    return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period")
+
+
 def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
     """The column in the dtype of its kind, or the reason to leave it out."""
     if kind == "ignore":
@@ -86,7 +90,7 @@ def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Ser
         raise DataError(f"Column '{name}' holds complex numbers. Keep their real part or their size.")
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
-    if column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period"):
+    if holds_dates(column):
         return as_nominal(column) if keep or kind == "nominal" else "it holds dates or times"
     if kind == "nominal":
         return as_nominal(column)

@@ -47,7 +47,7 @@ def test_an_array_gets_names_and_is_not_shared(table):
         (lambda t: t.assign(b=t.b.head(3)), "Fewer than 8 values.*'b'"),
         (lambda t: t.assign(b=t.b.where(t.index != 2, np.inf)), "Infinite.*'b'"),
         (lambda t: t.assign(b=t.b * 1j), "'b' holds complex"),
-        (lambda t: t[["a"]].assign(b=pd.date_range("2020", periods=20)), "'b': it holds dates"),
+        (lambda t: t[["a"]].assign(b=pd.Timestamp("2020")), "'b': it holds dates"),
         (lambda t: t.assign(c=t.a), "'a' and 'c' hold the same"),
         (lambda t: t.set_axis(["a", "b", "a"], axis=1), "named 'a'"),
         (lambda t: pd.concat([t.a[:10], t.b[10:]], axis=1), "hardly ever have values in the same row"),
