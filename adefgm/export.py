@@ -2,20 +2,31 @@
 
 import html
 import re
+import shlex
 from dataclasses import fields
-from typing import Any, Protocol
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from adefgm.bases import Basis
-from adefgm.datasets import Dataset
+from adefgm.datasets import Dataset, ReadOptions
+from adefgm.errors import DataError
+from adefgm.estimators import ESTIMATORS
 from adefgm.results import Network
+from adefgm.table.checking import list_names
+from adefgm.table.kinds import kind_of
 from adefgm.version import __version__
 
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+TABLE_FILE, LINKS_FILE = "table.csv", "edges.csv"
+"""What `command_line` calls the results of `table_csv` and `edges_csv`."""
+IMAGE_FORMATS = ("svg", "pdf", "png")
 _REPORTED_EDGES = 1_000
-# Plotly's default toolbar offers to send the chart to its cloud.
-_FIGURE_CONFIG = {"showSendToCloud": False, "displaylogo": False}
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_FORMULA = re.compile(r"\s*[=+@-]")
 # The policy lets the page run what it carries and load nothing else.
 _REPORT = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -33,6 +44,8 @@ pre {{background: #f5f5f5; padding: 1rem; white-space: pre-wrap}}
 <p>{summary}</p>
 {figure}
 <ul>{notes}</ul>
+<h2>Methods</h2>
+<p>{methods}</p>
 <h2>Settings</h2>
 {settings}
 <h2>The same in Python</h2>
@@ -42,21 +55,86 @@ pre {{background: #f5f5f5; padding: 1rem; white-space: pre-wrap}}
 <p>Made with adefgm {version}.</p>
 </body></html>
 """
-
-
-class Figure(Protocol):
-    """A Plotly figure, named by what is used of it so that this module needs no Plotly."""
-
-    def to_html(self, **options: Any) -> str: ...
+_PICTURE = """<div id="picture" style="height: min(75vw, 44rem)"></div>
+<script>{plotly}</script>
+<script>{script}
+networkView(document.getElementById("picture")).show({figure});</script>"""
+_ADDITIVE = "an additive exponential family graphical model (Yuan et al., 2016)"
+_ESTIMATES = {
+    "pseudolikelihood": f"{_ADDITIVE} by pseudolikelihood",
+    "nodewise": f"{_ADDITIVE} by node-wise conditional likelihoods",
+    "joint": f"{_ADDITIVE} by its joint likelihood, with Gibbs sampling",
+    "joint-importance": f"{_ADDITIVE} by its joint likelihood, with importance sampling",
+    "glasso": "a Gaussian graphical model by the graphical lasso (Friedman et al., 2008)",
+    "skeptic": "a nonparanormal graphical model by the graphical lasso on transformed Kendall correlations "
+    "(Liu et al., 2012)",
+    "neighborhood": "a Gaussian graphical model by neighbourhood selection (Meinshausen and Bühlmann, 2006)",
+    "correlation": "a network of Spearman correlations, each without regard to the other variables",
+}
+_RULES = {
+    "holdout": "the loss on a held-out third of the rows",
+    "ebic": "the extended BIC",
+    "cv": "cross-validation",
+    "stars": "StARS (Liu et al., 2010)",
+}
 
 
 def describe(network: Network) -> str:
     """One sentence on what was fitted and found."""
+    # The automatic network is not a penalised fit, so its `lam` would mislead.
+    penalty = f", lambda {network.lam:.3g}" if network.shrunken is None else ""
     return (
-        f"{network.n_edges:,} link{'s' * (network.n_edges != 1)} among {len(network.names):,} variables, "
-        f"from {network.n_rows:,} rows ({network.settings.estimator}, lambda {network.lam:.3g})."
+        f"{_count(network.n_edges, 'link')} among {len(network.names):,} variables, "
+        f"from {network.n_rows:,} rows ({network.settings.estimator}{penalty})."
         + ("" if network.converged else " The fit did not converge.")
     )
+
+
+def methods_paragraph(network: Network, dataset: Dataset) -> str:
+    """A paragraph for a paper on the fit as it was made."""
+    settings, rows, p = network.settings, network.rows, len(network.names)
+    cells = rows.values if rows.recorded is None else rows.recorded
+    columns, index = "series of returns" if dataset.is_returns else "variables", rows.index
+    dates = f", {index.min():%Y-%m-%d} to {index.max():%Y-%m-%d}" if index.dtype.kind == "M" else ""
+    sentences = [f"We analysed {len(rows):,} observations of {p:,} {columns} ({dataset.title}{dates})."]
+    if missing := int(pd.isna(cells).sum()):
+        sentences.append(f"Incomplete rows were kept, with {_count(missing, 'missing cell')} in all.")
+    if rows.nominal.any():
+        nominal = list_names(pd.Index(network.names)[rows.nominal], 12)
+        sentences.append(f"We treated {nominal} as categorical, without an order.")
+    sentences.append(f"With adefgm {__version__}, we estimated {_ESTIMATES[settings.estimator]}.")
+    if network.model is not None:
+        terms = _count(len(network.model.encoding.given_basis.pair_terms), "term")
+        basis = "a basis of normal scores and curves of the ranks that was chosen from the data"
+        if settings.basis != "auto":
+            basis = f"the {type(network.model.encoding.given_basis).__name__.lower()} basis"
+        sentences.append(f"Each link had {terms} from {basis}.")
+    if "rule" in ESTIMATORS[settings.estimator].options:
+        sentences.append(f"The node-wise fits were joined by the {settings.rule.upper()} rule.")
+    sentences += [_choice(network), *_background(network)]
+    sentences.append(f"The network has {_count(network.n_edges, 'link')} among {p * (p - 1) // 2:,} pairs.")
+    if not network.converged:
+        sentences.append("The fit did not converge.")
+    return " ".join([*sentences, f"The random seed was {settings.seed}."])
+
+
+def _choice(network: Network) -> str:
+    """How the links were chosen."""
+    settings, given = network.settings, network.settings.links is not None
+    if network.shrunken is not None:
+        tested = (
+            "Each pair was tested given the other variables, the tests were turned into probabilities by "
+            "empirical Bayes, and the pairs that were more likely linked than not were kept."
+        )
+        return f"{'The links were given.' if given else tested} They were fitted without a lasso penalty."
+    name = "penalty λ" if ESTIMATORS[settings.estimator].conditional else "threshold"
+    if settings.lam is not None:
+        how = "was set by hand"
+    elif settings.select == "auto":
+        how = "follows from a Bonferroni correction at the 5% level"
+    else:
+        how = f"was chosen by {_RULES[settings.select]}"
+    return f"The {name} = {network.lam:.3g} {how}{', and only given pairs could be linked' * given}."
 
 
 def edges_csv(network: Network, dataset: Dataset | None = None) -> str:
@@ -72,11 +150,30 @@ def matrix_csv(network: Network) -> str:
     return pd.DataFrame(network.strength, index=names, columns=names).to_csv(lineterminator="\n")
 
 
+def table_csv(dataset: Dataset) -> str:
+    """The table itself, with every digit. Ranked answers are numbered, since text would lose their order."""
+    table = dataset.table.rename(columns=_as_spreadsheet_text)
+    for name, column in table.select_dtypes("category").items():
+        numbered = (column.cat.codes + 1).where(column.notna())
+        table[name] = numbered if column.cat.ordered else column.map(_as_spreadsheet_text)
+    return table.to_csv(index=table.index.dtype.kind == "M", lineterminator="\n")
+
+
+def read_links(file: str) -> list[tuple[str, str]]:
+    """The pairs in the columns source and target of a file such as `edges_csv` gives."""
+    try:
+        ends = pd.read_csv(file, usecols=["source", "target"], dtype=str, keep_default_na=False)
+    except ValueError as error:
+        raise DataError(f"'{file}' should be a CSV file with the columns source and target.") from error
+    return list(ends.replace(f"^'(?={_FORMULA.pattern})", "", regex=True).itertuples(index=False, name=None))
+
+
 def graphml(network: Network, dataset: Dataset | None = None) -> str:
     """For NetworkX, Gephi and Cytoscape. Nodes carry a `label`, and `group` and `name` where known."""
     import networkx as nx  # slow to import, and the command line seldom needs it
 
     graph = network.to_networkx()
+    graph.graph["description"] = " ".join([describe(network), *_background(network)])
     nx.set_node_attributes(graph, {name: name for name in network.names}, "label")
     if dataset is not None:
         nx.set_node_attributes(graph, dict(dataset.groups), "group")
@@ -86,35 +183,88 @@ def graphml(network: Network, dataset: Dataset | None = None) -> str:
 
 
 def python_snippet(network: Network, dataset: Dataset) -> str:
-    """A script that rebuilds the table and fits this network again."""
+    """A script that rebuilds the table, fits this network again and prints all its links."""
     options = network.settings.changed()
+    if "kinds" in options:
+        options["kinds"] = dict(options["kinds"])
     arguments = "".join(f", {name}={_as_source(value)}" for name, value in options.items())
     load = dataset.code or 'import pandas as pd\n\ntable = pd.read_csv("your_table.csv")'
-    return f"import adefgm\n{load}\nnetwork = adefgm.fit(table{arguments})\nprint(network.edges())\n"
+    fit = f"network = adefgm.fit(table{arguments})"
+    return f"import adefgm\n{load}\n{fit}\nprint(network.background)\nprint(network.edges().to_string())\n"
 
 
-def html_report(network: Network, dataset: Dataset, figure: Figure | None = None) -> str:
-    """One page that works offline: the figure, the notes, every setting, the script and the links."""
-    index = dataset.table.index
-    dates = f" Dates: {index.min():%Y-%m-%d} to {index.max():%Y-%m-%d}." if index.dtype.kind == "M" else ""
+def command_line(network: Network, dataset: Dataset) -> str:
+    """The `adefgm fit` command that gives exactly this network.
+
+    A table that came from no file is named `TABLE_FILE`, and a list of given links `LINKS_FILE`.
+    """
+    if isinstance(network.settings.basis, Basis):
+        raise DataError("The command line takes a basis by name only. Use the Python script for this fit.")
+    reading = dataset.options
+    if not dataset.files:
+        kinds = {name: kind_of(column) for name, column in dataset.table.select_dtypes("category").items()}
+        reading = ReadOptions(kind="returns" if dataset.is_returns else "observations", kinds=kinds)
+    options = {name: value for name, value in vars(reading).items() if not name.startswith("groups_")}
+    options |= {"adjust_for": (), **network.settings.changed()}
+    named = {**reading.kinds, **dict(options.pop("kinds"))}
+    options["kind"] = [*filter(None, [reading.kind]), *map("=".join, named.items())]
+    if isinstance(options.get("background"), tuple):
+        options["background"] = ",".join(options["background"])
+    if "links" in options:
+        options["links"] = LINKS_FILE
+    files = [f"./{name}" if name.startswith("-") else name for name in dataset.files or [TABLE_FILE]]
+    words = ["adefgm", "fit", *files]
+    for name, values in options.items():
+        for value in values if isinstance(values, list | tuple) else [values] * (values is not None):
+            text = str(value)  # every digit, since a rounded penalty is another network
+            joined = [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+            words += [flag(name)] if value is True else joined
+    return shlex.join(words)
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def require_kaleido() -> None:
+    if find_spec("kaleido") is None:
+        raise DataError("Images need Kaleido. Install adefgm's extra 'images', or run: pip install kaleido")
+
+
+def image(figure: "go.Figure", format: str) -> bytes:
+    """A figure as one of `IMAGE_FORMATS`, drawn by Kaleido in the Chrome or Chromium that is installed."""
+    require_kaleido()
+    import kaleido
+
+    from adefgm.plots.network import USUAL_WIDTH
+
+    size = {"width": figure.layout.width or USUAL_WIDTH, "height": figure.layout.height}
+    options = {"format": format, "scale": 3 if format == "png" else 1, **size}
+    try:  # MathJax would be fetched from the internet.
+        return bytes(kaleido.calc_fig_sync(figure, opts=options, kopts={"mathjax": False}))
+    except kaleido.errors.ChromeNotFoundError as error:
+        raise DataError("Images need Chrome or Chromium. Install one, or save a report as .html.") from error
+
+
+def html_report(network: Network, dataset: Dataset, figure: "go.Figure | None" = None) -> str:
+    """One page that works offline: the figure, the notes, the methods, the script and the links."""
     values = {field.name: getattr(network.settings, field.name) for field in fields(network.settings)}
-    settings = pd.Series(
-        {name: "automatic" if value is None else str(value) for name, value in values.items()}
-    )
+    settings = pd.Series(values, dtype=object).map(str).replace({"None": "automatic", "()": "none"})
     notes = [*([network.selection.summary] if network.selection else []), *network.notes, *dataset.notes]
     edges = _edges(network, dataset)
     cut = len(edges) > _REPORTED_EDGES
     return _REPORT.format(
         title=html.escape(dataset.title),
         summary=html.escape(
-            f"{describe(network)}{dates} "
+            " ".join([describe(network), *_background(network), ""])
             + (
                 "A link is a plain correlation, which other variables may explain."
                 if network.weight_name == "correlation"
                 else "A link joins two variables that depend on each other once all others are accounted for."
             )
         ),
-        figure="" if figure is None else figure.to_html(full_html=False, config=_FIGURE_CONFIG),
+        figure="" if figure is None else _picture(figure),
+        methods=html.escape(methods_paragraph(network, dataset)),
         notes="".join(f"<li>{html.escape(note)}</li>" for note in notes),
         settings=settings.to_frame().to_html(header=False, border=0),
         snippet=html.escape(python_snippet(network, dataset)),
@@ -122,6 +272,26 @@ def html_report(network: Network, dataset: Dataset, figure: Figure | None = None
         edges=edges.head(_REPORTED_EDGES).to_html(index=False, border=0, float_format="{:.3f}".format),
         version=__version__,
     )
+
+
+def _picture(figure: "go.Figure") -> str:
+    from plotly.offline import get_plotlyjs
+
+    from adefgm.plots.network import SCRIPT
+
+    if not (figure.layout.meta or {}).get("network"):
+        # Plotly's default toolbar offers to send the chart to its cloud.
+        return str(figure.to_html(full_html=False, config={"showSendToCloud": False, "displaylogo": False}))
+    # Plotly's JSON has no "<", so no name can end the script.
+    return _PICTURE.format(plotly=get_plotlyjs(), script=SCRIPT, figure=figure.to_json())
+
+
+def _background(network: Network) -> list[str]:
+    return [network.background.sentence] if network.background else []
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _edges(network: Network, dataset: Dataset | None) -> pd.DataFrame:
@@ -134,7 +304,7 @@ def _edges(network: Network, dataset: Dataset | None) -> pd.DataFrame:
 
 def _as_spreadsheet_text(cell: object) -> object:
     """A spreadsheet would run a name that starts like a formula; an apostrophe makes it text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def _as_source(value: object) -> str:

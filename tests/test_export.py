@@ -1,5 +1,7 @@
 import io
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -9,9 +11,12 @@ import pytest
 
 import adefgm
 from adefgm import export
-from adefgm.datasets import load_stocks
+from adefgm.cli import main
+from adefgm.datasets import ReadOptions, load_penguins, load_stocks, read_files
+from adefgm.selection.certainty import sure_links
 
 STOCKS = load_stocks(["JPM", "BAC", "XOM", "CVX", "KO"], end="2008-12-31")
+PENGUINS = load_penguins()
 NAMES = ["=1+1", "<b>é & x</b>", 'a,"b"', "@c", "-d"]
 ODD = replace(
     STOCKS, table=STOCKS.table.set_axis(NAMES, axis=1), title="<i>t</i>", groups={"@c": "+g"}, labels={}
@@ -57,17 +62,138 @@ def test_a_network_without_links_exports():
     assert "0 links" in export.html_report(empty, STOCKS)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda table: adefgm.fit(table),
-        lambda table: adefgm.fit_path(table)[8],
-        lambda table: adefgm.fit(table, basis=adefgm.bases.Cosine(degree=2), lam=np.float64(0.2)),
-    ],
-    ids=["automatic", "on the path", "basis object"],
-)
-def test_the_snippet_fits_the_same_network(make):
-    network, names = make(STOCKS.table), {}
+def on_the_path(dataset):
+    """As the app's slider has it: with the background that the automatic fit found."""
+    return adefgm.fit_path(dataset, adefgm.fit(dataset).settings)[8]
+
+
+FITS = {
+    "automatic": (STOCKS, adefgm.fit),
+    "on the path": (STOCKS, on_the_path),
+    "a rule": (STOCKS, lambda data: adefgm.fit(data, "neighborhood", select="ebic", rule="or")),
+    "a switch": (STOCKS, lambda data: adefgm.fit(data, basis="cosine", size=2, lam=0.2, penalize_nodes=True)),
+    "given links": (STOCKS, lambda data: adefgm.fit(data, links=[("JPM", "KO"), ("XOM", "CVX")])),
+    "sure links": (PENGUINS, lambda data: sure_links(adefgm.fit(data, lam=0.05), 0.9)),
+    "categories": (PENGUINS, lambda data: adefgm.fit(data, adjust_for="island", kinds={"year": "nominal"})),
+}
+
+
+@pytest.fixture(scope="module", params=FITS)
+def fitted(request):
+    dataset, make = FITS[request.param]
+    return make(dataset), dataset
+
+
+def assert_same_links(edges, network):
+    expected = network.edges()[["source", "target", "strength", "sign"]]
+    assert len(expected) > 0
+    # Among given links, a fit reaches the same optimum from another start.
+    tolerance = 1e-5 if network.settings.links is None else 0.02
+    found, expected = (each.set_index(["source", "target"]).sort_index() for each in (edges, expected))
+    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=tolerance)
+
+
+def run_command(network, dataset, capsys):
+    capsys.readouterr()
+    assert main(shlex.split(export.command_line(network, dataset))[1:]) == 0
+    return pd.read_csv(io.StringIO(capsys.readouterr().out))
+
+
+def test_the_script_fits_the_same_network_and_prints_every_link(fitted, capsys):
+    names = {}
+    with pd.option_context("display.max_rows", 2):
+        exec(export.python_snippet(*fitted), names)
+    assert_same_links(names["network"].edges(), fitted[0])
+    sentence, _, *links = capsys.readouterr().out.splitlines()
+    assert (sentence, len(links)) == (fitted[0].background.sentence, fitted[0].n_edges)
+
+
+def test_the_command_fits_the_same_network(fitted, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path(export.TABLE_FILE).write_text(export.table_csv(fitted[1]), encoding="utf-8")
+    Path(export.LINKS_FILE).write_text(export.edges_csv(*fitted), encoding="utf-8")
+    assert_same_links(run_command(*fitted, capsys), fitted[0])
+
+
+def test_the_command_reads_a_file_as_it_was_read(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    prices = np.exp(STOCKS.table.cumsum()).rename(columns={"KO": "-it's out"})
+    prices.iloc[40, 0] = -7
+    prices.to_csv("my prices.csv")
+    options = ReadOptions(kind="levels", drop=["-it's out"], missing=["-7"], header_row=1)
+    dataset = read_files("my prices.csv", options).dataset
+    network = adefgm.fit(dataset, "glasso")
+    assert_same_links(run_command(network, dataset, capsys), network)
+
+
+def test_a_basis_object_has_a_script_but_no_command():
+    network, names = adefgm.fit(STOCKS, basis=adefgm.bases.Cosine(degree=2), lam=np.float64(0.2)), {}
     exec(export.python_snippet(network, STOCKS), names)
-    assert network.n_edges > 0
-    pd.testing.assert_frame_equal(names["network"].edges(), network.edges())
+    assert_same_links(names["network"].edges(), network)
+    with pytest.raises(adefgm.DataError, match="Python script"):
+        export.command_line(network, STOCKS)
+
+
+def test_links_are_read_back_under_their_own_names(network, tmp_path):
+    (tmp_path / "edges.csv").write_text(export.edges_csv(network), encoding="utf-8")
+    expected = list(zip(network.edges().source, network.edges().target, strict=True))
+    assert export.read_links(tmp_path / "edges.csv") == expected
+
+
+def test_the_methods_say_what_was_done(fitted):
+    network, dataset = fitted
+    paragraph = export.methods_paragraph(network, dataset)
+    assert f"{network.n_rows} observations of {len(network.names)} " in paragraph
+    assert f"has {network.n_edges} links" in paragraph
+    assert network.background.sentence in paragraph
+    penalised = network.settings.lam is not None or network.settings.select != "auto"
+    assert (f"λ = {network.lam:.3g}" in paragraph) == penalised == ("lambda" in export.describe(network))
+    assert ("empirical Bayes" in paragraph) == (not penalised and network.settings.links is None)
+    assert ("'species'" in paragraph) == (dataset is PENGUINS)
+
+
+def test_every_format_carries_categories_probabilities_and_effects():
+    network = adefgm.fit(PENGUINS)
+    edges = pd.read_csv(io.StringIO(export.edges_csv(network)))
+    assert set(edges.sign[edges.source == "species"]) == {0}
+    graph = nx.parse_graphml(export.graphml(network))
+    link = graph.edges["species", "island"]
+    assert link["sign"] == 0 and link["probability"] > 0.9 and 0 < link["effect_low"] < link["effect"]
+    assert network.background.sentence in graph.graph["description"]
+    report = export.html_report(network, PENGUINS)
+    assert "<th>effect_high</th>" in report and network.background.sentence in report
+
+
+VERSION_1_SCRIPTS = [
+    """import adefgm
+from adefgm.datasets import load_stocks
+
+table = load_stocks(['JPM', 'BAC', 'XOM', 'CVX', 'KO'], end='2008-12-31').table
+network = adefgm.fit(table)
+print(network.edges())
+""",
+    """import adefgm
+from adefgm.datasets import load_stocks
+
+table = load_stocks(['JPM', 'BAC', 'XOM', 'CVX', 'KO'], end='2008-12-31').table
+network = adefgm.fit(table, estimator='nodewise', basis=adefgm.bases.Cosine(degree=2, node_degree=None), lam=0.1, rule='or')
+print(network.edges())
+""",  # noqa: E501
+    """import adefgm
+from adefgm.datasets import ReadOptions, read_files
+
+table = read_files(['prices.csv'], ReadOptions(kind='prices', drop=('KO',))).dataset.table
+network = adefgm.fit(table, estimator='glasso', select='ebic')
+print(network.edges())
+""",
+]
+
+
+@pytest.mark.parametrize("script", VERSION_1_SCRIPTS, ids=["automatic", "penalty", "file"])
+def test_a_script_of_format_version_1_still_runs(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.exp(STOCKS.table.cumsum()).to_csv("prices.csv")
+    names = {}
+    exec(script, names)
+    links = names["network"].to_networkx()
+    assert links.has_edge("JPM", "BAC") and links.has_edge("XOM", "CVX")

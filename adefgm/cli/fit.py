@@ -27,8 +27,8 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         "out": {
             "type": Path,
             "metavar": "FILE",
-            "help": "write here instead: .graphml for GraphML, .html for a report, .py for a script, "
-            "otherwise CSV",
+            "help": "write here instead: .svg, .pdf or .png for the picture, .graphml for GraphML, "
+            ".html for a report, .py for a script, otherwise CSV",
         },
         "adjust_for": _NAMES | {"help": "hold a column fixed without drawing it; may be repeated"},
         "drop": _NAMES | {"help": "leave a column out; may be repeated"},
@@ -51,6 +51,7 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         },
         "estimator": {"choices": ESTIMATORS, "metavar": "E", "help": ", ".join(ESTIMATORS)},
         "lam": {"type": float, "metavar": "X", "help": "the penalty; chosen from the data if left out"},
+        "links": {"metavar": "FILE", "help": "fit exactly the pairs in a CSV's columns source and target"},
         "seed": {"type": int, "metavar": "N", "help": "the same seed repeats a fit"},
     },
     "reading the files (worked out from them if left out)": {
@@ -99,15 +100,18 @@ def add_arguments(parser: ArgumentParser) -> None:
             if name != "kind" and (choices := CHOICES.get(name) or READING_CHOICES.get(name)):
                 keywords["choices"] = choices
             group.add_argument(
-                _flag(name), default=None if name in ("groups", "out") else SUPPRESS, **keywords
+                export.flag(name), default=None if name in ("groups", "out") else SUPPRESS, **keywords
             )
 
 
 def run(args: Namespace) -> None:
+    inputs = [*args.files, *filter(None, [args.groups, getattr(args, "links", None)])]
+    if "links" in args:
+        args.links = export.read_links(args.links)
     settings = Settings(**_given(args, Settings))
     estimator_for(settings)  # Refuse settings that do not go together before any file is read.
     if args.out:
-        _check_destination(args.out, [*args.files, *filter(None, [args.groups])])
+        _check_destination(args.out, inputs)
     kinds = {name: kind for name, _, kind in (word.rpartition("=") for word in getattr(args, "kind", ()))}
     args.kind, args.kinds = kinds.pop("", None), kinds
     options = ReadOptions(**_given(args, ReadOptions))
@@ -115,41 +119,38 @@ def run(args: Namespace) -> None:
         reading = read_files(args.files, options, args.groups)
     except Question as question:
         answers = " or ".join(map(shlex.quote, question.choices[:9]))
-        raise DataError(f"{question} Add {_flag(question.option)} {answers}.") from question
+        raise DataError(f"{question} Add {export.flag(question.option)} {answers}.") from question
     dataset = reading.dataset
     print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)
 
-    network = fit(dataset.table, settings, progress=_show_progress)
+    network = fit(dataset.table, settings, progress=sys.stderr.isatty())
     chosen = [network.selection.summary] if network.selection else []
     background = [network.background.sentence] if network.background else []
     account = [export.describe(network), *background, *chosen, *network.notes]
     print(*filter(None, account), sep="\n", file=sys.stderr)
     if args.out:
-        writers = {".graphml": export.graphml, ".html": _report, ".py": export.python_snippet}
-        write: Any = writers.get(args.out.suffix.lower(), export.edges_csv)
-        args.out.write_text(write(network, dataset), encoding="utf-8")
+        args.out.write_bytes(_content(args.out.suffix.lower()[1:], network, dataset))
     else:  # As bytes, since a redirected stream on Windows cannot encode every name.
-        sys.stdout.buffer.write(export.edges_csv(network, dataset).encode())
+        sys.stdout.buffer.write(_content("csv", network, dataset))
 
 
-def _show_progress(share: float) -> None:
-    if sys.stderr.isatty():  # The next line, which is longer, overwrites it.
-        print(f"Fitting: {share:4.0%}", end="\r", file=sys.stderr, flush=True)
+def _content(ending: str, network: Network, dataset: Dataset) -> bytes:
+    if ending in export.IMAGE_FORMATS:
+        return export.image(_figure(network, dataset), ending)
+    if ending == "html":
+        return export.html_report(network, dataset, _figure(network, dataset)).encode()
+    writers: dict[str, Any] = {"graphml": export.graphml, "py": export.python_snippet}
+    return writers.get(ending, export.edges_csv)(network, dataset).encode()
 
 
-def _report(network: Network, dataset: Dataset) -> str:
-    # Plotly is slow to import, and only a report needs it.
+def _figure(network: Network, dataset: Dataset) -> Any:
+    # Plotly is slow to import, and only a picture needs it.
     from adefgm.layout import network_layout
     from adefgm.plots.edge_sets import plain_edges
     from adefgm.plots.network import network_figure
 
     positions, edges = network_layout(network), plain_edges(network)
-    figure = network_figure(network.names, positions, edges, dataset.groups, dataset.labels)
-    return export.html_report(network, dataset, figure)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return network_figure(network.names, positions, edges, dataset.groups, dataset.labels)
 
 
 def _given(args: Namespace, record: Any) -> dict[str, Any]:
@@ -160,7 +161,11 @@ def _check_destination(out: Path, inputs: list[str]) -> None:
     """Before the fit, so that a long one is not lost to a typing slip."""
     if out.is_dir() or not out.parent.is_dir():
         raise DataError(f"Cannot write '{out}'. Give --out a file in a folder that exists.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".png", ".pdf", ".svg"):
-        raise DataError(f"Cannot write {out.suffix} files. End the name in .csv, .graphml, .html or .py.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".jpg", ".jpeg", ".eps"):
+        raise DataError(
+            f"Cannot write {out.suffix} files. Use .csv, .graphml, .html, .py, .svg, .pdf or .png."
+        )
+    if out.suffix.lower()[1:] in export.IMAGE_FORMATS:
+        export.require_kaleido()
     if out.exists() and any(Path(name).exists() and out.samefile(name) for name in inputs):
         raise DataError(f"--out would overwrite the input '{out}'. Choose another name.")

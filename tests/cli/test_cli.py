@@ -1,6 +1,9 @@
 import io
+import shutil
+import sys
 from argparse import ArgumentParser
 from dataclasses import fields
+from xml.etree import ElementTree
 
 import networkx as nx
 import numpy as np
@@ -74,7 +77,20 @@ def test_the_ending_of_out_chooses_the_format(capsys, folder):
         == names["network"].n_edges
         > 0
     )
-    assert "Plotly.newPlot" in (folder / "report.html").read_text(encoding="utf-8")
+    assert "networkView(document" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Kaleido needs a browser")
+def test_out_draws_the_picture_for_a_paper():
+    assert main(["fit", *QUICK, "--out", "network.svg"]) == 0
+    texts = {element.text for element in ElementTree.parse("network.svg").iterfind(".//{*}text")}
+    assert texts >= set(PRICES.columns)
+
+
+def test_a_picture_without_kaleido_is_refused_before_the_fit(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "kaleido", None)
+    assert main(["fit", "absent.csv", "--out", "network.pdf"]) == 2
+    assert "pip install kaleido" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -87,6 +103,7 @@ def test_the_ending_of_out_chooses_the_format(capsys, folder):
         (["fit", *QUICK, "--basis", "fourier"], "does not apply"),
         (["fit", *QUICK, "--out", "./prices.csv"], "overwrite the input"),
         (["fit", *QUICK, "--out", "absent/edges.csv"], "folder that exists"),
+        (["fit", *QUICK, "--links", "prices.csv"], "columns source and target"),
         (["app", "--port", "70000"], "--port"),
         (["app", "--host", ""], "--host"),
     ],
@@ -102,10 +119,7 @@ def test_every_setting_and_reading_option_has_a_flag():
     parser = ArgumentParser()
     fit.add_arguments(parser)
     for field in (*fields(adefgm.Settings), *fields(ReadOptions)):
-        assert (
-            field.name == "links"
-            or f"--{field.name.replace('_', '-').replace('kinds', 'kind')}" in parser.format_help()
-        )
+        assert f"--{field.name.replace('_', '-').replace('kinds', 'kind')}" in parser.format_help()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
