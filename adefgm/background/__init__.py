@@ -137,11 +137,14 @@ class Background:
         listed = found[0] if len(found) == 1 else f"{', '.join(found[:-1])} and {found[-1]}"
         return f"The links are what remains after accounting for {listed}."
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.sentence
 
-    def split(self, table: pd.DataFrame) -> Layers:
-        """The layers of rows that are in time order."""
+    def split(self, table: pd.DataFrame, unseen: Bools | bool = False) -> Layers:
+        """The layers of rows that are in time order.
+
+        A row's factors and scale are judged without its `unseen` columns, so that these can be predicted.
+        """
         own = self.units.forward(as_numbers(table[list(self.names)]))
         expected, ones = np.zeros_like(own), np.ones_like(own)
         if self.adjustment:
@@ -151,7 +154,7 @@ class Background:
         own -= expected
         factors, drift, scale = np.empty((len(own), 0)), ones, ones.copy()
         if self.factors:
-            factors = self.factors.scores(own)
+            factors = self.factors.scores(np.where(unseen, np.nan, own))
             own -= factors @ self.factors.loadings.T
         if self.drift:
             drift = ones.copy()
@@ -159,7 +162,7 @@ class Background:
             own /= drift
         if self.row_scale:
             members = np.flatnonzero(self.smooth)[self.row_scale.members]
-            scale[:, members] = self.row_scale(own[:, self.smooth])[:, None]
+            scale[:, members] = self.row_scale(np.where(unseen, np.nan, own)[:, self.smooth])[:, None]
             own /= scale
         return Layers(expected, factors, drift, scale, own)
 
