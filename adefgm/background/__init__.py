@@ -89,6 +89,8 @@ class Background:
     units: Units = field(repr=False)
     smooth: Bools = field(repr=False)
     """The columns without heavily repeated values."""
+    table: pd.DataFrame = field(repr=False)
+    """The rows that it was found in, in time order."""
     timed: bool = False
     n_repeats: int = 0
     adjustment: Adjustment | None = field(default=None, repr=False)
@@ -207,11 +209,12 @@ def find_background(
     names = tuple(variables.columns[~nominal])
     if not (wanted or adjust_for):
         p = len(names)
-        return Background(names, Units(np.zeros(p, bool), np.zeros(p), np.ones(p)), np.ones(p, bool)), table
+        units = Units(np.zeros(p, bool), np.zeros(p), np.ones(p))
+        return Background(names, units, np.ones(p, bool), table), table
 
     values = as_numbers(variables.loc[:, ~nominal])
     smooth = np.array([len(rank_axis(column[~np.isnan(column)]).atoms) == 0 for column in values.T], bool)
-    found = Background(names, Units.fit(values, smooth), smooth, n_repeats=int(repeats.sum()))
+    found = Background(names, Units.fit(values, smooth), smooth, table, n_repeats=int(repeats.sum()))
     own = found.units.forward(values)
     if adjust_for:
         found = replace(found, adjustment=Adjustment.fit(table[list(adjust_for)], own))
