@@ -5,7 +5,7 @@ import streamlit as st
 from adefgm.explore.summary import score_curves
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
-from adefgm.ui.model_controls import pick_settings
+from adefgm.ui.model_controls import pick_settings, show_found_parts
 from adefgm.ui.network import picture
 from adefgm.ui.network.inspection import pick_opened, show_details
 from adefgm.ui.network.lambda_slider import network_at, pick_step
@@ -19,17 +19,20 @@ def home() -> None:
     open_page(HOME)
     with st.sidebar:
         dataset = pick_data()
-        settings = pick_settings()
+        settings = pick_settings(columns=list(dataset.table))
+        found = st.container()
         rivals = picture.pick_rivals(dataset, settings)
 
     headline = st.container(key="headline")
     with headline:
         fit = fit_task(dataset, settings).wait()
+    with found:
+        show_found_parts(fit)
     path = path_task(dataset, fit)
 
     with st.container(horizontal=True, vertical_alignment="center", key="controls"):
         step = pick_step(fit, path)
-        focus, style = picture.pick_look(dataset)
+        look = picture.pick_look(dataset, fit.network)
     with headline:
         scene = Scene(dataset, fit, path, network_at(step, fit, path))
         curves = score_curves(scene.network, dataset)
@@ -41,7 +44,7 @@ def home() -> None:
     with side:
         opened = pick_opened(scene)
     with left:
-        figure = picture.show_picture(scene, focus, style, opened)
+        figure = picture.show_picture(scene, look, opened)
     with side:
         if opened:
             show_details(scene, *opened)

@@ -1,4 +1,4 @@
-"""Six short lessons, each with one claim and a live figure."""
+"""Seven short lessons, each with one claim and a live figure."""
 
 import streamlit as st
 

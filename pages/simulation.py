@@ -5,12 +5,15 @@ import streamlit as st
 from adefgm.ui.fits import draw_table, fit_task
 from adefgm.ui.lab import views
 from adefgm.ui.lab.controls import pick_design, pick_estimators, pick_penalty
+from adefgm.ui.model_controls import pick_settings, show_found_parts
 from adefgm.ui.shell import open_page
 
 open_page("Simulation lab")
 with st.sidebar:
     design = pick_design()
-    estimators = pick_estimators(design["dependence"])
+    first = pick_settings("lab_")
+    found = st.container()
+    estimators = pick_estimators(first, design)
 
 st.title("Can it find a network that we planted?")
 simulation, positions = draw_table(design)
@@ -20,8 +23,11 @@ st.caption(
 )
 views.check_draw(simulation)
 
-penalty = pick_penalty(next(iter(estimators.values())))
+penalty = pick_penalty(first)
 fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}
+with found:
+    show_found_parts(fits[first.estimator], "lab_")
+views.show_background(design["background"], fits[first.estimator])
 networks = {name: views.network_at(penalty, simulation, fit) for name, fit in fits.items()}
 views.show_networks(simulation, positions, networks)
 

@@ -22,7 +22,8 @@ QUESTIONS = {
 
 open_page("What if")
 with st.sidebar:
-    subject = Subject(pick_data(), pick_settings())
+    dataset = pick_data()
+    subject = Subject(dataset, pick_settings(columns=list(dataset.table)))
 
 question = setting(
     st.segmented_control,

@@ -10,20 +10,22 @@ from adefgm.arrays import Floats
 from adefgm.bases.encoding import Encoding
 from adefgm.errors import DataError
 from adefgm.explore.kinds import EdgeKinds, edge_kinds
-from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
+from adefgm.explore.local import Reading, column_of, fit_local, local_encoding, neighbours_of, reading_of
 from adefgm.results import Network
 
 LEVELS = (0.1, 0.5, 0.9)
 """The quantiles that stand for low, middle and high."""
+MOST_LEVELS_COMPARED = 6
 SURFACE_QUANTILES = ndtr(np.linspace(-2.5, 2.5, 61))
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeView:
-    """Everything is in the data's own units; x is the source and y the target."""
+    """x is the source and y the target, each in the units of its reading."""
 
     source: str
     target: str
+    readings: tuple[Reading, Reading]
     points: Floats
     """The rows that have both, as columns x and y."""
     x: Floats
@@ -31,7 +33,7 @@ class EdgeView:
     surface: Floats
     """f(x[i], y[j]), less its mean along each axis: how much likelier the pair makes that combination."""
     levels: Floats
-    """A low, a middle and a high x, without repeats."""
+    """A low, a middle and a high x, without repeats; or the commonest levels of an unordered category."""
     outcomes: Floats
     probabilities: Floats
     """Levels x outcomes: y's distribution at each level, its other neighbours being typical."""
@@ -40,8 +42,10 @@ class EdgeView:
     sentence: str
 
 
-def inspect_edge(network: Network, table: pd.DataFrame | Floats, source: str, target: str) -> EdgeView:
-    """`table` is the one that `network` was fitted to."""
+def inspect_edge(
+    network: Network, table: pd.DataFrame | Floats, source: str, target: str, returns: bool = False
+) -> EdgeView:
+    """`table` is the one that `network` was fitted to. The view is of its rows less their background."""
     s, t = column_of(network, source), column_of(network, target)
     neighbours = neighbours_of(network, t)
     if s not in neighbours:
@@ -52,46 +56,85 @@ def inspect_edge(network: Network, table: pd.DataFrame | Floats, source: str, ta
     columns = [t, s, *others]
     local = fit_local(local_encoding(network, columns), values[:, columns], len(columns) - 1)
 
-    levels = np.unique(np.nanquantile(values[:, s], LEVELS, method="nearest"))
-    if len(levels) == 1:  # a column that is nearly always the same
-        levels = np.unique([np.nanmin(values[:, s]), *levels, np.nanmax(values[:, s])])
+    across, up = reading_of(network, s, returns), reading_of(network, t, returns)
+    levels = _levels(values[:, s], across)
     rows = np.full((len(levels), len(columns)), np.nan)
     rows[:, 1] = levels
     outcomes, probabilities = local.distribution(rows)
 
     if network.model is None:
-        block = local.coefficients.blocks(local.encoding.terms)[0].T
-        x, y, surface = _surface(local.encoding, 1, 0, block, values[:, [s, t]])
+        encoding, ends, block = local.encoding, (1, 0), local.coefficients.blocks(local.encoding.terms)[0].T
     else:
-        x, y, surface = _surface(network.model.encoding, s, t, network.model.block(s, t), values[:, [s, t]])
-    kinds = edge_kinds(network, np.array([[s, t]]))
+        encoding, ends, block = network.model.encoding, (s, t), network.model.block(s, t)
+    x, left = _side(encoding, ends[0], values[:, s], across)
+    y, right = _side(encoding, ends[1], values[:, t], up)
+    surface, kinds = left @ block @ right.T, edge_kinds(network, np.array([[s, t]]))
     points = values[:, [s, t]]
+    points = points[~np.isnan(points).any(axis=1)]
+    if across.ordered and up.ordered:
+        sentence = _describe(kinds, source, target, network.model is not None)
+    elif across.ordered:
+        sentence = _describe_category(up, across, y, x, surface.T, points[:, ::-1])
+    else:
+        sentence = _describe_category(across, up, x, y, surface, points)
+    if across.own or up.own:
+        sentence = f"With the background taken out: {sentence[0].lower()}{sentence[1:]}"
     return EdgeView(
         source=source,
         target=target,
-        points=points[~np.isnan(points).any(axis=1)],
-        x=x,
-        y=y,
+        readings=(across, up),
+        points=points * (across.factor, up.factor),
+        x=x * across.factor,
+        y=y * up.factor,
         surface=surface,
-        levels=levels,
-        outcomes=outcomes,
+        levels=levels * across.factor,
+        outcomes=outcomes * up.factor,
         probabilities=probabilities,
         shares=kinds.shares[0],
-        sentence=_describe(kinds, source, target, network.model is not None),
+        sentence=sentence,
     )
 
 
-def _surface(
-    encoding: Encoding, s: int, t: int, block: Floats, pair: Floats
-) -> tuple[Floats, Floats, Floats]:
-    sides = []
-    for variable, column in zip((s, t), pair.T, strict=True):
-        quantiles = np.nanquantile(column, SURFACE_QUANTILES, method="nearest")
-        features = encoding.pair_features(variable, quantiles)
-        distinct, first = np.unique(quantiles, return_index=True)
-        sides.append((distinct, (features - features.mean(axis=0))[first]))
-    (x, left), (y, right) = sides
-    return x, y, left @ block @ right.T
+def _levels(column: Floats, reading: Reading) -> Floats:
+    column = column[~np.isnan(column)]
+    if not reading.ordered:
+        levels, counts = np.unique(column, return_counts=True)
+        return np.sort(levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS_COMPARED]])
+    levels = np.unique(np.quantile(column, LEVELS, method="nearest"))
+    # A column that is nearly always the same is compared with its extremes.
+    return levels if len(levels) > 1 else np.unique([column.min(), *levels, column.max()])
+
+
+def _side(encoding: Encoding, variable: int, column: Floats, reading: Reading) -> tuple[Floats, Floats]:
+    """The values along one side of the surface, and their centred features. A category has all its levels."""
+    column = column[~np.isnan(column)]
+    sample = column if reading.levels else np.quantile(column, SURFACE_QUANTILES, method="nearest")
+    distinct, counts = np.unique(sample, return_counts=True)
+    features = encoding.pair_features(variable, distinct)
+    return distinct, features - np.average(features, axis=0, weights=counts)
+
+
+def _describe_category(
+    category: Reading, other: Reading, x: Floats, y: Floats, surface: Floats, points: Floats
+) -> str:
+    """`x` holds the levels of the unordered `category`, which is first in `surface` and in `points`."""
+    if not other.ordered:
+        counts = np.histogram2d(*points.T, [np.append(x, np.inf), np.append(y, np.inf)])[0]
+        # Weighing by the rows keeps a rare pair of levels from speaking for the link.
+        i, j = np.unravel_index(np.argmax(surface * counts), surface.shape)
+        return (
+            f"In this link, {other.name} depends on {category.name}. Above all, "
+            f"{other.word(y[j])} is likelier where {category.name} is {category.word(x[i])}."
+        )
+    steps = np.arange(len(y)) - (len(y) - 1) / 2
+    slopes = surface @ steps / np.linalg.norm(steps)
+    if np.square(slopes).sum() < np.square(surface - surface.mean(axis=1, keepdims=True)).sum() / 2:
+        return f"In this link, the spread or shape of {other.name} differs by {category.name}, more than its level."
+    high, low = ("highest", "lowest") if len(x) > 2 else ("higher", "lower")
+    return (
+        f"In this link, {other.name} tends to be {high} where {category.name} is "
+        f"{category.word(x[slopes.argmax()])}, and {low} where it is {category.word(x[slopes.argmin()])}."
+    )
 
 
 def _describe(kinds: EdgeKinds, source: str, target: str, sees_curves: bool) -> str:
@@ -114,7 +157,7 @@ def _describe(kinds: EdgeKinds, source: str, target: str, sees_curves: bool) -> 
     else:
         meaning = f"{source} and {target} depend on each other in a curved way, which the surface shows"
     # Rounding the running total makes the three add up to 100%.
-    moving_share, size_share, other_share = np.diff(kinds.shares[0].cumsum().round(2), prepend=0)
+    moving_share, size_share, other_share = np.diff(kinds.shares[0, :3].cumsum().round(2), prepend=0)
     return (
         f"For the most part, {meaning}. The link is {moving_share:.0%} moving "
         f"{'together' if trend >= 0 else 'oppositely'}, {size_share:.0%} shared volatility "

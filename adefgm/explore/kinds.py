@@ -3,7 +3,8 @@
 Each variable gets two uncorrelated scores from its basis: a trend, the nearest thing to its normal score,
 and a size, the nearest thing to its distance from the median. An edge's function f_st(x, y), less what
 depends on x or y alone, then splits into trend x trend, size x size and a rest. The shares are those of
-its variance when x and y are drawn independently, so they add up to one.
+its variance when x and y are drawn independently, so they add up to one. A category without an order has
+neither score, so its edges are a kind of their own.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from adefgm.arrays import Floats, Ints
 from adefgm.ranks import mid_ranks
 from adefgm.results import Network
 
-KINDS = ("Moving together", "Shared volatility", "Another shape")
+KINDS = ("Moving together", "Shared volatility", "Another shape", "Differs by category")
 N_QUANTILES = 200
 LEAST_LIKENESS = 0.25
 """A basis that explains less of a score's variance than this is taken not to contain that score."""
@@ -25,7 +26,7 @@ LEAST_LIKENESS = 0.25
 @dataclass(frozen=True, eq=False)
 class EdgeKinds:
     shares: Floats
-    """Edges x 3, in the order of `KINDS`."""
+    """Edges x 4, in the order of `KINDS`."""
     parts: Floats
     """Edges x 2 x 2: the coefficients of (source's trend, size) x (target's trend, size), scaled so that
     their squares are shares."""
@@ -43,8 +44,10 @@ def edge_kinds(network: Network, pairs: Ints | None = None) -> EdgeKinds:
         parts[:, 0, 0] = np.sign(network.signed_strength[tuple(pairs.T)])
     else:
         parts = _parts(network.model, pairs)
+    nominal = network.rows.nominal[pairs].any(axis=1)
+    parts[nominal] = 0
     trend, size = parts[:, 0, 0] ** 2, parts[:, 1, 1] ** 2
-    return EdgeKinds(np.column_stack([trend, size, (1 - trend - size).clip(0)]), parts)
+    return EdgeKinds(np.column_stack([trend, size, (1 - trend - size - nominal).clip(0), nominal]), parts)
 
 
 def _parts(model: AdditiveModel, pairs: Ints) -> Floats:

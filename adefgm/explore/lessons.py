@@ -12,6 +12,7 @@ from adefgm.additive.group_penalty import shrink
 from adefgm.api import fit, fit_path
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Copula, Cosine
+from adefgm.datasets import load_penguins
 from adefgm.gaussian.correlations import pearson
 from adefgm.joint.importance_loss import ImportanceSample, effective_sample_size
 from adefgm.results import Network, Path
@@ -26,6 +27,7 @@ NO_PENALTY = 1e-4
 MANY_ROWS = 40_000
 """Enough that a partial correlation errs by about 0.005."""
 CLEAR = 0.025
+USUAL_ROWS = 1_000
 N_PENALTIES = 16
 N_CHAINS = 200
 CHAIN_SIZES = (2, 4, 8, 16, 32, 64, 128)
@@ -60,16 +62,25 @@ def gaussian_views(graph: str, strength: float) -> Views:
 
 
 @remembered
-def common_cause(n_effects: int, noise: float) -> tuple[Network, Network]:
-    """A cause drives each effect. The networks with the cause measured with this much noise, and left out."""
+def common_cause(n_effects: int, noise: float) -> tuple[Network, Network, Network]:
+    """A cause drives each effect. The networks with the cause measured with this much noise, with it left
+    out, and with it left out but estimated from the effects as a hidden factor."""
     cause, error, *own = np.random.default_rng(0).standard_normal((2 + n_effects, MANY_ROWS))
     effects = pd.DataFrame((cause + np.array(own)).T, columns=LETTERS[:n_effects])
-    return _clear_links(effects.assign(Cause=cause + noise * error)), _clear_links(effects)
+    cured = fit(effects[:USUAL_ROWS], estimator="glasso", background="factors")
+    return _clear_links(effects.assign(Cause=cause + noise * error)), _clear_links(effects), cured
 
 
 def _clear_links(table: pd.DataFrame) -> Network:
     network = fit(table, estimator="glasso", lam=NO_PENALTY)
     return keeping(network, network.weights > CLEAR)
+
+
+@remembered
+def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Network]:
+    """Bill depth, another measure and species, and their network of straight links with or without species."""
+    table = load_penguins().table[[measure, "bill_depth_mm", "species"]].dropna()
+    return table, fit(table.iloc[:, : 2 + with_species], basis=Copula(1), background="none")
 
 
 @cache

@@ -39,6 +39,41 @@ class LocalModel:
         return loss.evaluate(self.coefficients).fitted.log_density[0]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How the fitted values of one column are put to a reader."""
+
+    name: str
+    factor: float = 1.0
+    """From the values of `network.rows` to those shown."""
+    unit: str = ""
+    own: bool = False
+    """Whether the background was taken out. The values are then departures from what it predicts."""
+    levels: tuple[str, ...] = ()
+    """For a category, the names of the values 0, 1, and so on."""
+    ordered: bool = True
+
+    @property
+    def title(self) -> str:
+        return self.name + ", own part" * self.own + f" ({self.unit})" * bool(self.unit)
+
+    def word(self, value: float) -> str:
+        return self.levels[round(value)] if self.levels else f"{value:.3g}{self.unit}"
+
+
+def reading_of(network: Network, column: int, returns: bool = False) -> Reading:
+    """An own part is in the column's units, or in percent for `returns` and on a logarithmic scale."""
+    name, dtype, background = network.names[column], network.rows.categories[column], network.background
+    if dtype is not None:
+        return Reading(name, levels=tuple(map(str, dtype.categories)), ordered=bool(dtype.ordered))
+    if background is None or not background.touched[place := background.names.index(name)]:
+        return Reading(name)
+    percent = returns or background.units.logged[place]
+    return Reading(
+        name, float(background.units.spread[place]) * (100 if percent else 1), "%" if percent else "", True
+    )
+
+
 def local_encoding(network: Network, columns: Sequence[int]) -> Encoding:
     """The network's basis on these columns. A classic estimator gets straight lines between normal scores."""
     basis = Copula(1) if network.model is None else network.model.encoding.given_basis

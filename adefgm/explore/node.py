@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.explore.local import column_of, fit_local, local_encoding, neighbours_of
+from adefgm.explore.local import Reading, column_of, fit_local, local_encoding, neighbours_of, reading_of
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
 from adefgm.selection.splits import folds
@@ -17,12 +17,15 @@ N_FOLDS = 5
 @dataclass(frozen=True, eq=False)
 class NodeView:
     name: str
+    reading: Reading
     neighbours: tuple[str, ...]
     """Strongest first."""
     observed: Floats
     predicted: Floats
-    """The conditional mean for each observed value, from a fit to the other folds."""
+    """The conditional mean for each observed value, from a fit to the other folds. For a category without
+    an order, the likeliest level."""
     r_squared: float
+    """For a category without an order: the share that is saved of the errors made by its commonest level."""
     gain: float
     """Held-out log-likelihood over a model without the neighbours, in nats per value. It also credits
     neighbours that tell only how widely the variable spreads."""
@@ -30,17 +33,24 @@ class NodeView:
 
 
 def inspect_node(
-    network: Network, table: pd.DataFrame | Floats, name: str, progress: Progress = silent
+    network: Network,
+    table: pd.DataFrame | Floats,
+    name: str,
+    progress: Progress = silent,
+    returns: bool = False,
 ) -> NodeView:
     """`table` is the one that `network` was fitted to. Dated rows are held out in blocks."""
     node = column_of(network, name)
     neighbours = neighbours_of(network, node).tolist()
     known = network.rows.take(np.flatnonzero(~np.isnan(network.rows.values[:, node])))
     values = known.values
-    observed = values[:, node]
+    reading = reading_of(network, node, returns)
+    observed = values[:, node] * reading.factor
     if not neighbours:
         sentence = f"{name} has no links in this network, so nothing here helps to predict it."
-        return NodeView(name, (), observed, np.full(len(observed), observed.mean()), 0.0, 0.0, sentence)
+        return NodeView(
+            name, reading, (), observed, np.full(len(observed), observed.mean()), 0.0, 0.0, sentence
+        )
 
     encoding = local_encoding(network, [node, *neighbours])
     rows = values[:, [node, *neighbours]]
@@ -50,24 +60,32 @@ def inspect_node(
         training = np.delete(rows, held_out, axis=0)
         informed, alone = fit_local(encoding, training, len(neighbours)), fit_local(encoding, training, 0)
         outcomes, probabilities = informed.distribution(rows[held_out])
-        predicted[held_out] = probabilities @ outcomes
+        predicted[held_out] = (
+            probabilities @ outcomes * reading.factor
+            if reading.ordered
+            else outcomes[probabilities.argmax(axis=1)]
+        )
         gains[held_out] = informed.log_density(rows[held_out]) - alone.log_density(rows[held_out])
         progress(done / len(parts))
-    scale = np.abs(observed).max()  # squares of very large or very small units would overflow
-    r_squared = 1 - float((((observed - predicted) / scale) ** 2).mean() / (observed / scale).var())
-    gain = float(gains.mean())
-    names = tuple(network.names[other] for other in neighbours)
-    return NodeView(
-        name, names, observed, predicted, r_squared, gain, _describe(name, names, r_squared, gain)
-    )
+    gain, names = float(gains.mean()), tuple(network.names[other] for other in neighbours)
+    if reading.ordered:
+        scale = np.abs(observed).max()  # squares of very large or very small units would overflow
+        r_squared = 1 - float((((observed - predicted) / scale) ** 2).mean() / (observed / scale).var())
+        finding = _describe(f"the own part of {name}" if reading.own else name, r_squared, gain)
+    else:
+        right = float(np.isclose(predicted, observed).mean())
+        guessed = float(np.bincount(observed.astype(int)).max() / len(observed))
+        r_squared = (right - guessed) / (1 - guessed)
+        finding = (
+            f"gives the right {name} {right:.0%} of the time, against {guessed:.0%} for the commonest level"
+        )
+    given = names[0] if len(names) == 1 else f"its {len(names):,} neighbours"
+    sentence = f"On held-out rows, knowing {given} {finding}."
+    return NodeView(name, reading, names, observed, predicted, r_squared, gain, sentence)
 
 
-def _describe(name: str, neighbours: tuple[str, ...], r_squared: float, gain: float) -> str:
-    known = neighbours[0] if len(neighbours) == 1 else f"its {len(neighbours):,} neighbours"
-    start = f"On held-out rows, knowing {known}"
+def _describe(name: str, r_squared: float, gain: float) -> str:
     explains = f"explains {max(r_squared, 0):.0%} of the variance of {name}"
     if gain > 0.005:
-        return f"{start} {explains}, and narrows the range of its likely values by {1 - np.exp(-gain):.0%}."
-    if r_squared > 0.005:
-        return f"{start} {explains}."
-    return f"{start} does not help to predict {name}."
+        return f"{explains}, and narrows the range of its likely values by {1 - np.exp(-gain):.0%}"
+    return explains if r_squared > 0.005 else f"does not help to predict {name}"

@@ -1,5 +1,7 @@
 """What a network says, in a sentence."""
 
+import re
+
 from adefgm.datasets import Dataset
 from adefgm.metrics import Curves, adjacency_of, category_curves, ranking_curves
 from adefgm.results import Network
@@ -25,6 +27,36 @@ def count_links(n_edges: int) -> str:
     return f"{n_edges:,} link{'' if n_edges == 1 else 's'}"
 
 
+def penalty_words(network: Network) -> str:
+    """Links that were refitted have a `lam` only to rank them."""
+    return f"at λ = {network.lam:.3g}" if network.shrunken is None else "fitted without a penalty"
+
+
+def factor_name(dataset: Dataset) -> str:
+    """What to call the strongest common factor."""
+    return "the market" if dataset.is_returns else "the common factor"
+
+
+def background_sentence(network: Network, dataset: Dataset) -> str:
+    """The background's own sentence. For returns, the strongest factor is the market."""
+    sentence = network.background.sentence if network.background else ""
+    if not dataset.is_returns:
+        return sentence
+    sentence = sentence.replace("one common factor", "the market")
+    return re.sub(r"\d+ common factors", r"\g<0> (the market is the strongest)", sentence)
+
+
+def second_levels(network: Network) -> str:
+    """What "rising" means for the categories of two levels, whose links have signs. Empty without any."""
+    rises = [
+        f"{name} towards {dtype.categories[1]}"
+        for name, dtype in zip(network.names, network.rows.categories, strict=True)
+        if dtype is not None and not dtype.ordered and len(dtype.categories) == 2
+    ]
+    more = ", and so on to each column's second level" * (len(rises) > 4)
+    return f"Rising means {', '.join(rises[:4])}{more}." if rises else ""
+
+
 def describe(network: Network, dataset: Dataset, curves: Curves | None) -> str:
     """What follows the count of links: "among 96 stocks. 71% stay within a sector, …"."""
     variables, group = nouns(dataset)
@@ -39,7 +71,12 @@ def describe(network: Network, dataset: Dataset, curves: Curves | None) -> str:
         return f"{among} The strongest joins {source} and {target}."
     precision = curves.precision[curves.n_edges - 1]
     if dataset.true_edges is None:
-        return f"{among} {precision:.0%} stay within a {group}, where chance would give {curves.chance:.0%}."
+        share = f"{precision:.0%}"
+        if (n_grouped := sum(name in dataset.groups for name in network.names)) < len(network.names):
+            share = (
+                f"Of the {curves.n_edges:,} among the {n_grouped:,} {variables} with a known {group}, {share}"
+            )
+        return f"{among} {share} stay within a {group}, where chance would give {curves.chance:.0%}."
     found, known = round(precision * curves.n_edges), round(curves.chance * len(curves.precision))
     return (
         f"{among} They include {found:,} of the {known:,} known links, and {curves.n_edges - found:,} more."

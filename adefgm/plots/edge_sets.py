@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED
+from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED, VIOLET
 from adefgm.results import Network
 
 
@@ -38,18 +38,21 @@ def plain_edges(network: Network) -> list[EdgeSet]:
 
 
 def edges_by_sign(network: Network) -> list[EdgeSet]:
+    unsigned = edges_where(network, network.signs == 0, "Of a category: no sign", VIOLET)
     return [
         edges_where(network, network.signs > 0, "Rise together", BLUE),
         edges_where(network, network.signs < 0, "Move oppositely", RED, "dash"),
+        *[unsigned] * bool(network.rows.nominal.any()),
     ]
 
 
 def edges_by_kind(network: Network, kinds: Ints, titles: Sequence[str]) -> list[EdgeSet]:
-    """`kinds` gives each edge's place in the three `titles`."""
-    styles = ((BLUE, "solid"), (ORANGE, "dash"), (GREEN, "dot"))
+    """`kinds` gives each edge's place in the four `titles`. The last is for links of categories."""
+    styles = ((BLUE, "solid"), (ORANGE, "dash"), (GREEN, "dot"), (VIOLET, "solid"))
     return [
         edges_where(network, kinds == kind, title, *style)
         for kind, (title, style) in enumerate(zip(titles, styles, strict=True))
+        if kind < 3 or network.rows.nominal.any()
     ]
 
 

@@ -1,5 +1,6 @@
 """Figures of one edge or one node."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy.special import ndtri
 from adefgm.arrays import Floats
 from adefgm.bases.axes import normal_axis
 from adefgm.explore.edge import EdgeView
+from adefgm.explore.local import Reading
 from adefgm.explore.node import NodeView
 from adefgm.plots.surface import surface_figure
-from adefgm.plots.theme import BLUE, GREY, RED, new_figure, plain, translucent
+from adefgm.plots.theme import BLUE, GREY, PALETTE, RED, new_figure, plain, translucent
 
 HEIGHT = 230
 MAX_POINTS = 2000
@@ -23,22 +25,25 @@ _LEVEL_STYLES = {"low": (RED, "dash"), "middle": (GREY, "dot"), "high": (BLUE, "
 class Scale:
     """Where a column's values go on an axis: evenly, or by normal score."""
 
-    def __init__(self, name: str, column: Floats, by_rank: bool) -> None:
-        self.axis = normal_axis(column)
-        self.by_rank = by_rank and not self.axis.discrete
-        self.title = name + (" (spaced by rank)" if self.by_rank else "")
+    def __init__(self, reading: Reading, column: Floats, by_rank: bool) -> None:
+        self.reading, self.axis = reading, normal_axis(column)
+        self.discrete = self.axis.discrete or bool(reading.levels)
+        self.by_rank = by_rank and not self.discrete
 
     def place(self, values: Floats) -> Floats:
         return self.axis.position(values) if self.by_rank else values
 
-    def layout(self) -> dict[str, Any]:
-        layout: dict[str, Any] = {"title": {"text": plain(self.title)}}
-        if self.by_rank:
+    def layout(self, prefix: str = "") -> dict[str, Any]:
+        title = plain(prefix + self.reading.title) + "<br>spaced by rank" * self.by_rank
+        layout: dict[str, Any] = {"title": {"text": title, "font": {"size": 12}}}
+        if levels := self.reading.levels:
+            layout |= {"tickvals": list(range(len(levels))), "ticktext": list(map(plain, levels))}
+        elif self.by_rank:
             quantiles = self.axis.value(ndtri([0.02, 0.5, 0.98]))
             spread = float(quantiles[2] - quantiles[0]) or float(np.ptp(self.axis.values))
             ticks = np.unique(quantiles.round(1 - int(np.floor(np.log10(spread)))))
             layout |= {"tickvals": self.place(ticks), "ticktext": [f"{tick + 0:g}" for tick in ticks]}
-        elif self.axis.discrete and len(self.axis.values) <= 10:
+        elif self.discrete and len(self.axis.values) <= 10:
             layout["tickvals"] = self.axis.values
         return layout
 
@@ -46,7 +51,7 @@ class Scale:
 def edge_figures(view: EdgeView) -> tuple[go.Figure, go.Figure, go.Figure]:
     """The scatter, the interaction surface and the conditional distributions, on the same scales."""
     points = view.points if len(view.points) else np.array([[view.x[0], view.y[0]], [view.x[-1], view.y[-1]]])
-    across, up = _scales(points, view.source, view.target)
+    across, up = _scales(points, *view.readings)
     surface = surface_figure(across.place(view.x), up.place(view.y), view.surface, "", "", height=HEIGHT)
     surface.update_layout(margin_t=4, xaxis=across.layout(), yaxis=up.layout())
     surface.update_traces(hovertemplate="%{z:.2f}<extra></extra>")
@@ -55,18 +60,22 @@ def edge_figures(view: EdgeView) -> tuple[go.Figure, go.Figure, go.Figure]:
 
 def prediction_figure(view: NodeView) -> go.Figure:
     """Each observed value against its held-out prediction; the diagonal is a perfect one."""
-    across, up = _scales(np.column_stack([view.observed] * 2), "Predicted", f"Observed {view.name}")
+    across, up = _scales(np.column_stack([view.observed] * 2), view.reading, view.reading)
+    across.discrete = not view.reading.ordered  # a mean lies between the levels
     figure = _scatter(np.column_stack([view.predicted, view.observed]), across, up)
+    figure.update_layout(xaxis=across.layout("Predicted "))
     ends = up.place(np.array([view.observed.min(), view.observed.max()]))
     line = {"color": GREY, "dash": "dot", "width": 1}
     return figure.add_scatter(x=ends, y=ends, mode="lines", line=line, showlegend=False, hoverinfo="skip")
 
 
-def _scales(points: Floats, x_name: str, y_name: str) -> tuple[Scale, Scale]:
+def _scales(points: Floats, across: Reading, up: Reading) -> tuple[Scale, Scale]:
     """Long tails in either column rank both, since ranking one alone would bend a straight line."""
     low, high = np.quantile(points, [0.1, 0.9], axis=0)
-    by_rank = bool((np.ptp(points, axis=0) > LONG_TAILS * (high - low)).any())
-    return Scale(x_name, points[:, 0], by_rank), Scale(y_name, points[:, 1], by_rank)
+    by_rank = bool(
+        ((np.ptp(points, axis=0) > LONG_TAILS * (high - low)) & [not across.levels, not up.levels]).any()
+    )
+    return Scale(across, points[:, 0], by_rank), Scale(up, points[:, 1], by_rank)
 
 
 def _scatter(points: Floats, across: Scale, up: Scale) -> go.Figure:
@@ -78,8 +87,8 @@ def _scatter(points: Floats, across: Scale, up: Scale) -> go.Figure:
         y=y,
         mode="markers",
         marker={"size": 4, "color": translucent(BLUE, 0.8 if len(shown) < 300 else 0.45)},
-        customdata=shown,
-        hovertemplate="%{customdata[0]:.3g}, %{customdata[1]:.3g}<extra></extra>",
+        hovertext=[plain(f"{across.reading.word(a)}, {up.reading.word(b)}") for a, b in shown.tolist()],
+        hoverinfo="text",
         showlegend=False,
     )
     return new_figure([dots], HEIGHT, margin_t=4, xaxis=across.layout(), yaxis=up.layout())
@@ -87,12 +96,18 @@ def _scatter(points: Floats, across: Scale, up: Scale) -> go.Figure:
 
 def _jittered(scale: Scale, column: Floats, rng: np.random.Generator) -> Floats:
     """Repeated values would hide behind each other."""
-    gap = np.diff(scale.axis.values).min() if scale.axis.discrete and len(scale.axis.values) > 1 else 0.0
+    gap = np.diff(scale.axis.values).min() if scale.discrete and len(scale.axis.values) > 1 else 0.0
     return scale.place(column) + gap * rng.uniform(-0.2, 0.2, len(column))
 
 
 def _conditionals(view: EdgeView, scale: Scale) -> go.Figure:
-    words = {1: ["middle"], 2: ["low", "high"], 3: list(_LEVEL_STYLES)}[len(view.levels)]
+    given = view.readings[0]
+    names = [plain(given.word(level)) for level in view.levels]
+    styles = list(zip(PALETTE, cycle(("solid", "dash", "dot"))))
+    if given.ordered:
+        words = {1: ["middle"], 2: ["low", "high"], 3: list(_LEVEL_STYLES)}[len(names)]
+        names = [f"{word} ({name})" for word, name in zip(words, names, strict=True)]
+        styles = [_LEVEL_STYLES[word] for word in words]
     places = scale.place(view.outcomes)
     low, high = scale.place(view.y[[0, -1]]) if len(view.y) > 1 else (places.min(), places.max())
     line = np.linspace(low, high, 120)
@@ -100,10 +115,8 @@ def _conditionals(view: EdgeView, scale: Scale) -> go.Figure:
     width = (high - low) / 30 or 1.0
     kernel = np.exp(-0.5 * ((places[:, None] - line) / width) ** 2) / (width * np.sqrt(2 * np.pi))
     traces = []
-    for word, level, probabilities in zip(words, view.levels, view.probabilities, strict=True):
-        colour, dash = _LEVEL_STYLES[word]
-        name = f"{word} ({level:.3g})"
-        if scale.axis.discrete:
+    for name, (colour, dash), probabilities in zip(names, styles, view.probabilities, strict=False):
+        if scale.discrete:
             outcomes, place = np.unique(view.outcomes, return_inverse=True)
             traces.append(
                 go.Bar(x=outcomes, y=np.bincount(place, probabilities), name=name, marker_color=colour)
@@ -114,6 +127,6 @@ def _conditionals(view: EdgeView, scale: Scale) -> go.Figure:
                 go.Scatter(x=line, y=probabilities @ kernel, name=name, line=style, hoverinfo="name")
             )
     density = {"title": {"text": "Density"}, "showticklabels": False, "rangemode": "tozero"}
-    yaxis = {"title": {"text": "Probability"}} if scale.axis.discrete else density
+    yaxis = {"title": {"text": "Probability"}} if scale.discrete else density
     legend = {"font": {"size": 11}, "itemwidth": 30}
     return new_figure(traces, HEIGHT, xaxis=scale.layout(), yaxis=yaxis, legend=legend)

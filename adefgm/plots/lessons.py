@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from adefgm.arrays import Bools, Floats
 from adefgm.explore.lessons import Averages
-from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, estimator_colour, new_figure, translucent
+from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, estimator_colour, new_figure, translucent
 from adefgm.results import Network, Path
 
 HEIGHT = 390
@@ -78,6 +78,22 @@ def link_counts_figure(paths: Mapping[str, Path], shown: Network, n_true: int) -
 def cloud_figure(x: Floats, y: Floats) -> go.Figure:
     dots = {"x": x, "y": y, "mode": "markers", "marker": {"color": translucent(BLUE, 0.65), "size": 5}}
     return new_figure([dots | {"hoverinfo": "skip"}], xaxis_title="A", yaxis_title="B")
+
+
+def trends_figure(x: Floats, y: Floats, groups: Sequence[str], x_title: str, y_title: str) -> go.Figure:
+    """Up to three groups of points, each in its own colour and with its least-squares line."""
+    traces: list[dict[str, Any]] = []
+    for group, colour, symbol in zip(
+        sorted(set(groups)), PALETTE, ("circle", "square", "diamond"), strict=False
+    ):
+        own = np.array(groups) == group
+        marker = {"color": translucent(colour, 0.6), "size": 7, "symbol": symbol}
+        ends = np.array([x[own].min(), x[own].max()])
+        fitted = np.polyval(np.polyfit(x[own], y[own], 1), ends)
+        traces.append({"x": x[own], "y": y[own], "mode": "markers", "marker": marker, "name": group})
+        line = {"color": colour, "width": 4}
+        traces.append({"x": ends, "y": fitted, "mode": "lines", "line": line, "showlegend": False})
+    return new_figure(traces, xaxis_title=x_title, yaxis_title=y_title, hovermode=False, showlegend=True)
 
 
 def basis_figure(values: Floats, features: Floats) -> go.Figure:

@@ -34,13 +34,16 @@ class Recovery:
     def scores(self, networks: Sequence[Network]) -> pd.DataFrame:
         """One row a network. `share` is λ over the path's largest, which puts estimators on one scale.
 
-        A network without links has no precision.
+        A network that was fitted without a penalty gets the λ at which the path has about as many links.
+        One without links has no precision.
         """
         rows = []
         for network in networks:
             scores = score_graph(network.adjacency, self.truth)
             precision = scores.precision if network.n_edges else np.nan
-            rows.append((network.lam / self.path[0].lam, precision, scores.recall, scores.f_score))
+            nearest = min(self.path, key=lambda member: abs(member.n_edges - network.n_edges))
+            lam = network.lam if network.shrunken is None else nearest.lam
+            rows.append((lam / self.path[0].lam, precision, scores.recall, scores.f_score))
         return pd.DataFrame(rows, columns=["share", "precision", "recall", "f_score"])
 
 

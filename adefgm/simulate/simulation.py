@@ -87,14 +87,15 @@ def simulate(
     names = [f"X{number}" for number in range(1, p + 1)]
     groups = {name: f"Cluster {number + 1}" for name, number in zip(names, cluster_numbers(p), strict=True)}
     chance = "" if probability is None else f", probability={probability}"
-    call = f"simulate({graph!r}, {dependence!r}, p={p}, n={n}{chance}, strength={law.strength}, seed={seed}{laid})"
+    options = f"p={p}, n={n}{chance}, strength={law.strength}, seed={seed}{laid}"
     dataset = Dataset(
         pd.DataFrame(values, columns=names),
         title=f"Simulated {dependence} dependence, {graph} graph",
         groups=groups if graph == "clusters" else {},
         true_edges=tuple((names[s], names[t]) for s, t in np.argwhere(np.triu(law.adjacency))),
         notes=(mixing.warning,) if mixing.warning else (),
-        code=f"from adefgm.simulate import simulate\n\ntable = {call}.table",
+        code="from adefgm.simulate import simulate\n\n"
+        f"table = simulate({graph!r}, {dependence!r}, {options}).table",
     )
     return Simulation(dataset, law, mixing, own)
 

@@ -85,14 +85,14 @@ def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = Fal
     return widget(*args, key=key, **options)
 
 
-def choose(**labels: str | None) -> None:
+def choose(**labels: str | list[str] | None) -> None:
     """Set controls of any page, by key, to the options with these labels. None means the default."""
     visit = _visit()
     for key, label in labels.items():
         st.session_state.pop(key, None)
         visit.chosen.pop(key, None)
         if label is not None:
-            visit.chosen[key] = [label]
+            visit.chosen[key] = [label] if isinstance(label, str) else label
 
 
 def chosen(key: str) -> str | None:
@@ -156,7 +156,7 @@ class _Control:
     """How a widget's value reads in the address, worked out from the arguments that it is called with."""
 
     def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
-        self.many = kind == "multiselect"
+        self.many = kind == "multiselect" or arguments.get("selection_mode") == "multi"
         self.most = arguments.get("max_selections")
         self.low, self.high = arguments.get("min_value"), arguments.get("max_value")
         self.options: dict[str, Any] | None = None

@@ -53,4 +53,4 @@ def path_task(dataset: Dataset, fit: Fit) -> Task[Path]:
     def work(job: Job[Path]) -> Path:
         return fit.problem.path(job, job.partial.append)
 
-    return Task((dataset.digest, fit.problem.settings, "path"), work, "Fitting every λ")
+    return Task((dataset.digest, fit.problem.asked, "path"), work, "Fitting every λ")

@@ -1,6 +1,6 @@
 """The controls that make a `Settings`. Each estimator shows the options it takes and no others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -8,7 +8,8 @@ import streamlit as st
 from adefgm.bases import BASES
 from adefgm.estimators import ESTIMATORS, selection_rules
 from adefgm.settings import COUNT_RANGES, Settings
-from adefgm.ui.address import setting
+from adefgm.ui.address import choose, setting
+from adefgm.ui.fits import Fit
 
 RULE_TITLES = {
     "auto": "The recommended rule",
@@ -18,11 +19,18 @@ RULE_TITLES = {
     "stars": "StARS",
 }
 _RULE_HELP = """How the automatic network is chosen.
-- **The recommended rule** aims at the true graph. It tests each pair given the rest. When a common factor
-  such as the market moves everything, the tests set how many of the strongest links to keep.
+- **The recommended rule** aims at the true graph. It tests each pair given the rest, keeps those that are
+  more likely linked than not, and fits them without a penalty.
 - **Held-out likelihood** (the paper's rule) and **cross-validation** aim at prediction, and keep more links.
 - **EBIC** charges for each link.
 - **StARS** asks that subsamples agree."""
+PART_TITLES = {"repeats": "Repeats", "memory": "Time", "factors": "Factors", "volatility": "Volatility"}
+_BACKGROUND_HELP = """What lies over the network makes false links, so it is taken out first. The lit parts
+are accounted for. Press one to switch it, or turn this off to take the rows as they are.
+- **Repeats**: rows that were entered twice.
+- **Time**: the order of the rows, and what each column's own past predicts.
+- **Factors**: hidden causes that move nearly every column, such as the market.
+- **Volatility**: rows or periods that are wilder than others."""
 _OPTIONS = {
     "rule": (
         "Keep a link if",
@@ -47,10 +55,11 @@ _OPTIONS = {
 }
 
 
-def pick_settings(prefix: str = "") -> Settings:
+def pick_settings(prefix: str = "", columns: Sequence[str] = ()) -> Settings:
     """Draw the model controls in the current container (the sidebar).
 
     Pages that use the same `prefix` share the choice; another prefix gives an independent set.
+    `columns` are offered to adjust for.
     """
     estimator = pick_estimator("Estimator", prefix + "estimator")
     options = ESTIMATORS[estimator].options
@@ -59,7 +68,7 @@ def pick_settings(prefix: str = "") -> Settings:
         chosen |= _pick_basis(prefix)
     with st.expander("More options"):
         rules = {rule: RULE_TITLES[rule] for rule in selection_rules(estimator)}
-        chosen["select"] = _pick("Choose λ by", rules, _RULE_HELP, prefix + "select")
+        chosen["select"] = _pick("Choose the links by", rules, _RULE_HELP, prefix + "select")
         for name, (label, titles, explanation) in _OPTIONS.items():
             if name in options:
                 chosen[name] = _pick(label, titles, explanation, prefix + name)
@@ -98,7 +107,43 @@ def pick_settings(prefix: str = "") -> Settings:
                 key=prefix + "penalize_nodes",
                 help="Also shrink each variable's own distribution, as the paper's experiments do.",
             )
+    if len(columns) > 2:
+        chosen["adjust_for"] = setting(
+            st.multiselect,
+            "Adjust for",
+            columns,
+            key=prefix + "adjust_for",
+            placeholder="No column",
+            select_all=False,
+            help="These columns are held fixed for every pair, and are not drawn: age, site or person, say.",
+        )
+    if not setting(st.toggle, "Find the background", True, key=prefix + "background", help=_BACKGROUND_HELP):
+        chosen["background"] = setting(st.pills, key=prefix + "parts", **_part_pills())
     return Settings(**chosen)
+
+
+def show_found_parts(fit: Fit, prefix: str = "") -> None:
+    """Call this just under `pick_settings`, once the fit is there. Pressing a part ends the search."""
+    if fit.problem.asked.background != "auto" or fit.network.background is None:
+        return
+    found = list(fit.network.background.parts)
+    key = "_".join([prefix + "found", *found])
+
+    def switch() -> None:
+        parts = [PART_TITLES[part] for part in st.session_state.pop(key)]
+        choose(**{prefix + "background": "false", prefix + "parts": parts or None})
+
+    st.pills(default=found, key=key, on_change=switch, **_part_pills())
+
+
+def _part_pills() -> dict[str, Any]:
+    return {
+        "label": "Accounted for",
+        "options": list(PART_TITLES),
+        "selection_mode": "multi",
+        "format_func": PART_TITLES.__getitem__,
+        "label_visibility": "collapsed",
+    }
 
 
 def pick_estimator(label: str, key: str, default: str = Settings.estimator) -> str:

@@ -38,7 +38,10 @@ _STYLE = """<style>
 [data-testid="stSidebarContent"] {padding: 0 0.6rem}
 :has(> .st-key-scripts) {display: none}
 .st-key-headline p {font-size: 1.2rem}
-.st-key-headline .st-key-failure p {font-size: 1rem}
+.st-key-headline {gap: 0.15rem}
+.st-key-headline :is(.st-key-failure, .st-key-background_sentence) p {font-size: 1rem}
+[data-testid="stSidebar"] [data-testid="stButtonGroup"] button {padding: 0 0.4rem}
+[data-testid="stSidebar"] [data-testid="stButtonGroup"] button p {font-size: 0.78rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 .st-key-tab {min-height: 36rem}

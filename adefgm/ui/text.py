@@ -11,6 +11,7 @@ _WORD_JOINER = "\u2060"
 _CONTROLS = {
     "Raise λ or n_samples": "Move λ to the left, raise n_samples",
     "n_samples": "Monte-Carlo draws (under More options)",
+    "adjust for the column": "put the column under Adjust for",
     "Set proposal to fitted": "Set Proposal to Fitted",
     "use the joint estimator": f"set Estimator to {ESTIMATORS['joint'].title}",
     "use the pseudolikelihood": f"set Estimator to {ESTIMATORS['pseudolikelihood'].title}",

@@ -24,10 +24,20 @@ def test_everything_is_correlated_but_only_neighbours_are_linked(shape, strength
 
 @pytest.mark.parametrize(("n_effects", "noise"), list(product(meaning.EFFECT_COUNTS, meaning.NOISES)))
 def test_a_cause_left_out_or_measured_roughly_links_all_its_effects(n_effects, noise):
-    measured, hidden = lessons.common_cause(n_effects, noise)
+    measured, hidden, cured = lessons.common_cause(n_effects, noise)
     assert hidden.n_edges == comb(n_effects, 2)
+    assert n_effects == 3 or cured.n_edges == 0
     assert measured.adjacency[-1].sum() == n_effects
     assert measured.n_edges - n_effects == (comb(n_effects, 2) if noise else 0)
+
+
+@pytest.mark.parametrize("measure", meaning.MEASURES)
+def test_species_reverses_the_trend_of_bill_depth(measure):
+    (table, without), (_, within) = (lessons.penguins(measure, known) for known in (False, True))
+    assert len(table) == 342
+    assert table[measure].corr(table["bill_depth_mm"]) < 0 > without.signed_strength[0, 1]
+    assert all(rows[measure].corr(rows["bill_depth_mm"]) > 0 for _, rows in table.groupby("species"))
+    assert within.signed_strength[0, 1] > 0 and within.n_edges == 3
 
 
 def test_a_larger_penalty_keeps_fewer_links_and_the_and_rule_never_more():

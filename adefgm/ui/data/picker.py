@@ -5,7 +5,7 @@ from functools import cache
 
 import streamlit as st
 
-from adefgm.datasets import Dataset, load_sachs
+from adefgm.datasets import Dataset, load_penguins, load_sachs
 from adefgm.errors import DataError
 from adefgm.ui.address import arrived_with, setting
 from adefgm.ui.data.stocks import pick_stocks
@@ -19,6 +19,7 @@ SIMULATED, UPLOADED = "Simulated table", "Your own files"
 _SOURCES: dict[str, Callable[[], Dataset]] = {
     "S&P 500 stocks": pick_stocks,
     "Sachs proteins": cache(load_sachs),
+    "Palmer penguins": cache(load_penguins),
     "Yahoo Finance": pick_yahoo,
     UPLOADED: pick_upload,
     SIMULATED: lambda: draw_table(pick_design())[0].dataset,

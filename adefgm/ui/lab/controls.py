@@ -10,13 +10,14 @@ import streamlit as st
 from adefgm.bases import Fourier
 from adefgm.estimators import ESTIMATORS, selection_rules
 from adefgm.settings import COUNT_RANGES, Settings
-from adefgm.simulate import DEPENDENCES, GRAPHS
+from adefgm.simulate import BACKGROUNDS, DEPENDENCES, GRAPHS
+from adefgm.simulate.backgrounds import Overlay
 from adefgm.simulate.laws import COSINE_PERIOD
 from adefgm.simulate.simulation import MAX_STRENGTH
 from adefgm.ui.address import setting
-from adefgm.ui.model_controls import pick_settings
 
 AUTOMATIC, BEST, BY_HAND = "Automatic", "Best possible", "By hand"
+_NOTHING = Overlay("Nothing", "The rows are clean and independent.", lambda rows, rng: rows)
 
 
 def pick_design() -> dict[str, Any]:
@@ -24,6 +25,12 @@ def pick_design() -> dict[str, Any]:
     dependence = _pick_kind("Dependence", DEPENDENCES, "How two linked variables affect each other.")
     graph = _pick_kind("Graph", GRAPHS, "Which variables are truly linked.")
     design: dict[str, Any] = {"graph": graph, "dependence": dependence}
+    design["background"] = _pick_kind(
+        "Laid over it",
+        {"none": _NOTHING} | BACKGROUNDS,
+        "A background that hides the graph, as in real tables.",
+        "overlay",
+    )
     left, right = st.columns(2)
     design["p"] = setting(
         left.number_input,
@@ -43,7 +50,7 @@ def pick_design() -> dict[str, Any]:
         200,
         100,
         key="n",
-        help="Independent observations. More make it easier.",
+        help="Observations. More make it easier.",
     )
     design["strength"] = setting(
         left.number_input,
@@ -76,10 +83,9 @@ def pick_design() -> dict[str, Any]:
     return design
 
 
-def pick_estimators(dependence: str) -> dict[str, Settings]:
+def pick_estimators(first: Settings, design: Mapping[str, Any]) -> dict[str, Settings]:
     """The chosen estimator, then those to compare it with, which share its settings where they apply."""
-    first = pick_settings("lab_")
-    if dependence == "cosine" and first.basis == "fourier":
+    if design["dependence"] == "cosine" and design["background"] == "none" and first.basis == "fourier":
         first = replace(first, basis=Fourier(first.size or Fourier.size, COSINE_PERIOD), size=None)
         st.caption("As in the paper, the waves have the cosine's own period.")
     others = setting(
@@ -90,14 +96,21 @@ def pick_estimators(dependence: str) -> dict[str, Settings]:
         format_func=lambda name: ESTIMATORS[name].title,
         key="lab_others",
         select_all=False,
-        help="Further estimators, fitted to the same table. Additive ones use the same basis.",
+        help="Further estimators, fitted to the same table and background. Additive ones use the same basis.",
     )
     chosen = {first.estimator: first}
     for name in others:
         shared = {key: getattr(first, key) for key in ("basis", "size", "penalize_nodes")}
         options = {key: value for key, value in shared.items() if key in ESTIMATORS[name].options}
         select = first.select if first.select in selection_rules(name) else Settings.select
-        settings = Settings(name, select=select, min_ratio=first.min_ratio, seed=first.seed, **options)
+        settings = Settings(
+            name,
+            select=select,
+            min_ratio=first.min_ratio,
+            seed=first.seed,
+            background=first.background,
+            **options,
+        )
         chosen.setdefault(name, settings)
     return chosen
 
@@ -129,12 +142,12 @@ def pick_penalty(settings: Settings) -> str | int:
     )
 
 
-def _pick_kind(label: str, kinds: Mapping[str, Any], explanation: str) -> str:
+def _pick_kind(label: str, kinds: Mapping[str, Any], explanation: str, key: str = "") -> str:
     return setting(
         st.selectbox,
         label,
         list(kinds),
         format_func=lambda name: kinds[name].title,
-        key=label.lower(),
+        key=key or label.lower(),
         help=explanation + "".join(f"\n- **{kind.title}**: {kind.summary}" for kind in kinds.values()),
     )

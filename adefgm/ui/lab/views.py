@@ -11,6 +11,7 @@ from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
+from adefgm.explore.summary import count_links, penalty_words
 from adefgm.metrics import Scores, category_curves, score_graph
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.edge_sets import EdgeSet, edges_against_truth
@@ -18,7 +19,7 @@ from adefgm.plots.network import network_figure
 from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure
 from adefgm.plots.surface import surface_figure
 from adefgm.results import Network
-from adefgm.simulate import Simulation
+from adefgm.simulate import BACKGROUNDS, Simulation
 from adefgm.simulate.recovery import Recovery, fitted_surface, surface_points, true_surface
 from adefgm.table.checking import check_table
 from adefgm.ui.address import choose, setting
@@ -41,6 +42,21 @@ def check_draw(simulation: Simulation) -> None:
         check_table(simulation.table)
     except DataError:  # its remedy, removing a column, is not open here
         stop_with(DataError("Some columns came out as copies or constants. Lower the strength or add rows."))
+
+
+def show_background(overlay: str, fit: Fit) -> None:
+    """What was laid over the graph, and what the estimators did about it."""
+    background = fit.network.background
+    assert background is not None
+    if overlay not in BACKGROUNDS and not background.parts:
+        return
+    laid = BACKGROUNDS[overlay].summary if overlay in BACKGROUNDS else "Nothing was laid over the graph."
+    searched = fit.problem.asked.background == "auto"
+    switch = (
+        "off in the sidebar to see the fits without that" if searched else "on in the sidebar for the cure"
+    )
+    hint = f"Turn **Find the background** {switch}." if background.parts or not searched else ""
+    st.container(key="laid").markdown(f"{laid} {background.sentence} {hint}")
 
 
 def recovery_of(simulation: Simulation, fit: Fit) -> Recovery:
@@ -72,7 +88,14 @@ def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[s
             figure = network_figure(names, positions, edges, groups, height=HEIGHT)
             figure.update_traces(showlegend=False, selector={"mode": "markers"})  # the first has the groups
             show_figure(figure, f"network_{estimator}")
-            st.caption(" ".join([f"λ = {network.lam:.3g}.", *map(advice, _notes(network))]))
+            st.caption(
+                " ".join(
+                    [
+                        f"{count_links(network.n_edges)}, {penalty_words(network)}.",
+                        *map(advice, _notes(network)),
+                    ]
+                )
+            )
     st.caption(
         "**Precision** is the share of learned links that are true, and **recall** the share of true links "
         "that were found. **F** joins the two: 1 is perfect."
@@ -87,8 +110,8 @@ def show_curves(recoveries: Mapping[str, Recovery]) -> None:
     with right:
         show_figure(precision_recall_figure(recoveries), "precision_recall")
     st.caption(
-        "A dot can lie off its curve, above or below: testing each pair keeps only the links that pass, "
-        "which need not be those of any one λ."
+        "The recommended rule has no λ: it tests each pair, and its links need not be those of any one λ. "
+        "Its dot is drawn at the λ that keeps about as many links, and can lie above or below the curve."
     )
     for estimator, recovery in recoveries.items():
         if reason := recovery.path.stop_reason:
@@ -104,6 +127,13 @@ def show_categories(groups: Mapping[str, str], networks: Mapping[str, Network]) 
 
 def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> None:
     st.subheader("The shape of one link")
+    if any(network.rows.recorded is not None for network in networks.values()) or not np.array_equal(
+        simulation.own, simulation.table
+    ):
+        st.info(
+            "With a background, the fitted values are not in the law's units, so shapes cannot be compared."
+        )
+        return
     names = list(simulation.table)
     links = {f"{names[s]} – {names[t]}": (s, t) for s, t in np.argwhere(np.triu(simulation.adjacency))}
     if not links:

@@ -9,4 +9,5 @@ LESSONS = (
     meaning.CURVES,
     fitting.GROUPS,
     fitting.NORMALISER,
+    meaning.SIMPSON,
 )

@@ -4,7 +4,7 @@ import numpy as np
 
 from adefgm.explore import lessons
 from adefgm.plots import lessons as plots
-from adefgm.plots.edge_sets import edges_where
+from adefgm.plots.edge_sets import edges_by_sign, edges_where
 from adefgm.plots.network import network_figure
 from adefgm.plots.surface import surface_figure
 from adefgm.plots.theme import BLUE, RED
@@ -17,6 +17,12 @@ EFFECT_COUNTS = (3, 4, 5, 6)
 NOISES = (0.0, 0.25, 0.35, 0.5, 0.7, 1.0, 2.0)
 CURVED = {"u-shaped": "U-shaped", "spread": "Shared swings"}
 DEGREES = (1, 2, 3, 4)
+SPECIES = {"out": "Left out", "in": "In the table"}
+MEASURES = {
+    "body_mass_g": "Body mass",
+    "flipper_length_mm": "Flipper length",
+    "bill_length_mm": "Bill length",
+}
 
 
 def _correlation() -> Panels:
@@ -40,7 +46,7 @@ def _common_cause() -> Panels:
     angles = 2 * np.pi * (np.arange(n_effects) + 0.5) / n_effects
     # The cause sits off centre, clear of the lines between opposite effects.
     positions = np.vstack([np.column_stack([np.sin(angles), np.cos(angles)]), [0, 0.25]])
-    titles = "Rough cause" if noise else "Exact cause", "Cause left out"
+    titles = "Rough cause" if noise else "Exact cause", "Cause left out", "Cause estimated"
     panels = {}
     for title, network in zip(titles, lessons.common_cause(n_effects, noise), strict=True):
         induced = network.pairs[:, 1] < n_effects
@@ -57,7 +63,7 @@ def _common_cause() -> Panels:
             widest=1 / n_effects,
         )
         between = f"linked at {network.weights[induced].mean():.2f}" if induced.any() else "not linked"
-        panels[f"{title}: effects {between}"] = figure
+        panels[f"{title}:  \neffects {between}"] = figure
     return panels
 
 
@@ -82,6 +88,23 @@ def _curves() -> Panels:
     }
 
 
+def _simpson() -> Panels:
+    with_species = switch("Species", SPECIES, "species") == "in"
+    measure = switch("Bill depth against", MEASURES, "measure")
+    table, network = lessons.penguins(measure, with_species)
+    x, y = table.iloc[:, :2].to_numpy().T
+    groups = table["species"].tolist() if with_species else ["All penguins"] * len(table)
+    cloud = plots.trends_figure(
+        x, y, groups, f"{MEASURES[measure]} ({measure.split('_')[-1]})", "Bill depth (mm)"
+    )
+    names = [MEASURES[measure], "Bill depth", "Species"][: len(network.names)]
+    positions = np.array([[-1, -0.6], [1, -0.6], [0, 0.8]])[: len(names)]
+    picture = network_figure(names, positions, edges_by_sign(network), font_size=plots.FONT_SIZE)
+    trend = "rises" if network.signed_strength[0, 1] > 0 else "falls"
+    where = "Within a species" if with_species else "Over all penguins"
+    return {f"{where}, bill depth {trend} with {names[0].lower()}": cloud, "The network": picture}
+
+
 CORRELATION = Lesson(
     "Correlation",
     "Everything is correlated, but only neighbours are linked",
@@ -93,10 +116,12 @@ CORRELATION = Lesson(
 )
 COMMON_CAUSE = Lesson(
     "Hidden cause",
-    "A cause that you leave out links all of its effects",
+    "A cause that you leave out links all of its effects, unless it is estimated",
     "One cause drives several effects, which never touch one another. With the cause in the table, the "
     "network shows just that. Without it, each effect is a clue to the others, so every pair is linked. "
-    "The market does this to stocks. **Add error to the measured cause, and watch the false links grow.**",
+    "The market does this to stocks. The cure is to estimate the cause from what its effects share, and take "
+    "it out: that is the background's **Factors**, and it needs enough effects. "
+    "**Add error to the measured cause, and watch its false links grow while the estimate stays clean.**",
     _common_cause,
 )
 CURVES = Lesson(
@@ -107,4 +132,12 @@ CURVES = Lesson(
     "likelier, orange where rarer. **Slide to one function, the straight line of a Gaussian model, and the "
     "link disappears.**",
     _curves,
+)
+SIMPSON = Lesson(
+    "Simpson's paradox",
+    "A trend can reverse once the groups are told apart",
+    "Among 342 real penguins, the larger birds have the shallower bills. Yet within each species, larger "
+    "birds have deeper ones: Gentoos are simply big and shallow-billed. A network holds fixed only what is in "
+    "its table, so a column of categories can turn a link's sign. **Put species in the table.**",
+    _simpson,
 )

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from adefgm.explore.edge import inspect_edge
-from adefgm.explore.local import neighbours_of
+from adefgm.explore.local import Reading, neighbours_of
 from adefgm.explore.node import inspect_node
 from adefgm.plots.inspection import edge_figures, prediction_figure
 from adefgm.ui.address import choose, chosen, setting
@@ -68,13 +68,16 @@ def _leave_link() -> None:
 def _show_edge(scene: Scene, source: str, target: str) -> None:
     view = scene.task(
         ("edge", source, target),
-        lambda job: inspect_edge(scene.network, scene.dataset.table, source, target),
+        lambda job: inspect_edge(
+            scene.network, scene.dataset.table, source, target, scene.dataset.is_returns
+        ),
         "Looking at the link",
     ).wait()
     st.markdown(escape_markdown(view.sentence))
+    _explain_own(*view.readings)
     x, y = escape_markdown(source), escape_markdown(target)
     panels = {
-        "The data": "One dot a row; nothing is held fixed.",
+        "The data": "One dot a row; no other variable is held fixed.",
         "The link alone": "The link makes blue combinations likelier and orange ones rarer.",
         f"{y} when {x} is …": f"The other neighbours of {y} are held at typical values.",
     }
@@ -89,17 +92,18 @@ def _show_node(scene: Scene, name: str) -> None:
     network, dataset = scene.network, scene.dataset
     view = scene.task(
         ("node", name),
-        lambda job: inspect_node(network, dataset.table, name, job),
+        lambda job: inspect_node(network, dataset.table, name, job, dataset.is_returns),
         "Predicting held-out rows",
     ).wait()
     st.markdown(escape_markdown(view.sentence))
     if not view.neighbours:
         return
+    _explain_own(view.reading)
     edges = network.edges()
     edges = edges[(edges["source"] == name) | (edges["target"] == name)]
     table = pd.DataFrame(
         {
-            "Strength": (edges["sign"] * edges["strength"]).to_numpy().round(3),
+            "Strength": (edges["sign"].replace(0, 1) * edges["strength"]).to_numpy().round(3),
             "Neighbour": [
                 " · ".join(filter(None, [each, dataset.labels.get(each)])) for each in view.neighbours
             ],
@@ -108,6 +112,11 @@ def _show_node(scene: Scene, name: str) -> None:
     st.dataframe(table, hide_index=True, height=min(236, 38 + 33 * len(table)))
     show_figure(prediction_figure(view), "node")
     st.caption("The neighbours were chosen on all rows, so with few rows these figures flatter them.")
+
+
+def _explain_own(*readings: Reading) -> None:
+    if any(reading.own for reading in readings):
+        st.caption("An **own part** is how far a value lies from what the background predicts.")
 
 
 def _full_name(scene: Scene, name: str) -> str:

@@ -9,8 +9,9 @@ from adefgm.ui.slow import Task
 
 AUTOMATIC = "Automatic"
 _HELP = (
-    "λ is the price of a link: a high one keeps only the strongest. **Automatic** is the network that the "
-    "data support best. It may also test each pair, so it need not equal the network at any one λ."
+    "λ is the price of a link: a high one keeps only the strongest, and shrinks them. By the recommended "
+    "rule, **Automatic** has no λ: it tests each pair, and fits the likely links without a penalty. It sits "
+    "among the networks of about its size, and need not equal any of them."
 )
 
 

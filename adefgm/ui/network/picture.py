@@ -1,6 +1,7 @@
 """The home page's first screen: the sentence, the network and the curves."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import plotly.graph_objects as go
@@ -9,11 +10,20 @@ import streamlit as st
 from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
 from adefgm.explore.kinds import KINDS, edge_kinds
-from adefgm.explore.summary import count_links, describe, nouns, score_curves
+from adefgm.explore.summary import (
+    background_sentence,
+    count_links,
+    describe,
+    factor_name,
+    nouns,
+    score_curves,
+    second_levels,
+)
 from adefgm.metrics import Curves, adjacency_of
 from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
-from adefgm.plots.network import network_figure
+from adefgm.plots.network import NodeValues, network_figure
+from adefgm.results import Network
 from adefgm.settings import Settings
 from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure, show_network
@@ -35,6 +45,15 @@ _CURVES_HELP = (
 )
 
 
+@dataclass(frozen=True)
+class Look:
+    focus: str | None
+    """The variable to pick out."""
+    links: str
+    """What the links' colours show."""
+    nodes: NodeValues | None
+
+
 def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
     """The other estimators whose curves are drawn, each at its own automatic network."""
     if dataset.true_edges is None and not dataset.groups:
@@ -47,37 +66,47 @@ def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
         format_func=lambda name: ESTIMATORS[name].title,
         key="compare",
         placeholder="No other estimator",
-        help="Other estimators to score beside this one, each with its default settings and automatic λ.",
+        help="Other estimators to score beside this one. Each has its default settings, and the same "
+        "background and adjustment.",
     )
+    shared: dict[str, Any] = {"background": settings.background, "adjust_for": settings.adjust_for}
     return {
-        name: fit_task(dataset, Settings(name), f"Fitting {ESTIMATORS[name].title} to compare")
+        name: fit_task(dataset, Settings(name, **shared), f"Fitting {ESTIMATORS[name].title} to compare")
         for name in names
         if name != settings.estimator
     }
 
 
-def pick_look(dataset: Dataset) -> tuple[str | None, str]:
-    """The variable to pick out, if any, and what the links' colours show."""
+def pick_look(dataset: Dataset, network: Network) -> Look:
     labels = dataset.labels
     focus = setting(
         st.selectbox,
         "Find",
-        list(dataset.table.columns),
+        network.names,
         None,
         format_func=lambda name: f"{name} · {labels[name]}" if name in labels else name,
         key="find",
         placeholder="Ticker or company" if labels and dataset.is_returns else "Name",
         help="Type a name to zoom to that node and its neighbours, and to inspect it.",
         on_change=lambda: choose(variable=st.session_state["find"], link_to=None),
-        width=180,
+        width=150,
     )
     styles = ["Strength", "Sign", "Kind", "Stability", *["Known graph"] * (dataset.true_edges is not None)]
-    return focus, setting(st.selectbox, "Links show", styles, key="links", help=_STYLE_HELP, width=135)
+    links = setting(st.selectbox, "Links show", styles, key="links", help=_STYLE_HELP, width=130)
+    if network.background is None or network.background.factors is None:
+        return Look(focus, links, None)
+    factor = factor_name(dataset)
+    shows = [nouns(dataset)[1].capitalize(), factor.split()[-1].capitalize()]
+    explanation = f"**{shows[1]}** colours each node by how strongly it follows {factor}."
+    nodes = setting(st.selectbox, "Nodes show", shows, key="nodes", help=explanation, width=115)
+    following = NodeValues(f"Correlation with {factor}", network.background.following.to_dict())
+    return Look(focus, links, following if nodes == shows[1] else None)
 
 
 def show_sentence(scene: Scene, curves: Curves | None) -> None:
     network, dataset = scene.network, scene.dataset
     st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(describe(network, dataset, curves))}")
+    st.container(key="background_sentence").markdown(escape_markdown(background_sentence(network, dataset)))
     if not network.converged:
         reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
         if network is scene.fit.network and (path := scene.path.finished()) and path[-1].n_edges:
@@ -85,7 +114,7 @@ def show_sentence(scene: Scene, curves: Curves | None) -> None:
         st.container(key="failure").warning(advice(reason))
 
 
-def show_picture(scene: Scene, focus: str | None, style: str, opened: Opened | None) -> go.Figure:
+def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
     dataset, network = scene.dataset, scene.network
     variables, _ = nouns(dataset)
     conditional = ESTIMATORS[network.settings.estimator].conditional
@@ -93,13 +122,16 @@ def show_picture(scene: Scene, focus: str | None, style: str, opened: Opened | N
         "related even after accounting for all the others" if conditional else "correlated, directly or not"
     )
     names = network.names
-    edges = _edges(scene, style)
-    figure = network_figure(names, scene.fit.positions, edges, dataset.groups, dataset.labels, focus)
+    edges = _edges(scene, look.links)
+    figure = network_figure(
+        names, scene.fit.positions, edges, dataset.groups, dataset.labels, look.focus, colours=look.nodes
+    )
     show_network(
         figure,
         "network",
         alt="The learned network",
-        caption=f"Linked {variables} are {meaning}. Click a link or a node.",
+        caption=f"Linked {variables} are {meaning}. Click a link or a node. "
+        + second_levels(network) * (look.links == "Sign"),
         fill=True,
         opened=opened and [names.index(end) for end in opened],
         on_click=lambda source, target: open_details(names[source], names[target]),
@@ -137,15 +169,15 @@ def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
         remarks.append(f"The fit used the {network.n_values:,} of {n_cells:,} cells that hold a value.")
     if remarks:
         st.caption(escape_markdown(" ".join(remarks)))
-    notes = list(network.notes) if network.converged else []
+    if network.converged and network.notes:
+        st.info("\n\n".join(map(advice, network.notes)))
     if (path := scene.path.finished()) is not None and path.stop_reason:
-        notes.append(f"The λ slider ends early. {path.stop_reason}")
-    behind: list[Task[Any]] = [scene.path, *rivals.values()]
-    for task in behind:
+        st.warning(advice(f"The λ slider ends early. {path.stop_reason}"))
+    if failure := scene.path.failure():
+        st.warning(advice(f"The λ slider has no networks. {failure}"))
+    for name, task in rivals.items():
         if failure := task.failure():
-            notes.append(f"{task.label} failed. {failure}")
-    for note in notes:
-        st.warning(advice(note))
+            st.warning(advice(f"The curves leave out {ESTIMATORS[name].title}. {failure}"))
 
 
 def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:

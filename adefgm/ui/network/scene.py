@@ -23,9 +23,7 @@ class Scene:
 
     def task(self, name: object, work: Callable[[Job[Result]], Result], label: str) -> Task[Result]:
         """Slow work on this very network."""
-        return Task(
-            (self.dataset.digest, self.network.settings, self.network is self.fit.network, name), work, label
-        )
+        return Task((self.dataset.digest, self.fit.problem.asked, self.network.settings, name), work, label)
 
     @property
     def stability(self) -> Task[Network]:

@@ -6,12 +6,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from adefgm.explore.structure import Communities, find_communities, hubs
-from adefgm.explore.summary import nouns
+from adefgm.explore.summary import nouns, penalty_words, second_levels
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.matrix import matrix_figure
 from adefgm.plots.network import network_figure
 from adefgm.plots.nonlinearity import nonlinearity_figure
-from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure
+from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure, probabilities_figure
 from adefgm.selection.nonlinearity import compare_nonlinearity
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
@@ -82,7 +82,7 @@ def _table(scene: Scene) -> None:
             edges[f"{end} {group}"] = edges[end].map(groups)
 
     st.caption(
-        f"From {scene.network.n_rows:,} rows, at λ = {scene.network.lam:.3g}; strongest first. "
+        f"From {scene.network.n_rows:,} rows, {penalty_words(scene.network)}; strongest first. "
         "Open a row to see the shape of that link. Links have no direction."
     )
     with st.container(key="edges"):
@@ -95,14 +95,22 @@ def _matrix(scene: Scene) -> None:
     groups, (_, group) = scene.dataset.groups, nouns(scene.dataset)
     if not groups:
         groups, group = _community_names(scene), "community"
-    st.caption(f"Every pair, ordered by {group}. Blue pairs rise together; orange ones move oppositely.")
+    st.caption(
+        f"Every pair, ordered by {group}. Blue pairs rise together; orange ones move oppositely. "
+        + "Violet links are those of a category, and have no sign. " * bool(scene.network.rows.nominal.any())
+        + escape_markdown(second_levels(scene.network))
+    )
     show_figure(matrix_figure(scene.network, groups), "matrix", width=760)
 
 
 def _paths(scene: Scene) -> None:
-    st.caption(f"How links enter and grow as λ falls. At most the strongest {N_DRAWN} are drawn.")
+    lam = scene.network.lam if scene.network.shrunken is None else None
+    st.caption(
+        f"How links enter and grow as λ falls. At most the strongest {N_DRAWN} are drawn."
+        + " The network on show was fitted without a penalty, so it is not among these." * (lam is None)
+    )
     if path := scene.path.wait():
-        show_figure(coefficient_paths_figure(path, scene.network.lam), "paths")
+        show_figure(coefficient_paths_figure(path, lam), "paths")
 
 
 def _hubs(scene: Scene) -> None:
@@ -152,8 +160,11 @@ def _choice(scene: Scene) -> None:
     automatic = scene.fit.network
     assert automatic.selection is not None
     st.markdown(escape_markdown(automatic.selection.summary))
-    if len(automatic.selection.lambdas):
+    if automatic.shrunken is None:
         show_figure(criterion_figure(automatic.selection, automatic.lam), "criterion")
+    elif automatic.probability is not None:
+        st.markdown("Those links were then fitted without a penalty, so no λ was chosen.")
+        show_figure(probabilities_figure(automatic), "criterion")
     st.caption("This is about the automatic network. Other rules are in the sidebar, under More options.")
 
 
