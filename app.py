@@ -7,6 +7,7 @@ from adefgm.ui.data.picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
 from adefgm.ui.model_controls import pick_settings, show_found_parts
 from adefgm.ui.network import picture
+from adefgm.ui.network.certainty import pick_sure_links
 from adefgm.ui.network.inspection import pick_opened, show_details
 from adefgm.ui.network.lambda_slider import network_at, pick_step
 from adefgm.ui.network.scene import Scene
@@ -33,13 +34,17 @@ def home() -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="controls"):
         step = pick_step(fit, path)
         look = picture.pick_look(dataset, fit.network)
+    main, keep = st.container(), st.container(key="sure")
     with headline:
         scene = Scene(dataset, fit, path, network_at(step, fit, path))
+    with keep:
+        scene = pick_sure_links(scene, with_stability=look.links == "Stability")
+    with headline:
         curves = score_curves(scene.network, dataset)
         picture.show_sentence(scene, curves)
 
     behind = unfinished(path, *rivals.values())
-    left, right = st.columns([2, 1])
+    left, right = main.columns([2, 1])
     side = right.container(key="side")
     with side:
         opened = pick_opened(scene)
@@ -50,7 +55,7 @@ def home() -> None:
             show_details(scene, *opened)
         else:
             picture.show_curves(scene, curves, rivals)
-    with st.container():
+    with main.container():
         picture.show_notes(scene, rivals)
     with st.sidebar:
         run_behind(behind)

@@ -129,7 +129,7 @@ def _describe_category(
     steps = np.arange(len(y)) - (len(y) - 1) / 2
     slopes = surface @ steps / np.linalg.norm(steps)
     if np.square(slopes).sum() < np.square(surface - surface.mean(axis=1, keepdims=True)).sum() / 2:
-        return f"In this link, the spread or shape of {other.name} differs by {category.name}, more than its level."
+        return f"In this link, mostly the spread or shape of {other.name} differs by {category.name}."
     high, low = ("highest", "lowest") if len(x) > 2 else ("higher", "lower")
     return (
         f"In this link, {other.name} tends to be {high} where {category.name} is "

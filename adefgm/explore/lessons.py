@@ -78,7 +78,7 @@ def _clear_links(table: pd.DataFrame) -> Network:
 
 @remembered
 def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Network]:
-    """Bill depth, another measure and species, and their network of straight links with or without species."""
+    """Bill depth, another measure and species, and their network with or without species."""
     table = load_penguins().table[[measure, "bill_depth_mm", "species"]].dropna()
     return table, fit(table.iloc[:, : 2 + with_species], basis=Copula(1), background="none")
 

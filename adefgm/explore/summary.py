@@ -3,8 +3,10 @@
 import re
 
 from adefgm.datasets import Dataset
+from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import Curves, adjacency_of, category_curves, ranking_curves
 from adefgm.results import Network
+from adefgm.selection.certainty import expected_false
 
 
 def score_curves(network: Network, dataset: Dataset) -> Curves | None:
@@ -25,6 +27,16 @@ def nouns(dataset: Dataset) -> tuple[str, str]:
 
 def count_links(n_edges: int) -> str:
     return f"{n_edges:,} link{'' if n_edges == 1 else 's'}"
+
+
+def false_links(network: Network) -> str:
+    """How many links are expected to be false. Empty where the probabilities are not about these links."""
+    if not (network.n_edges and network.converged and ESTIMATORS[network.settings.estimator].conditional):
+        return ""
+    count = round(expected_false(network))
+    if not count:
+        return "Fewer than one is expected to be false."
+    return f"About {count:,} {'is' if count == 1 else 'are'} expected to be false."
 
 
 def penalty_words(network: Network) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED, VIOLET
@@ -31,6 +32,19 @@ def edges_where(
     pairs = network.pairs[chosen]
     stability = None if network.stability is None else network.stability[tuple(pairs.T)]
     return EdgeSet(name, pairs, network.weights[chosen], colour, dash, stability)
+
+
+def link_notes(edges: pd.DataFrame) -> list[str]:
+    """Hover text for each row of `Network.edges()`."""
+    return [
+        f"effect {edge['effect']:.2f} ({edge['effect_low']:.2f} to {edge['effect_high']:.2f})<br>"
+        + ", ".join(f"{name} {_percent(edge[name])}" for name in ("probability", "stability") if name in edge)
+        for edge in edges.to_dict("records")
+    ]
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
 def plain_edges(network: Network) -> list[EdgeSet]:

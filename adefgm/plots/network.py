@@ -58,13 +58,15 @@ def network_figure(
     sizes: NodeValues | None = None,
     font_size: int | None = None,
     widest: float | None = None,
+    notes: Mapping[tuple[int, ...], str] | None = None,
 ) -> go.Figure:
     """Nodes at `positions` (see `adefgm.layout`), with their long `labels` on hover.
 
     A node has its group's colour, or that of its value in `colours`: orange below zero, blue above and grey
     if it has none. Its area grows with its number of links, or with the magnitude of its value in `sizes`.
     `focus` zooms to one node and its neighbours, and fades the rest. `widest` is the strength of the
-    widest line, for figures that must share a scale.
+    widest line, for figures that must share a scale. `notes` gives a pair's hover text, in place of its
+    strength.
 
     The trace "links" has an unseen point on each drawn link, with its ends' numbers as `customdata`, and
     the trace "names" has a point on each node. The script reads the network from these two.
@@ -114,7 +116,7 @@ def network_figure(
     )
     traces = [
         *_lines(positions, edge_sets, weights, drawn, lit_edges, tints, widest),
-        _link_points(names, positions, pairs[drawn], weights[drawn], lit_edges[drawn]),
+        _link_points(names, positions, pairs[drawn], weights[drawn], lit_edges[drawn], notes or {}),
         *_nodes(names, positions, diameters, lit_nodes, hover, groups, markers, colours, inscribed),
         _scatter(
             positions,
@@ -211,9 +213,17 @@ def _dash(dash: str) -> str:
     return {"dash": "6px,3px", "dot": "2px,3px"}.get(dash, dash)
 
 
-def _link_points(names: Sequence[str], positions: Floats, pairs: Ints, weights: Floats, lit: Bools) -> Trace:
+def _link_points(
+    names: Sequence[str],
+    positions: Floats,
+    pairs: Ints,
+    weights: Floats,
+    lit: Bools,
+    notes: Mapping[tuple[int, ...], str],
+) -> Trace:
     hover = [
-        f"<b>{plain(names[source])} – {plain(names[target])}</b><br>strength {weight:.3g}"
+        f"<b>{plain(names[source])} – {plain(names[target])}</b><br>"
+        + notes.get((source, target), f"strength {weight:.3g}")
         for (source, target), weight in zip(pairs.tolist(), weights.tolist(), strict=True)
     ]
     return _scatter(

@@ -34,7 +34,7 @@ _FORMER_TABS: dict[str, Query] = {
     "Matrix": {"tab": ["Which links?"], "links_as": ["Matrix"]},
     "Hubs": {"tab": ["Which hubs and clusters?"]},
     "Communities": {"tab": ["Which hubs and clusters?"]},
-    "Stability": {"tab": ["How sure are the links?"]},
+    "Stability": {"tab": ["How sure are the links?"], "keep": ["By stability"]},
     "Paths": {"tab": ["Why this network?"]},
     "Choice of λ": {"tab": ["Why this network?"]},
     "Does nonlinearity help?": {"tab": ["Why this network?"], "nonlinearity": ["true"]},

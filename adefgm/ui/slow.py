@@ -94,6 +94,14 @@ def run_behind(tasks: Sequence[Task[Any]]) -> None:
         watch()
 
 
+def best_so_far(stages: Sequence[Task[Result]]) -> tuple[Result, int]:
+    """The result and number of the last finished of ever better stages. The next goes on behind the page."""
+    number = max((k for k, stage in enumerate(stages) if not unfinished(stage)), default=0)
+    result = stages[number].wait()
+    run_behind(stages[number + 1 : number + 2])
+    return result, number
+
+
 def stop_with(error: DataError) -> NoReturn:
     """Say what is wrong in one sentence, and end the page there."""
     st.warning(advice(str(error)))

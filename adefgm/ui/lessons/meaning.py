@@ -137,7 +137,7 @@ SIMPSON = Lesson(
     "Simpson's paradox",
     "A trend can reverse once the groups are told apart",
     "Among 342 real penguins, the larger birds have the shallower bills. Yet within each species, larger "
-    "birds have deeper ones: Gentoos are simply big and shallow-billed. A network holds fixed only what is in "
-    "its table, so a column of categories can turn a link's sign. **Put species in the table.**",
+    "birds have deeper ones: Gentoos are simply big and shallow-billed. A network holds fixed only what "
+    "is in its table, so a column of categories can turn a link's sign. **Put species in the table.**",
     _simpson,
 )

@@ -6,6 +6,7 @@ import streamlit as st
 from adefgm.explore.edge import inspect_edge
 from adefgm.explore.local import Reading, neighbours_of
 from adefgm.explore.node import inspect_node
+from adefgm.plots.edge_sets import link_notes
 from adefgm.plots.inspection import edge_figures, prediction_figure
 from adefgm.ui.address import choose, chosen, setting
 from adefgm.ui.charts import show_figure
@@ -74,6 +75,11 @@ def _show_edge(scene: Scene, source: str, target: str) -> None:
         "Looking at the link",
     ).wait()
     st.markdown(escape_markdown(view.sentence))
+    edges = scene.edges()
+    (note,) = link_notes(
+        edges[edges["source"].isin([source, target]) & edges["target"].isin([source, target])]
+    )
+    st.caption(note.replace("<br>", ", ").capitalize() + ".")
     _explain_own(*view.readings)
     x, y = escape_markdown(source), escape_markdown(target)
     panels = {
@@ -99,11 +105,11 @@ def _show_node(scene: Scene, name: str) -> None:
     if not view.neighbours:
         return
     _explain_own(view.reading)
-    edges = network.edges()
+    edges = scene.edges()
     edges = edges[(edges["source"] == name) | (edges["target"] == name)]
     table = pd.DataFrame(
         {
-            "Strength": (edges["sign"].replace(0, 1) * edges["strength"]).to_numpy().round(3),
+            "Effect": edges["effect"].to_numpy().round(2),
             "Neighbour": [
                 " · ".join(filter(None, [each, dataset.labels.get(each)])) for each in view.neighbours
             ],

@@ -1,7 +1,7 @@
 """The home page's first screen: the sentence, the network and the curves."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import plotly.graph_objects as go
@@ -15,6 +15,7 @@ from adefgm.explore.summary import (
     count_links,
     describe,
     factor_name,
+    false_links,
     nouns,
     score_curves,
     second_levels,
@@ -35,7 +36,7 @@ from adefgm.ui.text import advice, escape_markdown
 
 _STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
 - **Sign**: whether the two rise together.
-- **Kind**: moving together, shared volatility or another shape.
+- **Kind**: moving together, shared volatility, another shape, or a difference by category.
 - **Stability**: links that refits on subsamples often lose are faint. This takes a while.
 - **Known graph**: found, false and missed links, where the truth is known."""
 _CURVES_HELP = (
@@ -105,8 +106,13 @@ def pick_look(dataset: Dataset, network: Network) -> Look:
 
 def show_sentence(scene: Scene, curves: Curves | None) -> None:
     network, dataset = scene.network, scene.dataset
-    st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(describe(network, dataset, curves))}")
-    st.container(key="background_sentence").markdown(escape_markdown(background_sentence(network, dataset)))
+    scene.edges()
+    words, details = describe(network, dataset, curves), background_sentence(network, dataset)
+    if scene.whole and scene.whole.n_edges:
+        words = words if network.n_edges else f"among {len(network.names):,} {nouns(dataset)[0]}."
+        details = f"Of {scene.whole.n_edges:,} links, only those with {scene.rule} are kept. {details}"
+    st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(f'{words} {false_links(network)}')}")
+    st.container(key="background_sentence").markdown(escape_markdown(details))
     if not network.converged:
         reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
         if network is scene.fit.network and (path := scene.path.finished()) and path[-1].n_edges:
@@ -123,8 +129,16 @@ def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
     )
     names = network.names
     edges = _edges(scene, look.links)
+    notes = dict(zip(map(tuple, network.pairs.tolist()), edge_sets.link_notes(network.edges()), strict=True))
     figure = network_figure(
-        names, scene.fit.positions, edges, dataset.groups, dataset.labels, look.focus, colours=look.nodes
+        names,
+        scene.fit.positions,
+        edges,
+        dataset.groups,
+        dataset.labels,
+        look.focus,
+        colours=look.nodes,
+        notes=notes,
     )
     show_network(
         figure,
@@ -191,7 +205,7 @@ def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:
         return edge_sets.edges_against_truth(
             network, adjacency_of(network.names, scene.dataset.true_edges or ())
         )
-    return edge_sets.plain_edges(scene.stability.wait() if style == "Stability" else network)
+    return edge_sets.plain_edges(network if style == "Stability" else replace(network, stability=None))
 
 
 def _why_no_curves(dataset: Dataset) -> str:

@@ -2,24 +2,29 @@
 
 from collections.abc import Callable
 
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from adefgm.explore.structure import Communities, find_communities, hubs
+from adefgm.explore.structure import Communities, find_communities, hub_intervals, hub_sentence
 from adefgm.explore.summary import nouns, penalty_words, second_levels
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.matrix import matrix_figure
 from adefgm.plots.network import network_figure
 from adefgm.plots.nonlinearity import nonlinearity_figure
 from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure, probabilities_figure
-from adefgm.selection.nonlinearity import compare_nonlinearity
-from adefgm.ui.address import setting
+from adefgm.selection.nonlinearity import Comparison, compare_nonlinearity
+from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.network.certainty import show_certainty
 from adefgm.ui.network.inspection import open_details
 from adefgm.ui.network.scene import Scene
-from adefgm.ui.slow import run_slow
+from adefgm.ui.shell import PAGES
+from adefgm.ui.slow import Task, best_so_far
 from adefgm.ui.text import escape_markdown
+
+FIRST_LOOK = 20
+"""A wide table's comparison starts with this many variables."""
 
 
 def show_tabs(scene: Scene, figure: go.Figure) -> None:
@@ -75,7 +80,8 @@ def _reasons(scene: Scene) -> None:
 
 
 def _table(scene: Scene) -> None:
-    edges = (scene.stability.finished() or scene.network).edges()
+    edges = scene.edges()
+    edges = edges[sorted(edges, key=lambda column: column in ("strength", "sign", scene.network.weight_name))]
     if groups := scene.dataset.groups:
         _, group = nouns(scene.dataset)
         for end in ("source", "target"):
@@ -83,6 +89,7 @@ def _table(scene: Scene) -> None:
 
     st.caption(
         f"From {scene.network.n_rows:,} rows, {penalty_words(scene.network)}; strongest first. "
+        "The effect is on the scale of a partial correlation, and low to high is its 95% interval. "
         "Open a row to see the shape of that link. Links have no direction."
     )
     with st.container(key="edges"):
@@ -114,8 +121,22 @@ def _paths(scene: Scene) -> None:
 
 
 def _hubs(scene: Scene) -> None:
-    st.caption("The variables with the most links.")
-    table = hubs(scene.network, scene.dataset.groups)
+    network = scene.network
+    table = hub_intervals(network, scene.dataset.groups)
+    # The intervals are for the true graph, so they say nothing of a count that λ or a cut has set.
+    if scene.whole is None and network.shrunken is not None and network.n_edges:
+        st.markdown(escape_markdown(hub_sentence(table)))
+        meaning = "Low to high is a 95% interval for the true number."
+    else:
+        table = table.drop(columns=["links_low", "links_high"])
+        meaning = "Their order is not reliable: other rows, or another λ, give another."
+    st.caption(
+        f"The variables with the most links. {meaning} **Links are not importance**: a variable can have many "
+        "weak links, or few because a look-alike stands in for it."
+    )
+    if scene.dataset.is_returns and st.button("Ask who matters most", help="Opens the What if page."):
+        choose(question="Who matters most")
+        st.switch_page(PAGES["What if"])
     if labels := scene.dataset.labels:
         table["name"] = table["variable"].map(labels)
     show_table(table[sorted(table, key=lambda column: column in ("group", "name"))])  # the numbers first
@@ -169,12 +190,19 @@ def _choice(scene: Scene) -> None:
 
 
 def _nonlinearity(scene: Scene) -> None:
-    table = scene.dataset.table
-    comparison = run_slow(
-        (scene.dataset.digest, "nonlinearity"),
-        lambda job: compare_nonlinearity(table, progress=job),
-        "Comparing models on held-out rows",
-    )
+    whole, network = scene.dataset.table, scene.fit.network
+    strongest = list(dict.fromkeys(network.names[end] for end in network.pairs.ravel()))[:FIRST_LOOK]
+    tables = [whole[strongest], whole] if whole.shape[1] > 2 * FIRST_LOOK and strongest else [whole]
+
+    def stage(table: pd.DataFrame) -> Task[Comparison]:
+        key = (scene.dataset.digest, tuple(table), "nonlinearity")
+        return Task(key, lambda job: compare_nonlinearity(table, progress=job), "Comparing on held-out rows")
+
+    comparison, number = best_so_far([stage(table) for table in tables])
+    if tables[number] is not whole:
+        st.caption(
+            f"A first look, at the {len(strongest)} variables with the strongest links. All will follow."
+        )
     st.markdown(escape_markdown(comparison.sentence))
     show_figure(nonlinearity_figure(comparison.table), "nonlinearity_scores")
     st.caption(
@@ -186,4 +214,4 @@ def _nonlinearity(scene: Scene) -> None:
 def _downloads(scene: Scene, figure: go.Figure) -> None:
     from adefgm.ui.downloads import show_downloads  # the exporters are slow to import
 
-    show_downloads(scene.dataset, scene.stability.finished() or scene.network, figure)
+    show_downloads(scene.dataset, scene.network, figure)
