@@ -23,11 +23,13 @@ st.caption(
 )
 views.check_draw(simulation)
 
+about = st.container()
 penalty = pick_penalty(first)
 fits = {name: fit_task(simulation.dataset, settings).wait() for name, settings in estimators.items()}
 with found:
     show_found_parts(fits[first.estimator], "lab_")
-views.show_background(design["background"], fits[first.estimator])
+with about:
+    views.show_background(design["background"], fits[first.estimator])
 networks = {name: views.network_at(penalty, simulation, fit) for name, fit in fits.items()}
 views.show_networks(simulation, positions, networks)
 

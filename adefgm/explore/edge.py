@@ -119,12 +119,12 @@ def _describe_category(
 ) -> str:
     """`x` holds the levels of the unordered `category`, which is first in `surface` and in `points`."""
     if not other.ordered:
-        counts = np.histogram2d(*points.T, [np.append(x, np.inf), np.append(y, np.inf)])[0]
+        counts = np.histogram2d(points[:, 0], points[:, 1], [np.append(x, np.inf), np.append(y, np.inf)])[0]
         # Weighing by the rows keeps a rare pair of levels from speaking for the link.
         i, j = np.unravel_index(np.argmax(surface * counts), surface.shape)
         return (
-            f"In this link, {other.name} depends on {category.name}. Above all, "
-            f"{other.word(y[j])} is likelier where {category.name} is {category.word(x[i])}."
+            f"In this link, some levels go together. Above all, {other.name} is more often "
+            f"{other.word(y[j])} where {category.name} is {category.word(x[i])}."
         )
     steps = np.arange(len(y)) - (len(y) - 1) / 2
     slopes = surface @ steps / np.linalg.norm(steps)

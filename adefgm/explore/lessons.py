@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -78,9 +79,10 @@ def _clear_links(table: pd.DataFrame) -> Network:
 
 @remembered
 def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Network]:
-    """Bill depth, another measure and species, and their network with or without species."""
+    """A measure, bill depth and species; and a straight link for every pair, with or without species."""
     table = load_penguins().table[[measure, "bill_depth_mm", "species"]].dropna()
-    return table, fit(table.iloc[:, : 2 + with_species], basis=Copula(1), background="none")
+    used = table.iloc[:, : 2 + with_species]
+    return table, fit(used, basis="product", background="none", links=list(combinations(used, 2)))
 
 
 @cache

@@ -40,6 +40,8 @@ class NodeValues:
     values: Mapping[str, float]
     format: str = ".2f"
     """Such as "+.1%"; Python and Plotly must both understand it."""
+    neutral: float = 0.0
+    """The value at which the colour turns from orange to blue."""
 
     def of(self, names: Sequence[str]) -> Floats:
         return np.array([self.values.get(name, np.nan) for name in names], float)
@@ -299,16 +301,17 @@ def _nodes(
 
 
 def _colour_scale(colours: NodeValues, values: Floats, inscribed: bool) -> Trace:
-    """Zero is neutral, and the two signs share one scale."""
-    reach = float(np.abs(values).max(initial=0)) or 1.0
+    """The two sides of the neutral value share one scale."""
+    gaps = values - colours.neutral
+    reach = float(np.abs(gaps).max(initial=0)) or 1.0
     low, high = (tinted(colour, 0.3) if inscribed else colour for colour in (RED, BLUE))
-    stops = [(-reach, low)] * bool((values < 0).any()) + [(0.0, _NEUTRAL)]
-    stops += [(reach, high)] * bool((values > 0).any() or len(stops) == 1)
+    stops = [(-reach, low)] * bool((gaps < 0).any()) + [(0.0, _NEUTRAL)]
+    stops += [(reach, high)] * bool((gaps > 0).any() or len(stops) == 1)
     title = {"text": plain(colours.title), "side": "right"}
     return {
         "color": values.tolist(),
-        "cmin": stops[0][0],
-        "cmax": stops[-1][0],
+        "cmin": colours.neutral + stops[0][0],
+        "cmax": colours.neutral + stops[-1][0],
         "colorscale": [colour for _, colour in stops],
         "colorbar": {
             "title": title,

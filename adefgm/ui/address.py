@@ -50,6 +50,8 @@ class _Visit:
     arrived_with: Query = field(default_factory=dict)
     shown: dict[str, Any] = field(default_factory=dict)
     """The value that each widget was last given. Any other value in it is the visitor's doing."""
+    imposed: set[str] = field(default_factory=set)
+    """The keys whose value came from the address or from code, and not from the widget."""
     offered: Query = field(default_factory=dict)
     drawn: dict[str, set[str]] = field(default_factory=dict)
     """For each page, the keys of all the controls that it has drawn."""
@@ -68,6 +70,7 @@ def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = Fal
     control = _Control(widget.__name__, call.arguments)
     if key in state and (key not in visit.shown or state[key] != visit.shown[key]):
         visit.chosen[key] = control.write(state[key])
+        visit.imposed.discard(key)
     value = control.read(visit.chosen.get(key))
     if value == control.default and not pinned:
         visit.chosen.pop(key, None)
@@ -77,6 +80,9 @@ def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = Fal
     # A slider whose options have changed would otherwise leave its handle where it was.
     if key not in state or state[key] != value or visit.offered.get(key) != offered:
         state[key] = value
+        visit.imposed.add(key)
+    elif key in visit.imposed and value != control.default:
+        state[key] = value  # a slow browser may have skipped the run that first sent it
     visit.shown[key], visit.offered[key] = value, offered
     visit.drawn_now.add(key)
     visit.drawn.setdefault(visit.page, set()).add(key)

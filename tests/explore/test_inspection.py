@@ -10,12 +10,14 @@ from sklearn.metrics import adjusted_rand_score
 
 import adefgm
 from adefgm.bases import Copula
-from adefgm.datasets import Dataset, default_tickers, load_stocks
+from adefgm.datasets import Dataset, default_tickers, load_penguins, load_stocks
 from adefgm.explore.edge import inspect_edge
 from adefgm.explore.kinds import edge_kinds
 from adefgm.explore.node import inspect_node
 from adefgm.explore.structure import find_communities, hubs, order_by_group
 from adefgm.explore.summary import describe, score_curves
+from adefgm.plots.inspection import edge_figures, prediction_figure
+from adefgm.plots.matrix import matrix_figure
 
 N = 3000
 
@@ -76,7 +78,10 @@ def test_the_conditional_is_the_true_one_despite_a_heavy_penalty(chain, options)
     means = view.probabilities @ view.outcomes
     np.testing.assert_allclose(view.levels, [-1.28, 0, 1.28], atol=0.08)
     np.testing.assert_allclose(means, view.levels / 2, atol=0.08)
-    np.testing.assert_allclose(view.probabilities @ view.outcomes**2 - means**2, 0.5, atol=0.08)
+    # Each variance has a standard error of up to 0.03 at these rows, and the refit's ridge adds 0.025.
+    variances = view.probabilities @ view.outcomes**2 - means**2
+    np.testing.assert_allclose(variances, 0.5, atol=0.11)
+    assert variances.mean() == pytest.approx(0.5, abs=0.065)
     assert np.corrcoef(view.surface.ravel(), np.outer(view.x, view.y).ravel())[0, 1] > 0.97
 
 
@@ -120,6 +125,54 @@ def test_false_links_earn_nothing_on_held_out_rows():
     view = inspect_node(adefgm.fit(table, estimator="glasso", lam=0.001), table, "0")
     assert len(view.neighbours) > 8
     assert "does not help" in view.sentence
+
+
+def test_a_category_is_inspected_by_its_levels_whatever_their_order():
+    table = load_penguins().table[["species", "island", "bill_length_mm"]].dropna()
+    means = table.groupby("species")["bill_length_mm"].mean()
+    for levels in (["Adelie", "Chinstrap", "Gentoo"], ["Gentoo", "Adelie", "Chinstrap"]):
+        table["species"] = table["species"].cat.reorder_categories(levels)
+        network = adefgm.fit(table, background="none")
+        view = inspect_edge(network, table, "species", "bill_length_mm")
+        named = list(view.readings[0].levels)
+        assert sorted(named) == sorted(levels)
+        np.testing.assert_allclose(view.probabilities @ view.outcomes, means[named], atol=0.7)
+        assert "lowest where it is Adelie" in view.sentence
+        assert view.sentence == inspect_edge(network, table, "bill_length_mm", "species").sentence
+        scatter, surface, curves = edge_figures(view)
+        assert list(scatter.layout.xaxis.ticktext) == list(surface.layout.xaxis.ticktext) == named
+        assert [curve.name for curve in curves.data] == named
+        pairing = inspect_edge(network, table, "species", "island").sentence
+        assert "Biscoe where species is Gentoo" in pairing or "Dream where species is Chinstrap" in pairing
+        assert (edge_kinds(network).main == 3).all()
+        assert np.isfinite(matrix_figure(network, {}).data[1].z).sum() == 2 * network.n_edges
+
+    island = inspect_node(network, table, "island")
+    best = pd.crosstab(table["species"], table["island"]).max(axis=1).sum() / len(table)
+    assert np.mean(island.predicted == island.observed) == pytest.approx(best, abs=0.06)
+    assert "against 49% for the commonest level" in island.sentence
+    assert prediction_figure(island).layout.xaxis.ticktext == ("Biscoe", "Dream", "Torgersen")
+
+
+def test_an_ordinal_keeps_its_sign_and_names_its_levels(chain):
+    table = chain.assign(x=pd.qcut(chain["x"], 3, ["never", "sometimes", "often"]))
+    view = inspect_edge(adefgm.fit(table), table, "x", "y")
+    assert "rise and fall together" in view.sentence
+    assert [curve.name for curve in edge_figures(view)[2].data][::2] == ["low (never)", "high (often)"]
+
+
+def test_own_parts_are_in_the_datas_units_or_in_percent(chain):
+    age = np.random.default_rng(5).normal(size=N)
+    table = chain.add(3 * age, axis=0).assign(age=age) / 100
+    network = adefgm.fit(table, adjust_for=["age"])
+    for returns, size, title in ((False, 0.01, "x, own part"), (True, 1, "x, own part (%)")):
+        view = inspect_edge(network, table, "x", "y", returns)
+        assert np.std(view.points - size * chain[["x", "y"]].to_numpy()) < 0.1 * size
+        assert view.sentence.startswith("With the background taken out")
+        assert edge_figures(view)[0].layout.xaxis.title.text == title
+    assert inspect_node(network, table, "y").r_squared == pytest.approx(0.75, abs=0.03)
+    untouched = inspect_edge(adefgm.fit(chain), chain, "x", "y", returns=True)
+    assert np.array_equal(untouched.points, chain[["x", "y"]]) and "background" not in untouched.sentence
 
 
 def test_unknown_names_and_absent_edges_are_refused(shapes):
@@ -167,4 +220,5 @@ def test_the_sentence_counts_what_the_picture_shows(shapes):
     )
     assert "The strongest joins" in bare_words
     assert "2 of the 3 known links" in known_words
-    assert "50% stay within a group, where chance would give 50%" in grouped_words
+    assert "2 among the 4 variables with a known group, 50% stay within a group" in grouped_words
+    assert "where chance would give 50%" in grouped_words

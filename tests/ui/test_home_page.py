@@ -10,10 +10,15 @@ from page_runner import charts
 from streamlit.testing.v1 import AppTest
 
 import adefgm
-from adefgm.datasets import Dataset, load_stocks
+from adefgm.datasets import Dataset, load_penguins, load_stocks
 from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.root import ROOT
+from adefgm.selection.certainty import expected_false
+from adefgm.selection.problem import prepare
 from adefgm.selection.refitting import keeping
+from adefgm.settings import Settings
+from adefgm.simulate import simulate
+from adefgm.ui import fits
 from adefgm.ui.text import escape_markdown
 
 TICKERS = ["AAPL", "BAC", "CVX", "JPM", "MSFT", "XOM"]
@@ -131,6 +136,76 @@ def test_odd_data_gets_its_notes_and_its_names_stay_text(odd):
     assert len(charts(app)) == 4
     assert any(escape_markdown(name) in text.value for text in app.markdown)
     assert not any(name in text.value for text in (*app.markdown, *app.caption))
+
+
+def test_the_background_is_named_and_each_part_switches_for_the_path_and_the_rivals_too(monkeypatch):
+    market = simulate("chain", "gaussian", p=24, n=400, background="factor")
+    dataset, asked = replace(market.dataset, is_returns=True), []
+    monkeypatch.setattr(fits, "prepare", lambda *given: asked.append(given[1]) or prepare(*given))
+    app = open_home(dataset, nodes="Market")
+    assert "after accounting for the market." in said(app)
+    (colours,) = [
+        trace["marker"]["color"] for trace in charts(app)[0]["data"] if "colorbar" in trace.get("marker", {})
+    ]
+    assert colours == pytest.approx(adefgm.fit(market.table).background.following.tolist())
+
+    app = rerun(app.pills("found_factors").set_value([]))
+    assert "taken as they are" in said(app) and app.query_params["background"] in ("false", ["false"])
+    assert n_links(app) == adefgm.fit(market.table, background="none").n_edges > 30
+    denser = app.select_slider("lam").options[-1]
+    app = rerun(app.select_slider("lam").set_value(denser))
+    assert n_links(app) == adefgm.fit_path(market.table)[-1].n_edges
+    assert {settings.background for settings in asked if settings.estimator == "glasso"} == {None, "none"}
+    assert "rows in time" in said(open_home(dataset, background="false", parts="Time"))
+
+
+def test_categories_are_nodes_or_adjusted_for_and_an_estimator_that_refuses_them_says_so():
+    penguins = replace(
+        load_penguins(), groups={"bill_length_mm": "bill", "bill_depth_mm": "bill", "sex": "other"}
+    )
+    app = open_home(data="Palmer penguins", links="Sign", variable="species", link_to="island")
+    assert "no sign" in str(charts(app)[0]) and "some levels go together" in said(app)
+    refused = open_home(penguins, estimator="Graphical lasso")
+    assert "put the column under Adjust for" in said(refused) and not charts(refused)
+    adjusted = rerun(refused.multiselect("adjust_for").set_value(["species", "island"]))
+    assert "among 6 variables" in said(adjusted) and "species" not in adjusted.selectbox("find").options
+    fits.fit_task(penguins, Settings("glasso")).ask().wait(60)
+    assert "The curves leave out Graphical lasso" in said(open_home(penguins))
+
+
+def test_the_librarys_notes_are_shown(odd):
+    table = odd.table.assign(total=odd.table["b"] + odd.table["c"] + odd.table.iloc[:, 0])
+    assert "Left out 'total'" in said(open_home(replace(odd, table=table)))
+
+
+@pytest.mark.parametrize("by", ["probability", "stability"])
+def test_one_control_filters_the_headline_picture_curves_table_and_downloads(by):
+    dataset = simulate("chain", "gaussian", p=10, n=200, strength=0.6).dataset
+    whole = adefgm.edge_stability(dataset.table, adefgm.fit(dataset.table))
+    sure = whole.edges().query(f"{by} >= 0.9")
+    assert 0 < len(sure) < whole.n_edges
+    assert f"About {expected_false(whole):.0f} " in said(open_home(dataset))
+    app = open_home(dataset, keep=f"By {by}", cut="0.9")
+    while "Stability so far" in said(app):
+        app = rerun(app)
+    (links,) = [trace for trace in charts(app)[0]["data"] if trace.get("name") == "links"]
+    assert n_links(app) == len(links["customdata"]) == len(sure)
+    assert all("effect" in text and by in text for text in links["hovertext"])
+    assert charts(app)[1]["data"][1]["x"] == [len(sure)]
+    shown = app.dataframe[0].value
+    assert {*zip(shown["source"], shown["target"], strict=True)} == {
+        *zip(sure["source"], sure["target"], strict=True)
+    }
+    script = {}
+    exec(
+        next(
+            code.value
+            for code in open_home(dataset, keep=f"By {by}", cut="0.9", tab="Download").code
+            if "import" in code.value
+        ),
+        script,
+    )
+    assert script["network"].n_edges == len(sure)
 
 
 def test_unusable_data_is_one_sentence(odd):

@@ -33,6 +33,12 @@ def test_the_lab_scores_what_the_library_fits_at_each_choice_of_penalty():
     assert f_scores(by_hand) == [path[15] for path in paths]
 
 
+def test_a_background_ruins_the_labs_fits_only_when_the_cure_is_off():
+    state = {"graph": "chain", "dependence": "gaussian", "p": 20, "n": 400, "overlay": "memory"}
+    assert min(f_scores(run_page("simulation", **state))) > 0.9
+    assert max(f_scores(run_page("simulation", **state, lab_background=False))) < 0.7
+
+
 def test_the_lab_warns_when_the_sampler_has_not_mixed():
     state = {"graph": "grid", "dependence": "ising", "p": 144, "n": 40, "strength": 5.0}
     app = run_page("simulation", **state)

@@ -50,7 +50,9 @@ def show_background(overlay: str, fit: Fit) -> None:
     assert background is not None
     if overlay not in BACKGROUNDS and not background.parts:
         return
-    laid = BACKGROUNDS[overlay].summary if overlay in BACKGROUNDS else "Nothing was laid over the graph."
+    laid = "**Nothing was laid over the graph.**"
+    if overlay in BACKGROUNDS:
+        laid = f"**{BACKGROUNDS[overlay].title}.** {BACKGROUNDS[overlay].summary}"
     searched = fit.problem.asked.background == "auto"
     switch = (
         "off in the sidebar to see the fits without that" if searched else "on in the sidebar for the cure"

@@ -63,7 +63,7 @@ def _common_cause() -> Panels:
             widest=1 / n_effects,
         )
         between = f"linked at {network.weights[induced].mean():.2f}" if induced.any() else "not linked"
-        panels[f"{title}:  \neffects {between}"] = figure
+        panels[f"{title}: effects {between}"] = figure
     return panels
 
 

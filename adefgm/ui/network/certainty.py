@@ -57,8 +57,8 @@ def pick_sure_links(scene: Scene, with_stability: bool) -> Scene:
             )
     if not by:
         return replace(scene, network=whole)
-    # A probability never quite reaches 1, so it is cut as it reads on the screen.
-    least = {by: cut - 0.0005}
+    # A probability never quite reaches 1, so 100% stands for what rounds to it.
+    least = {by: min(cut, 0.995)}
     kept = scene.task(
         (by, cut, n_subsamples), lambda job: sure_links(whole, **least), "Refitting the sure links"
     )
@@ -94,7 +94,7 @@ def show_certainty(scene: Scene) -> None:
 def _absent_pairs(scene: Scene, whole: Network) -> None:
     if not ESTIMATORS[whole.settings.estimator].conditional:
         st.info(
-            "Plain correlation does not ask which pairs are unrelated given the rest. Choose another estimator."
+            "Plain correlation cannot tell which pairs are unrelated given the rest. Other estimators can."
         )
         return
     undecided = (
@@ -106,8 +106,8 @@ def _absent_pairs(scene: Scene, whole: Network) -> None:
         f"and **{len(undecided):,} are undecided**."
     )
     st.caption(
-        f"Clearly absent means a probability under {UNLIKELY:.0%}, and a straight effect of {SMALL_EFFECT} ruled "
-        "out. The rows cannot decide the others."
+        f"Clearly absent means a probability under {UNLIKELY:.0%}, and that a straight effect of "
+        f"{SMALL_EFFECT} is ruled out. The rows cannot decide the others."
         + f" The likeliest {N_LISTED} are listed."
         * (len(undecided) > N_LISTED)
     )

@@ -100,7 +100,10 @@ def pick_look(dataset: Dataset, network: Network) -> Look:
     shows = [nouns(dataset)[1].capitalize(), factor.split()[-1].capitalize()]
     explanation = f"**{shows[1]}** colours each node by how strongly it follows {factor}."
     nodes = setting(st.selectbox, "Nodes show", shows, key="nodes", help=explanation, width=115)
-    following = NodeValues(f"Correlation with {factor}", network.background.following.to_dict())
+    values = network.background.following
+    # Where all follow the factor, what differs is whether more or less than the others.
+    neutral = values.mean() if (values > 0).all() else 0.0
+    following = NodeValues(f"Correlation with {factor}", values.to_dict(), neutral=neutral)
     return Look(focus, links, following if nodes == shows[1] else None)
 
 

@@ -131,8 +131,8 @@ def _hubs(scene: Scene) -> None:
         table = table.drop(columns=["links_low", "links_high"])
         meaning = "Their order is not reliable: other rows, or another λ, give another."
     st.caption(
-        f"The variables with the most links. {meaning} **Links are not importance**: a variable can have many "
-        "weak links, or few because a look-alike stands in for it."
+        f"The variables with the most links. {meaning} **Links are not importance**: a variable can "
+        "have many weak links, or few because a look-alike stands in for it."
     )
     if scene.dataset.is_returns and st.button("Ask who matters most", help="Opens the What if page."):
         choose(question="Who matters most")
