@@ -1,0 +1,132 @@
+"""adefgm as a scikit-learn estimator, for pipelines, grid searches and portfolio libraries."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import pinvh
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from adefgm.arrays import Floats
+from adefgm.background.order import chronological
+from adefgm.bases import Basis
+from adefgm.covariance import implied_covariance
+from adefgm.datasets import Dataset
+from adefgm.errors import DataError
+from adefgm.scoring import log_pseudolikelihood
+from adefgm.selection.problem import prepare
+from adefgm.selection.rules import choose
+from adefgm.settings import Settings
+from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names
+from adefgm.table.kinds import as_nominal
+
+_PLACE = 0
+"""The label of a column of row numbers. Users' columns have text names, so it is none of theirs."""
+
+
+class GraphicalModel(BaseEstimator):
+    """`adefgm.fit` as an estimator. The parameters are the fields of `adefgm.Settings`.
+
+    After `fit`, `network_` is the `adefgm.Network`. `location_`, `covariance_` and `precision_` are in the
+    data's units, with an entry for each numeric column.
+    """
+
+    def __init__(
+        self,
+        estimator: str = Settings.estimator,
+        *,
+        basis: str | Basis = Settings.basis,
+        size: int | None = Settings.size,
+        lam: float | None = Settings.lam,
+        select: str = Settings.select,
+        n_lambdas: int = Settings.n_lambdas,
+        min_ratio: float = Settings.min_ratio,
+        rule: str = Settings.rule,
+        solver: str = Settings.solver,
+        normaliser: str = Settings.normaliser,
+        n_samples: int | None = Settings.n_samples,
+        proposal: str = Settings.proposal,
+        penalize_nodes: bool = Settings.penalize_nodes,
+        seed: int = Settings.seed,
+        background: str | Collection[str] | None = Settings.background,
+        adjust_for: Collection[str] = Settings.adjust_for,
+        kinds: Mapping[str, str] | Collection[tuple[str, str]] = Settings.kinds,
+        links: Collection[tuple[str, str]] | None = Settings.links,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: AnyTable, y: None = None) -> Self:
+        """Learn the network of X, which is anything that `adefgm.fit` takes. `y` is ignored."""
+        settings = Settings(**self.get_params(deep=False))
+        frame = self._frame(X, settings, reset=True)
+        problem = prepare(frame, settings)
+        assert problem.table is not None
+        self.network_, self._table, self._columns = choose(problem), problem.table, frame.columns
+        # A column that fit has read as numbers may have come as text.
+        floats = problem.table.select_dtypes(float).columns
+        numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fiub" or name in floats]
+        numbers = frame[numeric].apply(pd.to_numeric, errors="coerce").astype(float)
+        self.location_ = numbers.mean().to_numpy()
+        self.covariance_ = implied_covariance(self.network_, problem.table, numbers)
+        spreads = np.outer(*[np.sqrt(np.diag(self.covariance_))] * 2).clip(1e-300)
+        self.precision_ = pinvh(self.covariance_ / spreads, rtol=1e-12) / spreads
+        return self
+
+    def score_samples(self, X: AnyTable) -> Floats:
+        """Each row's log pseudolikelihood: the sum over variables of log p(x_s | the rest), in X's units.
+
+        In a time series, rows are predicted from those before them. Undated rows follow the fitted ones.
+        """
+        check_is_fitted(self)
+        settings, known = self.network_.settings, self._table
+        frame = self._frame(X, settings, reset=False)
+        if absent := [name for name in known if name not in frame]:
+            raise DataError(f"These rows have no column {list_names(absent)}. Give the fitted columns.")
+        table = pd.DataFrame({name: _like(frame[name], known[name]).array for name in known}, frame.index)
+        names = list(self.network_.names)
+        # A level that the fit never saw counts as half of one row.
+        unseen = (table[names].isna() & frame[names].notna()).sum(axis=1).to_numpy() * np.log(2 * len(known))
+        table[_PLACE] = np.arange(len(table))
+        if self.network_.rows.timed:
+            dated = all(isinstance(each.index, pd.DatetimeIndex | pd.PeriodIndex) for each in (known, table))
+            past = known[known.index < table.index.min()] if dated else known
+            table = pd.concat([past, table], ignore_index=not dated)
+            table = chronological(table, tuple(settings.adjust_for))[0]
+        places = table.pop(_PLACE).to_numpy()  # NaN for the past, which sorts last
+        return log_pseudolikelihood(self.network_, table)[np.argsort(places)[: len(frame)]] - unseen
+
+    def score(self, X: AnyTable, y: None = None) -> float:
+        """The mean of `score_samples`. Higher is better."""
+        return float(self.score_samples(X).mean())
+
+    def _frame(self, X: AnyTable, settings: Settings, reset: bool) -> pd.DataFrame:
+        """Tables may hold text and dates, so only arrays go through scikit-learn's conversion."""
+        X = X.table if isinstance(X, Dataset) else X
+        named = hasattr(X, "columns")
+        least = {"ensure_min_samples": MIN_ROWS, "ensure_min_features": 2} if reset else {}
+        X = validate_data(
+            self, X, reset=reset, skip_check_array=named, ensure_all_finite="allow-nan", **least
+        )
+        frame = as_frame(X, dict(settings.kinds), settings.adjust_for)
+        return frame if reset or named else frame.set_axis(self._columns, axis=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _like(column: pd.Series, fitted: pd.Series) -> pd.Series:
+    """A new column in the dtype of the fitted one, with a gap for each level that it does not know."""
+    if not isinstance(fitted.dtype, pd.CategoricalDtype):
+        numbers = pd.to_numeric(column).astype(float)
+        if np.isinf(numbers).any():
+            raise DataError(f"Infinite values in column '{column.name}'. Correct them or leave them empty.")
+        return numbers
+    levels = fitted.cat.categories
+    # Read beside the fitted levels, so that another spelling of one is known for what it is.
+    both = as_nominal(pd.Series([*levels, *column], dtype=object)).cat.codes.to_numpy()
+    codes = pd.Index(both[: len(levels)]).get_indexer(both[len(levels) :])
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=fitted.dtype))
