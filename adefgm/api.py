@@ -6,6 +6,7 @@ from inspect import Parameter, signature
 from typing import Any, TypedDict, TypeVar, Unpack
 
 from adefgm.bases import Basis
+from adefgm.datasets.dataset import Dataset
 from adefgm.errors import DataError
 from adefgm.progress import Progress, reporting, stage
 from adefgm.results import Network, Path
@@ -73,7 +74,8 @@ def fit(
     """
     chosen = _settings(settings, options)
     with reporting(progress) as report:
-        return choose(prepare(table, chosen, stage(report, 0, 0.5)), stage(report, 0.5, 1))
+        problem = prepare(table, chosen, stage(report, 0, 0.5))
+        return _with_groups(choose(problem, stage(report, 0.5, 1)), table)
 
 
 @lists_settings(but="lam")
@@ -95,7 +97,14 @@ def fit_path(
         )
     chosen = _settings(settings, options)
     with reporting(progress) as report:
-        return prepare(table, chosen, choosing=False).path(report)
+        path = prepare(table, chosen, choosing=False).path(report)
+    return replace(path, networks=tuple(_with_groups(network, table) for network in path))
+
+
+def _with_groups(network: Network, table: AnyTable) -> Network:
+    if not isinstance(table, Dataset):
+        return network
+    return replace(network, groups=table.groups, labels=table.labels)
 
 
 def _settings(settings: Settings | str | None, options: Mapping[str, Any]) -> Settings:

@@ -79,17 +79,6 @@ _RULES = {
 }
 
 
-def describe(network: Network) -> str:
-    """One sentence on what was fitted and found."""
-    # The automatic network is not a penalised fit, so its `lam` would mislead.
-    penalty = f", lambda {network.lam:.3g}" if network.shrunken is None else ""
-    return (
-        f"{_count(network.n_edges, 'link')} among {len(network.names):,} variables, "
-        f"from {network.n_rows:,} rows ({network.settings.estimator}{penalty})."
-        + ("" if network.converged else " The fit did not converge.")
-    )
-
-
 def methods_paragraph(network: Network, dataset: Dataset) -> str:
     """A paragraph for a paper on the fit as it was made."""
     settings, rows, p = network.settings, network.rows, len(network.names)
@@ -173,7 +162,7 @@ def graphml(network: Network, dataset: Dataset | None = None) -> str:
     import networkx as nx  # slow to import, and the command line seldom needs it
 
     graph = network.to_networkx()
-    graph.graph["description"] = " ".join([describe(network), *_background(network)])
+    graph.graph["description"] = " ".join([network.summary, *_background(network)])
     nx.set_node_attributes(graph, {name: name for name in network.names}, "label")
     if dataset is not None:
         nx.set_node_attributes(graph, dict(dataset.groups), "group")
@@ -256,7 +245,7 @@ def html_report(network: Network, dataset: Dataset, figure: "go.Figure | None" =
     return _REPORT.format(
         title=html.escape(dataset.title),
         summary=html.escape(
-            " ".join([describe(network), *_background(network), ""])
+            " ".join([network.summary, *_background(network), ""])
             + (
                 "A link is a plain correlation, which other variables may explain."
                 if network.weight_name == "correlation"

@@ -123,10 +123,10 @@ def run(args: Namespace) -> None:
     dataset = reading.dataset
     print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)
 
-    network = fit(dataset.table, settings, progress=sys.stderr.isatty())
+    network = fit(dataset, settings, progress=sys.stderr.isatty())
     chosen = [network.selection.summary] if network.selection else []
     background = [network.background.sentence] if network.background else []
-    account = [export.describe(network), *background, *chosen, *network.notes]
+    account = [network.summary, *background, *chosen, *network.notes]
     print(*filter(None, account), sep="\n", file=sys.stderr)
     if args.out:
         args.out.write_bytes(_content(args.out.suffix.lower()[1:], network, dataset))
@@ -136,21 +136,11 @@ def run(args: Namespace) -> None:
 
 def _content(ending: str, network: Network, dataset: Dataset) -> bytes:
     if ending in export.IMAGE_FORMATS:
-        return export.image(_figure(network, dataset), ending)
+        return export.image(network.plot(), ending)
     if ending == "html":
-        return export.html_report(network, dataset, _figure(network, dataset)).encode()
+        return export.html_report(network, dataset, network.plot()).encode()
     writers: dict[str, Any] = {"graphml": export.graphml, "py": export.python_snippet}
     return writers.get(ending, export.edges_csv)(network, dataset).encode()
-
-
-def _figure(network: Network, dataset: Dataset) -> Any:
-    # Plotly is slow to import, and only a picture needs it.
-    from adefgm.layout import network_layout
-    from adefgm.plots.edge_sets import plain_edges
-    from adefgm.plots.network import network_figure
-
-    positions, edges = network_layout(network), plain_edges(network)
-    return network_figure(network.names, positions, edges, dataset.groups, dataset.labels)
 
 
 def _given(args: Namespace, record: Any) -> dict[str, Any]:

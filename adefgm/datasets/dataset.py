@@ -32,6 +32,9 @@ class Dataset:
     """The files that it was read from with `options`, if any, for the exported command."""
     options: ReadOptions = field(default_factory=ReadOptions)
 
+    def __repr__(self) -> str:
+        return f"<Dataset: {self.title}, {len(self.table):,} rows of {self.table.shape[1]:,} columns>"
+
     @cached_property
     def digest(self) -> str:
         """A hash of every cell, column name and index entry: the key of all caches."""

@@ -48,6 +48,7 @@ def keeping(network: Network, kept: Bools) -> Network:
     settings = replace(network.settings, links=links, lam=settings_like(network).lam)
     estimator = ESTIMATORS[settings.estimator](network.rows, _with_fitted_basis(network))
     fewer = choose(Problem(estimator, None, settings, settings, background=network.background))
+    fewer = replace(fewer, groups=network.groups, labels=network.labels)
     return replace(fewer, evidence=network.evidence, stability=network.stability, notes=network.notes)
 
 
