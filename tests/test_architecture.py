@@ -11,10 +11,22 @@ LIBRARIES = {"streamlit": {"ui"}, "plotly": {"plots", "export", "ui"}, "yfinance
 MATHEMATICS = {"bases", "additive", "sampling", "gaussian"}
 
 
+class WithoutPlotMethods(ast.NodeTransformer):
+    """A result's `plot` imports its figure only when called, and names Plotly only for type checkers."""
+
+    def visit_FunctionDef(self, node):
+        return None if node.name == "plot" else node
+
+    def visit_If(self, node):
+        if ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = [line for line in node.body if "plotly" not in ast.unparse(line)]
+        return node
+
+
 def imports():
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in ast.walk(WithoutPlotMethods().visit(ast.parse(path.read_text(encoding="utf-8")))):
             if isinstance(node, ast.Import):
                 yield from ((part, alias.name.split(".")) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
