@@ -41,7 +41,8 @@ function networkView(root, onOpen) {
       <button aria-label="Zoom in" title="Zoom in, or hold Ctrl and scroll">+</button>
       <button aria-label="Zoom out" title="Zoom out">−</button>
       <button title="Show the whole network">Fit</button>
-      <button title="Save this view as an image">PNG</button></div>
+      <button title="Save this view as an image">PNG</button>
+      <button title="Save this view as a vector drawing, for a paper">SVG</button></div>
     <div class="stage"><div class="chart"></div><svg class="lights"></svg><div class="tip"></div></div>`;
   const [stage, chart, lights, tip] = [".stage", ".chart", ".lights", ".tip"].map(s => root.querySelector(s));
   const ruler = document.createElement("canvas").getContext("2d");
@@ -213,10 +214,11 @@ function networkView(root, onOpen) {
     () => zoom(1.6),
     () => zoom(1 / 1.6),
     () => showRanges(figure.layout.meta.whole),
-    () => {  // an image cannot use the page's web font
+    ...["png", "svg"].map(format => () => {  // an image cannot use the page's web font
       const {width, height} = chart.layout, layout = {...chart.layout, font: {family: "sans-serif"}};
-      return Plotly.downloadImage({data: chart.data, layout}, {filename: "network", width, height, scale: 3});
-    },
+      const scale = format === "png" ? 3 : 1;
+      return Plotly.downloadImage({data: chart.data, layout}, {filename: "network", format, width, height, scale});
+    }),
   ];
   root.querySelectorAll("button").forEach((button, at) => (button.onclick = () => inTurn(actions[at])));
 

@@ -33,6 +33,7 @@ DIVERGING = [[0.0, RED], [0.5, "rgba(160,160,160,0.08)"], [1.0, BLUE]]
 PLOTLY_CONFIG = {
     "displaylogo": False,
     "showSendToCloud": False,
+    "toImageButtonOptions": {"format": "svg", "filename": "figure"},
     "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
 }
 
