@@ -3,7 +3,6 @@
 import html
 import re
 import shlex
-from dataclasses import fields
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -46,8 +45,6 @@ pre {{background: #f5f5f5; padding: 1rem; white-space: pre-wrap}}
 <ul>{notes}</ul>
 <h2>Methods</h2>
 <p>{methods}</p>
-<h2>Settings</h2>
-{settings}
 <h2>The same in Python</h2>
 <pre>{snippet}</pre>
 <h2>{edges_heading}</h2>
@@ -237,8 +234,6 @@ def image(figure: "go.Figure", format: str) -> bytes:
 
 def html_report(network: Network, dataset: Dataset, figure: "go.Figure | None" = None) -> str:
     """One page that works offline: the figure, the notes, the methods, the script and the links."""
-    values = {field.name: getattr(network.settings, field.name) for field in fields(network.settings)}
-    settings = pd.Series(values, dtype=object).map(str).replace({"None": "automatic", "()": "none"})
     notes = [*([network.selection.summary] if network.selection else []), *network.notes, *dataset.notes]
     edges = _edges(network, dataset)
     cut = len(edges) > _REPORTED_EDGES
@@ -255,7 +250,6 @@ def html_report(network: Network, dataset: Dataset, figure: "go.Figure | None" =
         figure="" if figure is None else _picture(figure),
         methods=html.escape(methods_paragraph(network, dataset)),
         notes="".join(f"<li>{html.escape(note)}</li>" for note in notes),
-        settings=settings.to_frame().to_html(header=False, border=0),
         snippet=html.escape(python_snippet(network, dataset)),
         edges_heading=f"The strongest {_REPORTED_EDGES:,} links" if cut else "Links, strongest first",
         edges=edges.head(_REPORTED_EDGES).to_html(index=False, border=0, float_format="{:.3f}".format),

@@ -55,7 +55,7 @@ class GraphicalModel(BaseEstimator):
         kinds: Mapping[str, str] | Collection[tuple[str, str]] = Settings.kinds,
         links: Collection[tuple[str, str]] | None = Settings.links,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: AnyTable, y: None = None) -> Self:
         """Learn the network of X, which is anything that `adefgm.fit` takes. `y` is ignored."""
@@ -89,7 +89,7 @@ class GraphicalModel(BaseEstimator):
         # A level that the fit never saw counts as half of one row.
         unseen = (table[names].isna() & frame[names].notna()).sum(axis=1).to_numpy() * np.log(2 * len(known))
         table[_PLACE] = np.arange(len(table))
-        if self.network_.rows.timed:
+        if (background := self.network_.background) and (background.memory or background.drift):
             dated = all(isinstance(each.index, pd.DatetimeIndex | pd.PeriodIndex) for each in (known, table))
             past = known[known.index < table.index.min()] if dated else known
             table = pd.concat([past, table], ignore_index=not dated)

@@ -52,7 +52,13 @@ def test_the_report_carries_its_own_script_and_keeps_names_as_text(network):
     assert "&lt;b&gt;é &amp; x" in report
     assert "<script src" not in report
     assert '"showSendToCloud": false' in report
-    assert "<td>glasso</td>" in report
+    assert "by the graphical lasso" in report
+
+
+def test_no_name_can_end_the_pictures_script():
+    network = adefgm.fit(STOCKS.table.rename(columns={"KO": "</script>"}), "glasso", lam=0.05)
+    report = export.html_report(network, STOCKS, network.plot())
+    assert report[report.index("function networkView") :].count("</script>") == 1
 
 
 def test_a_network_without_links_exports():
