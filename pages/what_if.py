@@ -16,6 +16,7 @@ QUESTIONS = {
     "Remove the market": comparisons.remove_market,
     "Drop some": comparisons.drop_variables,
     "Two periods": comparisons.compare_periods,
+    "Two groups": comparisons.compare_groups,
     "Two estimators": comparisons.compare_estimators,
     "Through time": timeline.slide,
 }

@@ -1,7 +1,7 @@
 """The network of a window that slides through time."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,22 +9,24 @@ import pandas as pd
 
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
-from adefgm.explore.changes import MIN_PERIOD_ROWS, dates_of
 from adefgm.gaussian.correlations import pearson
 from adefgm.metrics import category_curves
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
-from adefgm.selection.refitting import fit_like, settings_like
+from adefgm.selection.refitting import fit_like, on_variables, own_columns, settings_like
+from adefgm.selection.splits import FEWEST_ROWS, dates_of
+from adefgm.table.rows import as_numbers
 
 MAX_WINDOWS = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    starts: pd.DatetimeIndex
-    ends: pd.DatetimeIndex
-    networks: tuple[Network, ...]
+    starts: pd.Index
+    ends: pd.Index
+    networks: tuple[Network | None, ...]
+    """None for a window that is still to be fitted."""
     correlations: Floats
     """The mean size of the correlation of two columns: the marginal picture, for contrast."""
     wildest: int
@@ -33,27 +35,48 @@ class Windows:
     def table(self, groups: Mapping[str, str]) -> pd.DataFrame:
         """start, end, correlation, links and, given groups, the share within one and its chance level."""
         table = pd.DataFrame({"start": self.starts, "end": self.ends, "correlation": self.correlations})
-        table["links"] = [network.n_edges for network in self.networks]
-        curves = [category_curves(network, groups) for network in self.networks]
-        if 0 < curves[0].chance < 1:
-            table["within_group"] = [c.precision[c.n_edges - 1] if c.n_edges else np.nan for c in curves]
-            table["chance"] = curves[0].chance
+        fitted = {k: category_curves(network, groups) for k, network in enumerate(self.networks) if network}
+        table["links"] = pd.Series({k: curves.n_edges for k, curves in fitted.items()})
+        if 0 < (chance := next(iter(fitted.values())).chance) < 1:
+            shares = {
+                k: curves.precision[curves.n_edges - 1] for k, curves in fitted.items() if curves.n_edges
+            }
+            table["within_group"], table["chance"] = pd.Series(shares, dtype=float), chance
         return table
 
 
-def slide_window(table: pd.DataFrame, network: Network, length: int, progress: Progress = silent) -> Windows:
-    """Learn evenly spaced windows of `length` rows, from the first to the last, each as `network` was."""
-    order = dates_of(table).argsort(kind="stable")
-    table = table.iloc[order]
-    if not MIN_PERIOD_ROWS <= length < len(table):
+def slide_window(
+    table: pd.DataFrame,
+    network: Network,
+    length: int,
+    progress: Progress = silent,
+    landed: Callable[[Windows], None] = lambda windows: None,
+) -> Windows:
+    """Learn evenly spaced windows of `length` rows, from the first to the last, each as `network` was.
+
+    `landed` is given the windows so far after each fit. The wildest comes first; the gaps fill evenly.
+    """
+    table = own_columns(table, network).iloc[dates_of(table).argsort(kind="stable")]
+    if not FEWEST_ROWS <= length < len(table):
         raise DataError(
-            f"A window needs at least {MIN_PERIOD_ROWS} rows and room to slide, "
+            f"A window needs at least {FEWEST_ROWS} rows and room to slide, "
             f"and the table has {len(table):,}. Change its length or widen the dates."
         )
     firsts = np.unique(np.linspace(0, len(table) - length, MAX_WINDOWS).round().astype(int))
-    tables = [table.iloc[first : first + length] for first in firsts]
-    networks = tuple(parallel_map(partial(fit_like, settings_like(network)), tables, progress))
-    pairs = np.triu_indices(table.shape[1], 1)
-    correlations = np.array([np.abs(pearson(window.to_numpy(float))[pairs]).mean() for window in tables])
-    wildest = int(np.argmax([(window.std() / table.std()).mean() for window in tables]))
-    return Windows(table.index[firsts], table.index[firsts + length - 1], networks, correlations, wildest)
+    ordered = np.array(network.names)[~network.rows.nominal]
+    numbers, pairs = pd.DataFrame(as_numbers(table[ordered])), np.triu_indices(len(ordered), 1)
+    parts = [numbers[first : first + length] for first in firsts]
+    correlations = np.array([pd.Series(np.abs(pearson(part.to_numpy())[pairs])).mean() for part in parts])
+    wildest = int(np.argmax([(part.std() / numbers.std()).sum() for part in parts]))
+    windows = Windows(table.index[firsts], table.index[firsts + length - 1], (), correlations, wildest)
+
+    order = sorted(range(len(firsts)), key=lambda k: (k != wildest, f"{k:08b}"[::-1]))
+    tables = [table.iloc[firsts[k] : firsts[k] + length] for k in order]
+    networks: list[Network | None] = [None] * len(firsts)
+    for k, fit in zip(
+        order, parallel_map(partial(fit_like, settings_like(network)), tables, progress), strict=True
+    ):
+        networks[k] = on_variables(fit, network.names)
+        windows = replace(windows, networks=tuple(networks))
+        landed(windows)
+    return windows

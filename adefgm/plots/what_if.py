@@ -1,4 +1,4 @@
-"""Figures for the what-if questions: a change beside chance, and links by date."""
+"""Figures for the what-if questions: what differs between two networks, and links by date."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,9 +12,11 @@ from adefgm.arrays import Floats
 from adefgm.explore.changes import Change
 from adefgm.plots.edge_sets import EdgeSet, edges_changed
 from adefgm.plots.network import network_figure
-from adefgm.plots.theme import BLUE, GREY, ORANGE, new_figure, translucent
+from adefgm.plots.theme import BLUE, GREY, ORANGE, new_figure, plain, translucent
+from adefgm.selection.comparing import LEVEL, NetworkComparison
 
 HEIGHT = 410
+N_DIFFERENCES = 12
 CROWDED = 60
 """More kept links than this fade, and fewer changed ones are drawn in full, so that changes stand out."""
 
@@ -33,6 +35,39 @@ def change_figure(
 
 def _with_opacity(edges: EdgeSet, opacity: float) -> EdgeSet:
     return replace(edges, stability=np.full(len(edges.pairs), opacity))
+
+
+def differences_figure(comparison: NetworkComparison) -> go.Figure:
+    """The pairs that differ most, with their partial correlation in each sample. Clear changes are bold."""
+    pairs = comparison.edges().dropna().head(N_DIFFERENCES)
+    places, clear = np.arange(len(pairs)), pairs["p_value"].to_numpy() <= LEVEL
+    names = [
+        f"{plain(pair.source)} – {plain(pair.target)}" + ("" if pair.term == "line" else f" ({pair.term})")
+        for pair in pairs.itertuples()
+    ]
+    ends = np.column_stack([pairs["first"], pairs["second"], np.full(len(pairs), np.nan)])
+    traces = [
+        {"x": ends[chosen].ravel(), "y": np.repeat(places[chosen], 3), "mode": "lines", "hoverinfo": "skip"}
+        | {"line": {"color": GREY, "width": width, "dash": dash}, "name": name, "legendrank": 2000}
+        for chosen, width, dash, name in (
+            (clear, 4, "solid", "Clear change"),
+            (~clear, 1, "dot", "May be chance"),
+        )
+    ]
+    styles = ({"color": BLUE, "symbol": "circle"}, {"color": ORANGE, "symbol": "diamond"})
+    for which, title, style in zip(("first", "second"), comparison.titles, styles, strict=True):
+        hover = [f"{value:.2f}, corrected p = {p:.2g}" for value, p in pairs[[which, "p_value"]].to_numpy()]
+        dots = {"x": pairs[which], "y": places, "mode": "markers", "marker": style | {"size": 10}}
+        traces.append(
+            dots | {"name": plain(title.removeprefix("the ")), "hovertext": hover, "hoverinfo": "text"}
+        )
+    ticks = [f"<b>{name}</b>" if bold else name for name, bold in zip(names, clear, strict=True)]
+    return new_figure(
+        traces,
+        130 + 28 * len(pairs),
+        xaxis={"title": {"text": "Partial correlation"}, "zeroline": True, "zerolinecolor": GREY},
+        yaxis={"tickvals": places, "ticktext": ticks, "range": [len(pairs) - 0.5, -0.5], "showgrid": False},
+    )
 
 
 def chance_figure(share: float, by_chance: Floats) -> go.Figure:
@@ -73,7 +108,8 @@ def timeline_figure(windows: pd.DataFrame, shown: int, group: str) -> go.Figure:
         domain = [row / len(columns), (row + 0.88) / len(columns)]
         axes["yaxis" + suffix] = {"title": {"text": title}, "domain": domain, "tickformat": form, "nticks": 4}
         line = {"mode": "lines+markers", "line": {"color": BLUE}, "marker": {"size": 5}, "hoverinfo": "x+y"}
-        traces.append(line | {"x": windows["end"], "y": windows[column], "yaxis": "y" + suffix})
+        known = windows.dropna(subset=column)
+        traces.append(line | {"x": known["end"], "y": known[column], "yaxis": "y" + suffix})
     if "chance" in windows:
         guess = {"mode": "lines", "line": {"color": GREY, "dash": "dot"}, "hoverinfo": "skip"}
         traces.append(guess | {"x": windows["end"], "y": windows["chance"]})

@@ -17,6 +17,7 @@ from adefgm.progress import Progress, silent, stage
 from adefgm.ranks import normal_scores
 from adefgm.selection.differences import pair_differences
 from adefgm.selection.problem import background_of, pose
+from adefgm.selection.refitting import for_columns
 from adefgm.selection.splits import FEWEST_ROWS, Period, by_group, by_period, varying
 from adefgm.settings import Settings
 from adefgm.table.checking import as_frame, check_names, left_out_notes, list_names, screen_table
@@ -37,7 +38,7 @@ class NetworkComparison:
     titles: tuple[str, str]
     n_rows: tuple[int, int]
     background: pd.DataFrame
-    """first, second and p_value of the volatility and, if there are factors, of their share of the variance."""
+    """first, second and p_value of the volatility and of the share of variance due to any factors."""
     notes: tuple[str, ...]
     _pairs: pd.DataFrame = field(repr=False)
 
@@ -54,23 +55,27 @@ class NetworkComparison:
         return self._pairs[self._pairs["p_value"] <= LEVEL].copy()
 
     @property
-    def sentence(self) -> str:
-        return f"{self._on_links()} {self._on_background()}".strip()
-
-    def _on_links(self) -> str:
-        changed, p = self.changed(), "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
-        if self.p_value > LEVEL:
-            return f"The links differ no more than chance would explain ({p})."
-        if changed.empty:
-            return f"The links differ ({p}), by small changes in many pairs, of which none stands out."
-        top = changed.iloc[0]
-        count = (
-            "One pair stands out:" if len(changed) == 1 else f"{len(changed):,} pairs stand out, above all"
-        )
+    def verdict(self) -> str:
+        """The first part of `sentence`."""
+        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
         return (
-            f"The links differ ({p}). {count} {top['source']} and {top['target']}, "
-            f"from {top['first']:.2f} to {top['second']:.2f}."
+            f"The links differ{'' if self.p_value <= LEVEL else ' no more than chance would explain'} ({p})."
         )
+
+    @property
+    def sentence(self) -> str:
+        return " ".join(filter(None, [self.verdict, self._on_pairs(), self._on_background()]))
+
+    def _on_pairs(self) -> str:
+        count, top = len(self.changed()), self._pairs.iloc[0]
+        if self.p_value > LEVEL:
+            return ""
+        if not count:
+            return "The change is spread over many pairs, and no single one is certain."
+        opening = "One pair stands out:" if count == 1 else f"{count:,} pairs stand out, above all"
+        term = "" if top["term"] == "line" else f" in a {top['term']}'s term"
+        pair = f"{top['source']} and {top['target']}"
+        return f"{opening} {pair}, from {top['first']:.2f} to {top['second']:.2f}{term}."
 
     def _on_background(self) -> str:
         clear, found = self.background[self.background["p_value"] <= LEVEL], []
@@ -121,11 +126,7 @@ def compare(
         samples = by_period(table, periods)
     else:
         samples = by_group(table, by, groups)
-        settings = replace(
-            settings,
-            adjust_for=[name for name in settings.adjust_for if name != str(by)],
-            kinds={name: kind for name, kind in dict(settings.kinds).items() if name != str(by)},
-        )
+        settings = replace(settings, adjust_for=[name for name in settings.adjust_for if name != str(by)])
     tables, notes = _on_shared_columns(samples, settings)
     pairs, p_value, names, sizes, shifts = _test(tables, settings, progress)
     pairs[["source", "target"]] = np.array(names)[pairs[["source", "target"]]]
@@ -148,9 +149,8 @@ def _on_shared_columns(
         raise DataError(f"Only one of the tables has {list_names(lone)}. Give both the same columns.")
     usable = pd.concat([varying(table) for table in tables], axis=1).all(axis=1)
     unusable = usable.index[~usable].difference(list(settings.adjust_for))
-    kinds = {name: kind for name, kind in dict(settings.kinds).items() if name not in unusable}
     both = pd.concat(tables, ignore_index=True).drop(columns=unusable)
-    both, left_out = screen_table(both, kinds, settings.adjust_for)
+    both, left_out = screen_table(both, dict(for_columns(settings, both.columns).kinds), settings.adjust_for)
     totals = find_totals(both.drop(columns=list(settings.adjust_for)))
     both, n_first = both.drop(columns=list(totals)), len(tables[0])
     left_out |= totals | dict.fromkeys(unusable, "empty or constant in one of the samples")

@@ -141,7 +141,7 @@ def _corrected(p_values: Floats, n_tests: Floats | float) -> Floats:
 
 
 def _scores(sides: list[tuple[Floats, Floats, Floats]], series: Ints) -> tuple[Floats, ...]:
-    """Each term's two correlations, its blocks' scores scaled to length 1, and its difference in such units."""
+    """Each term's two correlations, its blocks' scores at length 1, and its standardised difference."""
     products, squares, counts = [], [], []
     for residuals, _, _ in sides:
         x, y = residuals[series[:, 0]], residuals[series[:, 1]]

@@ -1,5 +1,6 @@
 """Does nonlinearity help on this data? A comparison of bases on held-out rows."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,10 +35,19 @@ class Comparison:
 
 
 def compare_nonlinearity(
-    table: pd.DataFrame | Floats, seed: int = 0, progress: Progress = silent
+    table: pd.DataFrame | Floats,
+    seed: int = 0,
+    progress: Progress = silent,
+    *,
+    adjust_for: Collection[str] = (),
+    kinds: Mapping[str, str] | Collection[tuple[str, str]] = (),
 ) -> Comparison:
-    """Cross-validate the Gaussian copula against richer bases, each at the penalty that suits it best."""
-    rows = prepare(table, Settings(basis=Copula(1), background="auto"), choosing=False).rows
+    """Cross-validate the Gaussian copula against richer bases, each at the penalty that suits it best.
+
+    The background goes first, since curves would otherwise win by imitating memory or repeated rows.
+    """
+    settings = Settings(basis=Copula(1), background="auto", adjust_for=adjust_for, kinds=kinds)
+    rows = prepare(table, settings, choosing=False).rows
     if len(rows) < FEWEST_ROWS:
         raise DataError(f"The table has {len(rows)} rows. This comparison needs {FEWEST_ROWS} or more.")
     tasks = [(degree, held_out) for degree in MODELS.values() for held_out in folds(rows, N_FOLDS, seed)]

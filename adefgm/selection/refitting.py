@@ -1,6 +1,6 @@
 """Fitting again like a given network: to other rows or columns, or with fewer links."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,12 +33,23 @@ def fit_like(settings: Settings, table: pd.DataFrame | Rows) -> Network:
         return choose(pose(table, settings))
     table = table.rename(columns=str)
     dropped = table.columns[~varying(table)].difference(list(settings.adjust_for))
-    kinds = {
-        name: kind for name, kind in dict(settings.kinds).items() if name in table and name not in dropped
-    }
-    network = choose(prepare(table.drop(columns=dropped), replace(settings, kinds=kinds)))
-    names = [name for name in table.columns if name in network.names or name in dropped]
-    return on_variables(network, names) if len(dropped) else network
+    usable = table.drop(columns=dropped)
+    network = choose(prepare(usable, for_columns(settings, usable.columns)))
+    return on_variables(network, [name for name in table.columns if name in network.names or name in dropped])
+
+
+def for_columns(settings: Settings, columns: Collection[str]) -> Settings:
+    """The settings without what they say of any other column."""
+    kinds = {name: kind for name, kind in dict(settings.kinds).items() if name in columns}
+    return replace(
+        settings, kinds=kinds, adjust_for=[name for name in settings.adjust_for if name in columns]
+    )
+
+
+def own_columns(table: pd.DataFrame, network: Network) -> pd.DataFrame:
+    """The table without the columns that the network's fit left out."""
+    table = table.rename(columns=str)
+    return table.loc[:, table.columns.isin([*network.names, *network.settings.adjust_for])]
 
 
 def keeping(network: Network, kept: Bools) -> Network:
@@ -54,6 +65,8 @@ def keeping(network: Network, kept: Bools) -> Network:
 
 def on_variables(network: Network, names: Sequence[str]) -> Network:
     """The network's graph alone, on these variables. One that it does not know has no links."""
+    if tuple(names) == network.names:
+        return network
     place = pd.Index(names).get_indexer(network.names)
     known = np.flatnonzero(place >= 0)
     kept = (place[network.pairs] >= 0).all(axis=1)

@@ -19,7 +19,7 @@ from adefgm.selection.refitting import settings_like
 from adefgm.selection.rules import choose
 from adefgm.selection.splits import subsamples
 from adefgm.settings import Settings
-from adefgm.table.checking import screen_table
+from adefgm.table.checking import as_frame
 from adefgm.table.rows import Rows
 
 
@@ -32,7 +32,7 @@ def edge_stability(
     """
     if n_subsamples < 2:
         raise DataError(f"n_subsamples is {n_subsamples}. Use at least 2; 50 is usual.")
-    if not set(network.names) <= set(screen_table(table, dict(network.settings.kinds))[0].columns):
+    if not set(network.names) <= set(map(str, as_frame(table).columns)):
         raise DataError("This table's columns are not the network's. Pass the table that it was fitted to.")
     work = partial(_chosen_pairs, settings_like(network), network.rows)
     counts = np.zeros((len(network.names),) * 2)

@@ -41,14 +41,17 @@ def test_a_larger_shock_has_a_larger_effect_and_an_unseen_one_is_refused(page, o
     assert re.match(r"When (?!JPM)\w+ falls", headline(page))
 
 
-def test_two_periods_are_compared_beside_resampling(page):
+def test_two_periods_are_tested_and_drawn(page):
     visit(page, FEW_STOCKS + "&estimator=Graphical+lasso&select=EBIC&first_to=2008-12-31")
     press(page, "Two periods")
-    before, after, gained, lost, kept = map(int, re.findall(r"\d+", headline(page))[:5])
+    assert re.match(r"The links differ.*\(p [<=] ", headline(page))
+    before, after, gained, lost, kept = map(
+        int, re.findall(r"\d+", page.get_by_text("links go from").inner_text())
+    )
     assert (before, after) == (kept + lost, kept + gained)
     assert min(gained, lost, kept) > 0
     assert f"Gained ({gained})" in page.locator(".st-key-change").text_content()
-    assert "than resampling makes" in page.locator(".st-key-verdict").inner_text()
+    assert "second period" in page.locator(".st-key-differences").text_content()
 
     press(page, "Lost")
     assert "Gained" not in page.locator(".st-key-change").text_content()

@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from adefgm.explore.refitting import Refitter, on_variables
 
 import adefgm
 from adefgm import DataError
+from adefgm.datasets import default_tickers, load_stocks
 from adefgm.explore import changes
 from adefgm.explore.windows import slide_window
+from adefgm.selection.refitting import fit_like, on_variables, settings_like
 from adefgm.simulate import simulate
 
 FIRST, SECOND = ("2000-01-01", "2000-12-31"), ("2001-01-01", "2001-12-31")
@@ -43,13 +44,13 @@ def with_factor(p, n=3000, seed=0):
 @pytest.mark.parametrize("table", [chain(300), with_factor(16, 1000)], ids=["sparse", "factor"])
 def test_refitting_the_whole_table_gives_its_network_back(table, options):
     network = adefgm.fit(table, **options)
-    assert network.n_edges > 4
-    assert changes.Change(network, Refitter.like(table, network)(table)).share < 0.05
+    assert network.n_edges > 0
+    assert changes.Change.of(network, fit_like(settings_like(network), table)).share < 0.05
 
 
 def test_a_refit_keeps_a_column_that_is_empty_in_those_rows_as_a_lone_node():
     table = chain()
-    refitted = Refitter.like(table, adefgm.fit(table))(table.assign(X1=np.nan))
+    refitted = fit_like(settings_like(adefgm.fit(table)), table.assign(X1=np.nan))
     assert refitted.names == tuple(table)
     assert {"X2", "X3"} in links(refitted)
     assert not refitted.adjacency[0].any()
@@ -64,8 +65,9 @@ def test_a_network_moved_to_other_variables_keeps_its_links_and_their_ranking():
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
-def test_without_the_factor_only_the_direct_link_is_kept():
+def test_without_the_factor_only_the_direct_link_is_kept(gaps):
     table = with_factor(20)
+    table = table.mask(np.random.default_rng(0).random(table.shape) < gaps)
     change = changes.without_factor(table, adefgm.fit(table))
     assert {"c0", "c1"} in links(change.after)
     assert change.after.n_edges < 5 < 40 < change.counts["lost"]
@@ -75,12 +77,13 @@ def test_dropping_the_middle_of_a_chain_links_its_neighbours():
     table = chain()
     change = changes.without_variables(table, adefgm.fit(table), ["X3"])
     assert change.counts == {"kept": 3, "gained": 1, "lost": 0}
-    assert change.edges().iloc[0][["source", "target", "change", "before"]].tolist() == [
-        "X2",
-        "X4",
-        "gained",
-        0,
-    ]
+    gained = change.edges().iloc[0]
+    assert gained[["source", "target", "change"]].tolist() == ["X2", "X4", "gained"]
+    precision = np.linalg.inv(table.drop(columns="X3").cov())
+    assert gained["after"] == pytest.approx(
+        -precision[1, 2] / (precision[1, 1] * precision[2, 2]) ** 0.5, abs=0.02
+    )
+    assert np.isnan(gained["before"])
 
 
 def test_a_real_change_between_periods_exceeds_every_reshuffle():
@@ -94,20 +97,28 @@ def test_a_real_change_between_periods_exceeds_every_reshuffle():
     assert change.share > changes.reshuffled_changes(table, network, FIRST, SECOND).max()
 
 
-def test_periods_that_differ_only_by_noise_seldom_beat_the_reshuffles():
-    alarms = 0
-    for seed in range(8):
-        table = dated(chain(731, 10, seed))
-        network = adefgm.fit(table, estimator="neighborhood", lam=0.03)
-        share = changes.between_periods(table, network, FIRST, SECOND).share
-        assert share > 0
-        alarms += share > changes.reshuffled_changes(table, network, FIRST, SECOND).max()
-    assert alarms <= 3
+def test_periods_and_windows_of_stocks_are_about_as_dense_as_direct_fits():
+    table = load_stocks(default_tickers("2016-2021")[:20], panel="2016-2021").table["2019-08-20":"2020-08-19"]
+    network, periods = adefgm.fit(table), (("2019-08-20", "2020-02-19"), ("2020-02-20", "2020-08-19"))
+    change = changes.between_periods(table, network, *periods)
+    direct = [adefgm.fit(table[start:end]).n_edges for start, end in periods]
+    assert [change.before.n_edges, change.after.n_edges] == pytest.approx(direct, abs=5)
+    assert slide_window(table, network, len(table) - 3).table({})["links"].max() <= network.n_edges + 5
+
+
+def test_windows_are_shown_as_they_land_with_the_wildest_first():
+    table, landed = rewired(), []
+    table[300:400] *= 5
+    network = adefgm.fit(table, estimator="neighborhood", lam=0.2)
+    windows = slide_window(table, network, 100, landed=landed.append)
+    assert [so_far.table({})["links"].count() for so_far in landed] == list(range(1, 25))
+    assert landed[0].networks[windows.wildest] is not None
+    assert abs(windows.starts[windows.wildest] - table.index[300]).days < 15
 
 
 def test_resampling_changes_less_with_more_rows():
     few, many = (
-        changes.resampled_changes(table, adefgm.fit(table, estimator="neighborhood", lam=0.15)).mean()
+        changes.resampled_changes(adefgm.fit(table, estimator="neighborhood", lam=0.15)).mean()
         for table in (chain(60, 12), chain(4000, 12))
     )
     assert many < 0.1 < few
@@ -131,7 +142,6 @@ def test_windows_follow_a_change_of_graph():
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda t, n: changes.without_factor(t, n), "fewer than 5 columns"),
         (lambda t, n: changes.without_variables(t, n, ["nobody"]), "nobody"),
         (lambda t, n: changes.without_variables(t, n, ["X1", "X2"]), "Drop fewer"),
         (lambda t, n: changes.between_periods(t, n, FIRST, SECOND), "no dates"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from page_runner import charts, run_page
 
-from adefgm.datasets import Dataset, load_stocks
+from adefgm.datasets import Dataset, load_penguins, load_stocks
 from adefgm.simulate import simulate
 
 TICKERS = ["BAC", "CVX", "JPM", "KO", "PEP", "XOM"]
@@ -31,11 +31,15 @@ def said(app):
         ({"question": "Two estimators", "other": "pseudolikelihood"}, "Choose another"),
         ({"question": "Two periods", "second_from": date(2009, 1, 1)}, "overlap"),
         ({"question": "Through time", "to": date(2008, 2, 1)}, "Widen the dates"),
-        ({"question": "Remove the market"}, "Without the market"),
+        (
+            {"question": "Remove the market", "stocks": "96 across the sectors", "to": date(2008, 3, 1)},
+            "Without the market",
+        ),
+        ({"question": "Two groups"}, "needs a column that sorts the rows"),
     ],
 )
 def test_each_situation_gets_its_sentence(state, sentence):
-    assert sentence in said(run_page("what_if", **FEW_STOCKS, **state))
+    assert sentence in said(run_page("what_if", **FEW_STOCKS | state))
 
 
 @pytest.mark.parametrize(
@@ -70,4 +74,24 @@ def test_hourly_rows_of_few_values_open_on_a_finished_example(question):
     table = 1234.5 * simulate("chain", "ising", p=4, n=100, strength=2).table
     table.index = pd.date_range("2020-01-01", periods=100, freq="h", tz="Asia/Tokyo")
     app = run_page("what_if", **own(table), question=question, basis="product", select="ebic")
+    assert len(charts(app)) == 2
+
+
+def test_two_groups_are_tested_and_their_names_stay_text():
+    same = simulate("chain", "gaussian", p=5, n=600, strength=3).table
+    same.loc[300:, "X5"] = same["X5"][300:].to_numpy()[::-1]
+    table = same.add_suffix(MARKUP).assign(arm=pd.Categorical(np.repeat(["a" + MARKUP, "b"], 300)))
+    app = run_page("what_if", **own(table), question="Two groups")
+    assert "The links differ" in said(app) and "X4" in said(app) and "0 gained, 1 lost" in said(app)
+    assert "<a href" not in said(app).replace("\\<", "") + str(charts(app))
+    app.selectbox(key="second_group").select_index(0).run()
+    assert "Choose two different" in said(app)
+
+
+@pytest.mark.parametrize("question", ["Drop some", "Two periods", "Two groups", "Through time"])
+def test_every_comparison_takes_categories(question):
+    table = load_penguins().table.sample(80, random_state=0)[
+        ["species", "sex", "bill_length_mm", "body_mass_g"]
+    ]
+    app = run_page("what_if", **own(table.set_axis(pd.date_range("2020", periods=80))), question=question)
     assert len(charts(app)) == 2

@@ -1,7 +1,8 @@
 """The questions whose answer is one network against another."""
 
-from collections.abc import Callable
+from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -15,35 +16,52 @@ from adefgm.explore.structure import hubs
 from adefgm.explore.summary import count_links, nouns
 from adefgm.metrics import category_curves
 from adefgm.plots.what_if import chance_figure, change_figure
+from adefgm.selection import splits
+from adefgm.selection.comparing import compare
 from adefgm.settings import Settings
 from adefgm.table.checking import list_names
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.model_controls import pick_estimator
+from adefgm.ui.slow import run_slow
 from adefgm.ui.text import escape_markdown
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
-WEAK_FACTOR = 0.15
 CLEARLY_MORE = 1.2
+MOST_GROUPS = 20
+MOST_PAIRS = 1000
 _HALVES = "Each dot refits a random half of the rows, and compares it with the network of all of them."
-_RESHUFFLES = (
-    "Each dot deals the two periods' rows between them at random, a few days at a time, and refits both."
-)
 
 
 def remove_market(subject: Subject) -> None:
-    factor = "the market" if subject.dataset.is_returns else "the strongest common factor"
-    change = subject.ask(
-        "market", lambda table, network, _: changes.without_factor(table, network), "Refitting without it"
-    )
-    share = change.after.background.factor_share if change.after.background else 0.0
-    if share < WEAK_FACTOR:
-        st.info(f"No common factor stands out here: the strongest explains only {share:.0%} of the variance.")
+    found, settings = subject.fit().network.background, subject.settings
+    searched = settings.background == "auto" or (settings.background is None and settings.lam is None)
+    change = None
+    if (found and found.factors) or not searched:
+        change = subject.ask(
+            "market", lambda table, network, _: changes.without_factor(table, network), "Fitting it both ways"
+        )
+        found = change.after.background
+    if change is None or found is None or found.factors is None:
+        st.info(
+            "No common factor stands out: nothing, such as a market, moves all these columns at once. "
+            "So there is none to remove, and the Network page shows the links as they are."
+        )
         return
-    opening = f"Without {factor}, which explains {share:.0%} of the variance,"
-    method = f"Each column loses its straight-line response to {factor}. {subject.method()}"
-    _show(subject, change, opening, method, lambda: _resampled(subject), _HALVES)
+    count = found.factors.loadings.shape[1]
+    factors = "the common factor" if count == 1 else f"the {count} common factors"
+    if subject.dataset.is_returns:
+        factors = "the market" + (
+            f" and {count - 1} more common factor{'s' * (count > 2)}" if count > 1 else ""
+        )
+    opening = f"Without {factors} ({found.factor_share:.0%} of the variance),"
+    shown = "without" if change.after is subject.fit().network else "with"
+    method = (
+        f"Lost links only stood in for {factors}, and gained links were hidden. "
+        f"The Network page shows the network {shown} {factors}. {subject.method()}"
+    )
+    _show(subject, change, opening, method)
 
 
 def drop_variables(subject: Subject) -> None:
@@ -67,11 +85,11 @@ def drop_variables(subject: Subject) -> None:
     )
     gone = count_links(network.n_edges - change.before.n_edges)
     opening = f"Dropping {escape_markdown(list_names(dropped, 3))} removes {gone}. Among the rest,"
-    _show(subject, change, opening, subject.method(), lambda: _resampled(subject), _HALVES)
+    _show(subject, change, opening, subject.method())
 
 
 def compare_periods(subject: Subject) -> None:
-    days = changes.dates_of(subject.dataset.table).unique().sort_values().date
+    days = splits.dates_of(subject.dataset.table).unique().sort_values().date
     if len(days) < 2:
         raise DataError("All the rows are from one day. Choose data that cover at least two.")
     half = len(days) // 2
@@ -82,23 +100,76 @@ def compare_periods(subject: Subject) -> None:
         with column.container(gap="xxsmall"):
             st.markdown(f"**{which.capitalize()} period**")
             periods.append(pick_dates(f"{which}_", span[0], span[-1]))
-    first, second = periods
-    change = subject.ask(
-        (first, second),
-        lambda table, network, _: changes.between_periods(table, network, first, second),
-        "Fitting both periods",
-    )
+    samples = splits.by_period(subject.dataset.table, periods)
+    _show_test(subject, tuple(periods), samples, periods=periods)
 
-    def by_chance() -> Floats:
-        return subject.ask(
-            (first, second, "reshuffled"),
-            lambda table, network, progress: changes.reshuffled_changes(
-                table, network, first, second, progress
-            ),
-            "Reshuffling the days",
+
+def compare_groups(subject: Subject) -> None:
+    table = subject.dataset.table
+    sizes = {name: table[name].value_counts() for name in table.columns[table.nunique() <= MOST_GROUPS]}
+    levels = {
+        name: {
+            splits.level_name(one): one
+            for one in splits.levels_of(table[name])
+            if own[one] >= splits.FEWEST_ROWS
+        }
+        for name, own in sizes.items()
+    }
+    # Named categories come first, since a column of few numbers is more often a rating.
+    offered = [name for name in levels if len(levels[name]) > 1]
+    offered.sort(key=lambda name: (table[name].dtype.kind == "f", len(levels[name])))
+    if not offered:
+        st.info(
+            "This question needs a column that sorts the rows into groups, such as sex or treatment, "
+            f"with {splits.FEWEST_ROWS} rows or more in two of them. Choose data that have one."
         )
+        return
+    left, *others = st.columns(3, gap="large")
+    by = setting(left.selectbox, "Group by", offered, key="group_by")
+    labels = [
+        setting(
+            column.selectbox, f"{which.capitalize()} group", list(levels[by]), place, key=f"{which}_group"
+        )
+        for place, (column, which) in enumerate(zip(others, ("first", "second"), strict=True))
+    ]
+    if labels[0] == labels[1]:
+        st.info("Both groups are the same. Choose two different ones.")
+        return
+    groups = [levels[by][label] for label in labels]
+    _show_test(subject, (by, *labels), splits.by_group(table, by, groups), by=by, groups=groups)
 
-    _show(subject, change, "From the first period to the second,", subject.method(), by_chance, _RESHUFFLES)
+
+def _show_test(subject: Subject, question: Hashable, samples: dict[str, pd.DataFrame], **split: Any) -> None:
+    """The test comes first, since it needs no network of the whole table."""
+    dataset, settings = subject.dataset, subject.settings
+    options = {"adjust_for": settings.adjust_for, "kinds": settings.kinds} | split
+    result = run_slow(
+        (dataset.digest, settings, "compare", question),
+        lambda job: compare(dataset.table, background=settings.background or "auto", progress=job, **options),
+        "Testing for a difference",
+    )
+    verdict, rest = (
+        escape_markdown(part) for part in (result.verdict, result.sentence[len(result.verdict) :])
+    )
+    show_headline(f"**{verdict}**{rest}")
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        st.markdown("**The pairs that differ most**")
+        show_figure(result.plot(), "differences", alt="The pairs that differ most")
+        method = (
+            f"The test compares {result.n_rows[0]:,} rows with {result.n_rows[1]:,}, whichever estimator is "
+            "chosen. Each pair's p-value allows for the number of pairs."
+        )
+        st.caption(escape_markdown(" ".join([method, *result.notes])))
+    with right:
+        change = subject.ask(
+            question, lambda _, network, job: changes.between(samples.values(), network), "Fitting each apart"
+        )
+        st.markdown(f"**Fitted apart,** {_counts(change)}. Faint links come and go by chance.")
+        _show_change(subject, change)
+    st.caption(subject.method())
+    show_table(result.edges().head(MOST_PAIRS).drop(columns="linked"))
+    warn_if_unconverged(change.before, change.after)
 
 
 def compare_estimators(subject: Subject) -> None:
@@ -110,49 +181,55 @@ def compare_estimators(subject: Subject) -> None:
     if other == own:
         st.info("That is the sidebar's estimator. Choose another to compare it with.")
         return
-    change = Change(subject.fit().network, replace(subject, settings=Settings(other)).fit().network)
+    shared = {name: getattr(subject.settings, name) for name in ("background", "adjust_for", "kinds", "seed")}
+    rival = replace(subject, settings=Settings(other, **shared)).fit().network
+    change = subject.ask(("estimator", other), lambda _, network, job: Change.of(network, rival), "Comparing")
     opening = f"From {ESTIMATORS[own].title} to {ESTIMATORS[other].title},"
     method = "Their penalties are on different scales, so each estimator chooses its own from the data."
-    _show(subject, change, opening, method, lambda: _resampled(subject), _HALVES)
+    _show(subject, change, opening, method)
 
 
-def _resampled(subject: Subject) -> Floats:
-    return subject.ask("resampled", changes.resampled_changes, "Resampling")
-
-
-def _show(
-    subject: Subject, change: Change, opening: str, method: str, resample: Callable[[], Floats], how: str
-) -> None:
+def _show(subject: Subject, change: Change, opening: str, method: str) -> None:
     """The picture comes first; resampling takes longer and fills its place when it lands."""
-    dataset, fit, counts = subject.dataset, subject.fit(), change.counts
-    show_headline(
-        f"{opening} links go from {change.before.n_edges:,} to {change.after.n_edges:,}: "
-        f"**{counts['gained']:,} gained, {counts['lost']:,} lost, {counts['kept']:,} kept.**"
-        + _group_sentence(subject, change)
-    )
+    show_headline(f"{opening} {_counts(change, '**')}.{_group_sentence(subject, change)}")
     left, right = st.columns([2, 1])
     chance = right.container(gap="xsmall", key="verdict")
     with left:
-        picked = setting(
-            st.segmented_control,
-            "Links shown",
-            ["All", "Gained", "Lost", "Kept"],
-            default="All",
-            required=True,
-            key="only",
-            label_visibility="collapsed",
-        )
-        only, edges = None if picked == "All" else picked, change.edges()
-        positions = fit.positions[pd.Index(fit.network.names).get_indexer(change.after.names)]
-        figure = change_figure(change, positions, dataset.groups, dataset.labels, only)
-        show_figure(figure, "change", alt="Links gained, lost and kept")
-    show_table(edges if only is None else edges[edges["change"] == only.lower()])
-    st.caption(method)
+        only, edges = _show_change(subject, change), change.edges()
+    right.caption(method)
+    shown = edges if only is None else edges[edges["change"] == only.lower()]
+    show_table(shown.rename(columns={"before": "effect before", "after": "effect after"}), placeholder="")
     warn_if_unconverged(change.before, change.after)
     with chance:
-        by_chance = resample()
-        st.markdown(_verdict(change.share, by_chance), help=how)
+        by_chance = subject.ask(
+            "resampled", lambda _, network, job: changes.resampled_changes(network, job), "Resampling"
+        )
+        st.markdown(_verdict(change.share, by_chance), help=_HALVES)
         show_figure(chance_figure(change.share, by_chance), "chance", alt="The change beside resampling's")
+
+
+def _counts(change: Change, mark: str = "") -> str:
+    counts = "{gained:,} gained, {lost:,} lost, {kept:,} kept".format(**change.counts)
+    return f"links go from {change.before.n_edges:,} to {change.after.n_edges:,}: {mark}{counts}{mark}"
+
+
+def _show_change(subject: Subject, change: Change) -> str | None:
+    """The two networks on one layout. Returns the one class of links that the visitor picked, if any."""
+    dataset, fit = subject.dataset, subject.fit()
+    picked = setting(
+        st.segmented_control,
+        "Links shown",
+        ["All", "Gained", "Lost", "Kept"],
+        default="All",
+        required=True,
+        key="only",
+        label_visibility="collapsed",
+    )
+    only = None if picked == "All" else picked
+    positions = fit.positions[pd.Index(fit.network.names).get_indexer(change.after.names)]
+    figure = change_figure(change, positions, dataset.groups, dataset.labels, only)
+    show_figure(figure, "change", alt="Links gained, lost and kept")
+    return only
 
 
 def _group_sentence(subject: Subject, change: Change) -> str:

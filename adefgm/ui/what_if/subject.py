@@ -13,7 +13,8 @@ from adefgm.results import Network
 from adefgm.selection.refitting import settings_like
 from adefgm.settings import Settings
 from adefgm.ui.fits import Fit, fit_task
-from adefgm.ui.slow import run_slow
+from adefgm.ui.jobs import Job
+from adefgm.ui.slow import Task
 
 Result = TypeVar("Result")
 
@@ -27,13 +28,18 @@ class Subject:
         """The home page's network."""
         return fit_task(self.dataset, self.settings).wait()
 
-    def ask(
-        self, question: Hashable, work: Callable[[pd.DataFrame, Network, Progress], Result], label: str
-    ) -> Result:
+    def task(
+        self, question: Hashable, work: Callable[[pd.DataFrame, Network, Job[Result]], Result], label: str
+    ) -> Task[Result]:
         """Slow work on the table and its network. `question` holds whatever else the answer depends on."""
         table, network = self.dataset.table, self.fit().network
         key = (self.dataset.digest, self.settings, "what if", question)
-        return run_slow(key, lambda progress: work(table, network, progress), label)
+        return Task(key, lambda job: work(table, network, job), label)
+
+    def ask(
+        self, question: Hashable, work: Callable[[pd.DataFrame, Network, Progress], Result], label: str
+    ) -> Result:
+        return self.task(question, work, label).wait()
 
     def method(self) -> str:
         lam = settings_like(self.fit().network).lam

@@ -3,18 +3,20 @@
 import streamlit as st
 
 from adefgm.errors import DataError
-from adefgm.explore.changes import MIN_PERIOD_ROWS, dates_of
 from adefgm.explore.summary import count_links, nouns
-from adefgm.explore.windows import slide_window
+from adefgm.explore.windows import Windows, slide_window
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.network import network_figure
 from adefgm.plots.what_if import timeline_figure
+from adefgm.selection.splits import FEWEST_ROWS, dates_of
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
+from adefgm.ui.slow import Task, run_behind, unfinished
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
-LENGTHS = (MIN_PERIOD_ROWS, 60, 125, 250, 500, 1000, 5000)
+LENGTHS = (FEWEST_ROWS, 60, 125, 250, 500, 1000, 5000)
 USUAL_LENGTH = 125
+REDRAW_SECONDS = 2
 
 
 def slide(subject: Subject) -> None:
@@ -33,12 +35,12 @@ def slide(subject: Subject) -> None:
         key="window",
         help="Short windows follow events closely, and are noisier. A year has about 250 trading days.",
     )
-    windows = subject.ask(
+    task = subject.task(
         ("windows", length),
-        lambda table, network, progress: slide_window(table, network, length, progress),
+        lambda table, network, job: slide_window(table, network, length, job, job.partial.append),
         "Fitting each window",
     )
-    timeline = windows.table(dataset.groups)
+    waiting, windows = unfinished(task), _so_far(task)
     days = [f"{end:%Y-%m-%d}" if windows.ends.normalize().is_unique else str(end) for end in windows.ends]
     day = setting(
         wide.select_slider,
@@ -49,25 +51,43 @@ def slide(subject: Subject) -> None:
         help="Drag it to watch the network change. It starts on the window with the largest swings.",
     )
     shown = days.index(day)
-    network, (_, group) = windows.networks[shown], nouns(dataset)
+    windows = _so_far(task, shown)
+    timeline, network, (_, group) = windows.table(dataset.groups), windows.networks[shown], nouns(dataset)
+    assert network is not None
     within = ""
     if "within_group" in timeline and network.n_edges:
         within = f", {timeline['within_group'][shown]:.0%} within a {group}"
-    show_headline(
-        f"From {windows.starts[shown]:%Y-%m-%d} to {day}: **{count_links(network.n_edges)}{within}.** "
-        f"The {len(days)} windows have {timeline['links'].min():,} to {timeline['links'].max():,} links."
+    spread = (
+        f" The {len(days)} windows have {timeline['links'].min():,} to {timeline['links'].max():,} links."
     )
+    show_headline(
+        f"From {windows.starts[shown]:%Y-%m-%d} to {day}: **{count_links(network.n_edges)}{within}.**"
+        + spread * all(windows.networks)
+    )
+
+    @st.fragment(run_every=REDRAW_SECONDS if waiting else None)
+    def show_timeline() -> None:
+        figure = timeline_figure(_so_far(task).table(dataset.groups), shown, group)
+        show_figure(figure, "timeline", alt="Links by date")
+
     left, right = st.columns([3, 4])
     with left:
-        show_figure(timeline_figure(timeline, shown, group), "timeline", alt="Links by date")
+        show_timeline()
+        run_behind(waiting)
     with right:
+        positions = subject.fit().positions
         figure = network_figure(
-            network.names,
-            subject.fit().positions,
-            plain_edges(network),
-            dataset.groups,
-            dataset.labels,
+            network.names, positions, plain_edges(network), dataset.groups, dataset.labels
         )
         show_figure(figure, "window_network", alt="The window's network")
-    st.caption(f"{subject.method()} Compare windows with each other: fewer rows make any network noisier.")
-    warn_if_unconverged(*windows.networks)
+    st.caption(
+        f"{subject.method()} Fewer rows show fewer links, so compare windows with each other. "
+        "Two periods tests whether a change is more than chance."
+    )
+    warn_if_unconverged(*filter(None, windows.networks))
+
+
+def _so_far(task: Task[Windows], needed: int | None = None) -> Windows:
+    """The windows fitted so far, once there is any, or once the `needed` one is among them."""
+    job = task.follow(lambda job: bool(job.partial and (needed is None or job.partial[-1].networks[needed])))
+    return job.result() if job.done else job.partial[-1]
