@@ -90,7 +90,7 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
         credit = dominance * (LOADING_PRICE - 1) * np.log(n) * size
         fallback = model if force and k == 1 else fallback
         credited = replace(model, score=model.score + credit)
-        if credited.score > best.score and _broad(model, related) and hidden(model):
+        if credited.score > best.score and related.any() and _broad(model, related) and hidden(model):
             model = credited
             best, distinct = model, model if stands_clear else distinct
         elif model.score > best.score:
