@@ -31,10 +31,7 @@ def said(app):
         ({"question": "Two estimators", "other": "pseudolikelihood"}, "Choose another"),
         ({"question": "Two periods", "second_from": date(2009, 1, 1)}, "overlap"),
         ({"question": "Through time", "to": date(2008, 2, 1)}, "Widen the dates"),
-        (
-            {"question": "Remove the market", "stocks": "96 across the sectors", "to": date(2008, 3, 1)},
-            "Without the market",
-        ),
+        ({"question": "Remove the market"}, "Without the market"),
         ({"question": "Two groups"}, "needs a column that sorts the rows"),
     ],
 )

@@ -15,6 +15,8 @@ from adefgm.explore.changes import Change
 from adefgm.explore.structure import hubs
 from adefgm.explore.summary import count_links, nouns
 from adefgm.metrics import category_curves
+from adefgm.plots.edge_sets import plain_edges
+from adefgm.plots.network import network_figure
 from adefgm.plots.what_if import chance_figure, change_figure
 from adefgm.selection import splits
 from adefgm.selection.comparing import compare
@@ -35,28 +37,38 @@ _HALVES = "Each dot refits a random half of the rows, and compares it with the n
 
 
 def remove_market(subject: Subject) -> None:
-    found, settings = subject.fit().network.background, subject.settings
+    fit, dataset, settings = subject.fit(), subject.dataset, subject.settings
     searched = settings.background == "auto" or (settings.background is None and settings.lam is None)
-    change = None
-    if (found and found.factors) or not searched:
-        change = subject.ask(
-            "market", lambda table, network, _: changes.without_factor(table, network), "Fitting it both ways"
-        )
-        found = change.after.background
-    if change is None or found is None or found.factors is None:
+    if searched and not (fit.network.background and fit.network.background.factors):
         st.info(
-            "No common factor stands out: nothing, such as a market, moves all these columns at once. "
-            "So there is none to remove, and the Network page shows the links as they are."
+            "No common factor stands out: links alone explain these rows as well as a hidden factor would, "
+            "so the Network page removes none."
+            + " Here the strongest one is removed anyway."
+            * dataset.is_returns
         )
-        return
+        if not dataset.is_returns:
+            return
+    task = subject.task(
+        "market", lambda table, network, _: changes.without_factor(table, network), "Fitting it both ways"
+    )
+    place = st.empty()
+    if not task.finished():
+        with place.container():
+            st.markdown("This is the Network page's network. The other one is being fitted.")
+            edges = plain_edges(fit.network)
+            show_figure(network_figure(fit.network.names, fit.positions, edges, dataset.groups), "meanwhile")
+    change = task.wait()
+    place.empty()
+    if (found := change.after.background) is None or found.factors is None:
+        raise DataError("A common factor needs at least 3 columns with ordered values. Add columns.")
     count = found.factors.loadings.shape[1]
     factors = "the common factor" if count == 1 else f"the {count} common factors"
-    if subject.dataset.is_returns:
+    if dataset.is_returns:
         factors = "the market" + (
             f" and {count - 1} more common factor{'s' * (count > 2)}" if count > 1 else ""
         )
     opening = f"Without {factors} ({found.factor_share:.0%} of the variance),"
-    shown = "without" if change.after is subject.fit().network else "with"
+    shown = "without" if change.after is fit.network else "with"
     method = (
         f"Lost links only stood in for {factors}, and gained links were hidden. "
         f"The Network page shows the network {shown} {factors}. {subject.method()}"
