@@ -182,11 +182,11 @@ class Network:
             graph.add_edge(edge.pop("source"), edge.pop("target"), weight=edge["strength"], **edge)
         return graph
 
-    def sample(self, n: int, given: Mapping[str, float] | None = None, seed: int = 0) -> pd.DataFrame:
+    def sample(self, n: int, given: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
         """Draw n rows in the data's own units, holding the `given` variables fixed."""
-        from adefgm.joint.draw import draw
+        from adefgm.joint.outcomes import draw_outcomes
 
-        return draw(self, n, dict({} if given is None else given), seed)
+        return draw_outcomes(self, n, dict({} if given is None else given), seed).rows
 
     def plot(
         self, groups: Mapping[Any, Any] | None = None, focus: str | None = None, height: int = 560

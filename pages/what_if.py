@@ -8,11 +8,12 @@ from adefgm.ui.data.picker import pick_data
 from adefgm.ui.model_controls import pick_settings
 from adefgm.ui.shell import open_page
 from adefgm.ui.slow import stop_with
-from adefgm.ui.what_if import comparisons, holding, timeline
+from adefgm.ui.what_if import comparisons, holding, importance, timeline
 from adefgm.ui.what_if.subject import Subject
 
 QUESTIONS = {
     "Shock": holding.hold_fixed,
+    "Who matters most": importance.rank_variables,
     "Remove the market": comparisons.remove_market,
     "Drop some": comparisons.drop_variables,
     "Two periods": comparisons.compare_periods,

@@ -5,68 +5,234 @@ This is association, not cause: it describes the occasions on which the held val
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from adefgm.errors import DataError
+from adefgm.explore.portfolio import RANGE, Portfolio, check_weights, portfolio_under
+from adefgm.joint.given import ENOUGH_ROWS, nearest_rows
+from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of, with_baskets
 from adefgm.results import Network
-from adefgm.table.checking import MIN_ROWS
+from adefgm.sampling.sample import MIXED
+from adefgm.table.checking import MIN_ROWS, list_names
+from adefgm.table.kinds import as_nominal
 
-N_DRAWS = 1000
-N_SIMILAR = 20
-RANGE = (0.1, 0.9)
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+N_DRAWS, N_QUICK_DRAWS = 1000, 4000
+"""With a chain for each, and without."""
+NOISE = 0.15
+"""A shift below this many standard deviations is within the noise of the draws."""
+TOTAL_ERROR = 0.02
+"""The share of a total's standard deviation that rounding may leave unexplained by its parts."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Shock:
     given: tuple[str, ...]
     usual: pd.DataFrame
-    """The whole table."""
+    """The whole table or, as of a date, the model's rows for that time with nothing held."""
     draws: pd.DataFrame
     """Rows from the fitted model, with the given variables held."""
+    unlinked: pd.DataFrame
+    """The same rows without what the links carry."""
     similar: pd.DataFrame
     """The real rows nearest to the given values, nearest first."""
+    history: pd.DataFrame
+    """The real rows up to `as_of`."""
     r_hat: float
     """Below about 1.1 if the sampler's chains forgot the real rows that they started from."""
+    n_scenarios: int
+    """The number of different real rows that the draws were made from."""
+    as_of: pd.Timestamp | None = None
+    """The date of the last row that was taken into account."""
+    extrapolated: tuple[str, ...] = ()
+    """The given variables that are held outside the range of the fitted rows."""
+
+    def __repr__(self) -> str:
+        held = ", ".join(f"{name}={value_text(value)}" for name, value in self.values.items())
+        when = "" if self.as_of is None else f", as of {self.as_of:%Y-%m-%d}"
+        return f"<Shock {held}{when}{', extrapolated' * bool(self.extrapolated)}: {len(self.draws):,} draws>"
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: self.draws[name].iloc[0] for name in self.given}
+
+    @property
+    def thin(self) -> bool:
+        """Whether the draws rest on a few real rows, which their chains did not leave."""
+        return self.r_hat >= MIXED and self.n_scenarios < ENOUGH_ROWS
 
     def converted(self, convert: Callable[[pd.DataFrame], pd.DataFrame]) -> "Shock":
-        """The same shock in other units."""
-        usual, draws, similar = map(convert, (self.usual, self.draws, self.similar))
-        return replace(self, usual=usual, draws=draws, similar=similar)
+        """The same shock in other units. `convert` is given the columns of numbers."""
+        changed: dict[str, Any] = {}
+        for kind in ("usual", "draws", "unlinked", "similar", "history"):
+            rows = getattr(self, kind)
+            labels = rows.select_dtypes("category")
+            changed[kind] = convert(rows.drop(columns=labels.columns)).assign(**labels)[rows.columns]
+        return replace(self, **changed)
 
     def effects(self) -> pd.DataFrame:
         """A row for each other variable, the largest effect first.
 
         `effect` is the shift of the mean in usual standard deviations, and `spread` the standard deviation
-        over the usual one. Then come the mean and the 10% and 90% points of each kind of row.
+        over the usual one. Then come the mean and the 10% and 90% points of each kind of row, and the shift
+        in the table's units, split into `through_market` (the whole background) and `through_links`.
+        A category is described by the share of one `level`: the one that gains most.
         """
-        usual_spread = self.usual.std()
-        columns = {
-            "effect": (self.draws.mean() - self.usual.mean()) / usual_spread,
-            "spread": self.draws.std() / usual_spread,
+        free = self.draws.columns.drop(list(self.given))
+        levels = {
+            name: (
+                column.value_counts(normalize=True) - self.usual[name].value_counts(normalize=True)
+            ).idxmax()
+            for name, column in self.draws[free].select_dtypes("category").items()
         }
-        for kind, rows in (("model", self.draws), ("similar", self.similar), ("usual", self.usual)):
-            low, high = (rows.quantile(level) for level in RANGE)
+
+        def numbers(rows: pd.DataFrame) -> pd.DataFrame:
+            shares = {name: rows[name].eq(level).where(rows[name].notna()) for name, level in levels.items()}
+            return rows[free].assign(**shares).astype(float)
+
+        draws, similar, usual, unlinked = map(numbers, (self.draws, self.similar, self.usual, self.unlinked))
+        shift, usual_spread = draws.mean() - usual.mean(), usual.std()
+        columns = {"effect": shift / usual_spread, "spread": draws.std() / usual_spread}
+        for kind, rows in (("model", draws), ("similar", similar), ("usual", usual)):
+            low, high = rows.drop(columns=list(levels)).quantile(list(RANGE)).T.reindex(free).to_numpy().T
             columns |= {f"{kind}_mean": rows.mean(), f"{kind}_low": low, f"{kind}_high": high}
-        table = pd.DataFrame(columns).drop(index=list(self.given)).rename_axis("variable")
+        columns["through_market"] = unlinked.mean() - usual.mean()
+        columns["through_links"] = draws.mean() - unlinked.mean()
+        table = pd.DataFrame(columns).rename_axis("variable")
+        if levels:
+            table["level"] = pd.Series(levels, dtype=object)
         # The 2-Wasserstein distance between normal laws, so that a change in spread alone counts too.
-        size = np.hypot(table["effect"], table["spread"] - 1)
+        size = np.hypot(table["effect"], (table["spread"] - 1).mask(free.isin(list(levels)), 0))
         return table.loc[size.sort_values(ascending=False).index]
 
+    def largest(self, same_units: bool = False) -> pd.DataFrame:
+        """`effects()` by the size of the shift alone, unless no shift stands out from the noise."""
+        effects = self.effects()
+        shift = effects["model_mean"] - effects["usual_mean"] if same_units else effects["effect"]
+        if not same_units and shift.abs().max() < NOISE:
+            return effects
+        return effects.loc[shift.abs().sort_values(ascending=False).index]
 
-def shock(table: pd.DataFrame, network: Network, given: Mapping[str, float], seed: int = 0) -> Shock:
-    """Hold the `given` variables of the table that `network` was fitted to, at values in its own units."""
-    if not 0 < len(given) < table.shape[1]:
+    def portfolio(self, weights: Mapping[str, float], level: float = 0.05, log: bool = True) -> Portfolio:
+        """The price move of these shares of capital. `log` says that the table holds log returns."""
+        return portfolio_under(self.draws, self.history, self.values, weights, level, log)
+
+    def plot(self, n: int = 10) -> "go.Figure":
+        """The n largest effects, each beside the usual rows and the most similar ones."""
+        from adefgm.plots.shock import effects_figure
+
+        return effects_figure(self, self.largest().head(n))
+
+
+def value_text(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def shock(
+    table: pd.DataFrame,
+    network: Network,
+    given: Mapping[str, Any],
+    seed: int = 0,
+    *,
+    as_of: date | str | None = None,
+    baskets: Mapping[str, Mapping[str, float]] = {},
+) -> Shock:
+    """Hold the `given` columns of the table at values in its own units, and draw the other variables.
+
+    With `as_of`, the shock comes on the row after that date, at the levels and volatility that the table
+    shows up to and including it. The table may run past the fitted rows. `baskets` names weighted sums of
+    variables, such as a sector's mean, so that `given` can hold them.
+    """
+    given, table = {str(name): value for name, value in dict(given).items()}, table.rename(columns=str)
+    if not given or set(network.names) <= set(given):
         raise DataError("Hold at least one variable fixed, and leave at least one free.")
-    draws = network.sample(N_DRAWS, given, seed)
-    return Shock(tuple(given), table, draws, similar_rows(table, given), draws.attrs["r_hat"])
+    rows = known_rows(table, network, as_of)
+    if taken := [name for name in baskets if name in rows]:
+        raise DataError(f"{list_names(taken)} is already a column. Give the basket another name.")
+    numbers = rows[list(network.names)].select_dtypes("number")
+    baskets = {name: check_weights(weights, numbers.columns) for name, weights in baskets.items()} | {
+        name: _parts(table, name, numbers.columns)
+        for name in given
+        if name in table and name not in rows and name not in baskets
+    }
+    past, history = None if as_of is None else rows, with_baskets(rows, baskets)
+    n = min(N_QUICK_DRAWS if source_of(network).straight else N_DRAWS, MAX_CELLS // len(network.names))
+    outcomes = draw_outcomes(network, n, given, seed, past, baskets)
+
+    def shown(drawn: pd.DataFrame) -> pd.DataFrame:
+        others = {name: value for name, value in given.items() if name not in network.names}
+        return with_baskets(drawn, baskets).assign(**others)
+
+    draws = shown(outcomes.rows)
+    usual = history
+    if past is not None:
+        usual = with_baskets(draw_outcomes(network, n, {}, seed, past).rows, baskets)
+    return Shock(
+        tuple(given),
+        usual,
+        draws,
+        usual if outcomes.unlinked is None else shown(outcomes.unlinked),
+        similar_rows(history, {name: draws[name].iloc[0] for name in given}),
+        history,
+        outcomes.rows.attrs["r_hat"],
+        outcomes.n_scenarios,
+        None if past is None else past.index[-1],
+        outcomes.rows.attrs["extrapolated"],
+    )
 
 
-def similar_rows(table: pd.DataFrame, given: Mapping[str, float]) -> pd.DataFrame:
+def similar_rows(table: pd.DataFrame, given: Mapping[str, Any]) -> pd.DataFrame:
     """The rows nearest to the given values in standard deviations, with all that tie with the last."""
-    held = table[list(given)]
-    distance = (((held - pd.Series(given)) / held.std()) ** 2).sum(axis=1, skipna=False).to_numpy()
-    order = np.argsort(distance, kind="stable")
-    count = min(N_SIMILAR, max(len(table) // 10, MIN_ROWS // 2), np.isfinite(distance).sum())
-    return table.iloc[order[distance[order] <= distance[order[count - 1]]]]
+    return table.iloc[nearest_rows(table, given, min(ENOUGH_ROWS, max(len(table) // 10, MIN_ROWS // 2)))]
+
+
+def known_rows(table: pd.DataFrame, network: Network, as_of: date | str | None) -> pd.DataFrame:
+    """The columns that were fitted, with the same kinds and levels, and with `as_of` the rows up to it."""
+    fitted, table = source_of(network).table, table.rename(columns=str)
+    if absent := [name for name in fitted if name not in table]:
+        raise DataError(f"The table has no column {list_names(absent)}. Pass the one that was fitted.")
+    labels = {
+        name: as_nominal(table[name]).cat.set_categories(column.cat.categories, column.cat.ordered)
+        for name, column in fitted.select_dtypes("category").items()
+    }
+    numbers = table[fitted.columns.drop(list(labels))]
+    if not (numbers.dtypes == np.float64).all():
+        numbers = numbers.apply(pd.to_numeric, errors="coerce").astype(float)
+    rows = numbers.assign(**labels)[fitted.columns]
+    if as_of is None:
+        return rows
+    if isinstance(rows.index, pd.PeriodIndex):
+        rows = rows.to_timestamp()
+    if not (isinstance(rows.index, pd.DatetimeIndex) and rows.index.is_unique):
+        raise DataError("as_of needs one row for each date. Index the table by date, or leave as_of out.")
+    try:
+        end = pd.Timestamp(as_of)
+        end = end if end.tz else end.tz_localize(rows.index.tz)
+        # A date without a time stands for the whole of that day.
+        known = (rows.index.normalize() if end == end.normalize() else rows.index) <= end
+    except (TypeError, ValueError) as error:
+        raise DataError(f"as_of is {as_of!r}. Use a date, such as '2020-03-13'.") from error
+    if not known.any():
+        raise DataError(f"The table starts on {rows.index.min():%Y-%m-%d}. Use that date or a later one.")
+    return rows[known].sort_index()
+
+
+def _parts(table: pd.DataFrame, name: str, variables: pd.Index) -> dict[str, float]:
+    """The weights with which a column that was left out of the network adds up its variables."""
+    complete = table[[*variables, name]].apply(pd.to_numeric, errors="coerce").dropna().to_numpy(float)
+    parts, total = complete[:, :-1], complete[:, -1]
+    if len(total) > len(variables):
+        weights = np.linalg.lstsq(parts, total)[0]
+        weights[np.abs(weights) * parts.std(axis=0) < 1e-3 * total.std()] = 0
+        if np.abs(total - parts @ weights).mean() < TOTAL_ERROR * total.std():
+            return {part: weight for part, weight in zip(variables, weights.tolist(), strict=True) if weight}
+    raise DataError(
+        f"{name} cannot be held: it is not in the network, nor a sum or mean of its variables. "
+        "Fit the network with it."
+    )

@@ -1,31 +1,28 @@
-"""Rows from a fitted model in the data's own units, with some variables held at given values."""
+"""Drawing from a fitted additive model, with some variables held."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
-from scipy.special import softmax
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.model import AdditiveModel
-from adefgm.arrays import Floats, Ints
-from adefgm.bases.axes import Axis
+from adefgm.arrays import Bools, Floats
 from adefgm.bases.encoding import Grid
-from adefgm.errors import DataError
 from adefgm.joint.moments import table_target
 from adefgm.joint.steering import Steering
-from adefgm.results import Network
 from adefgm.sampling.gibbs import Chains, nearest_nodes
 from adefgm.sampling.order import Canonical
-from adefgm.sampling.sample import MIXED, WATCHED, Draws, hold, watch
+from adefgm.sampling.sample import MIXED, watch
 
 N_CHAINS = 1024
 LEAD_ROUNDS = 12
 AVERAGED_ROUNDS = 16
+FIRST_SWEEPS = 16
+MAX_SWEEPS = 256
+PATIENCE = 5_000_000
+"""The single-variable updates that one further, longer run may cost."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,78 +59,18 @@ def _match(refitted: AdditiveModel) -> Matched:
     return Matched(canonical, grid, point, steering.mirrored)
 
 
-MAX_CELLS = 10_000_000
-FIRST_SWEEPS = 16
-MAX_SWEEPS = 256
-PATIENCE = 5_000_000
-"""The single-variable updates that one further, longer run may cost."""
-
-
-def draw(network: Network, n: int, given: Mapping[str, float], seed: int) -> pd.DataFrame:
-    """n independent rows. `frame.attrs["r_hat"]` is below about 1.1 if their chains mixed."""
-    model, names = network.model, network.names
-    if model is None:
-        raise DataError(
-            f"The {network.settings.estimator} estimator fits no additive model to draw from. "
-            "Fit with the default estimator instead."
-        )
-    if not (isinstance(n, Integral) and 1 <= n <= MAX_CELLS // len(names)):
-        raise DataError(f"n is {n!r}. Use a whole number from 1 to {MAX_CELLS // len(names):,}.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise DataError(f"seed is {seed!r}. Use a whole number, zero or more.")
-    held = {}
-    for name, value in dict(given).items():
-        if name not in names:
-            raise DataError(f"There is no column {name!r} to hold fixed. Use one of the network's names.")
-        held[names.index(name)] = _checked(name, value, model.encoding.axes[names.index(name)])
-
-    fit, rng = matched(model), np.random.default_rng(seed)
-    draws = _run(fit, held, _starting_rows(model.refitted, held, max(n, WATCHED), rng), rng)
-    positions = draws.positions[:n, fit.canonical.place]
-    values = np.column_stack(
-        [axis.value(x) for axis, x in zip(model.encoding.axes, positions.T, strict=True)]
-    )
-    values[:, list(held)] = list(held.values())
-    frame = pd.DataFrame(values, columns=list(names))
-    frame.attrs["r_hat"] = draws.r_hat
-    return frame
-
-
-def _checked(name: str, value: float, axis: Axis) -> float:
-    low, high = axis.values[[0, -1]]
-    if not (isinstance(value, Real | np.bool_) and low <= value <= high):
-        raise DataError(
-            f"{name} cannot be held at {value!r}: the model knows nothing outside the data. "
-            f"Use a number from {low:.6g} to {high:.6g}."
-        )
-    if axis.discrete and not np.isclose(axis.values, value, rtol=1e-5, atol=0).any():
-        levels = ", ".join(f"{level:.6g}" for level in axis.values)
-        raise DataError(f"{name} never takes the value {value!r}. Use one of {levels}.")
-    return float(value)
-
-
-def _starting_rows(model: AdditiveModel, held: dict[int, float], n: int, rng: np.random.Generator) -> Ints:
-    """Rows of the table, each as often as the rest of it makes the held values likely.
-
-    By Bayes' rule they already resemble the answer, which matters where a common factor moves slowly.
-    """
-    log_weights: Floats = np.zeros(len(model.values))
-    if held:
-        values = model.values.copy()
-        values[:, list(held)] = list(held.values())
-        log_weights = model.log_conditionals(values)[:, list(held)].sum(axis=1, dtype=float)
-    # Systematic resampling, so that the starts add as little noise as they can.
-    rows = np.searchsorted(softmax(log_weights).cumsum()[:-1], (np.arange(n) + rng.random()) / n)
-    return rng.permutation(rows)
-
-
-def _run(fit: Matched, held: dict[int, float], rows: Ints, rng: np.random.Generator) -> Draws:
-    grid, encoding = fit.grid, fit.canonical.encoding
-    for column, value in held.items():
-        variable = fit.canonical.place[column]
-        position = encoding.axes[variable].position(np.array([value]))
-        grid = hold(grid, variable, position[0], encoding.at(variable, position)[0])
-    chains = Chains(grid, encoding.terms, nearest_nodes(grid, fit.canonical.positions[:, rows], rng), rng)
+def redraw(
+    model: AdditiveModel, starts: Floats, held: Bools, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Run a chain from each row of `starts`, whose `held` columns stay. Returns the rows and their R-hat."""
+    if held.all():
+        return starts, 1.0
+    fit, axes = matched(model), model.encoding.axes
+    grid, encoding, place = fit.grid, fit.canonical.encoding, fit.canonical.place
+    positions = np.array([axis.position(x) for axis, x in zip(axes, starts.T, strict=True)])
+    chains = Chains(grid, encoding.terms, nearest_nodes(grid, positions[fit.canonical.order], rng), rng)
+    for column in np.flatnonzero(held):
+        chains.hold(place[column], encoding.pair_features(place[column], starts[:, column]).T)
     chains.follow(fit.coefficients)
     chains.sweep(FIRST_SWEEPS, fit.mirrored)
     n_sweeps = FIRST_SWEEPS
@@ -141,4 +78,6 @@ def _run(fit: Matched, held: dict[int, float], rows: Ints, rng: np.random.Genera
         n_sweeps *= 2
         draws = watch(chains, n_sweeps, fit.mirrored)
         if draws.r_hat < MIXED or n_sweeps >= MAX_SWEEPS or 2 * n_sweeps * chains.nodes.size > PATIENCE:
-            return draws
+            break
+    drawn = np.column_stack([axis.value(x) for axis, x in zip(axes, draws.positions.T[place], strict=True)])
+    return np.where(held, starts, drawn), draws.r_hat

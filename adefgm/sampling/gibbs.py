@@ -47,14 +47,20 @@ class Chains:
         self.nodes = nodes.astype(np.int16)
         self.table = np.ascontiguousarray(grid.features[:, :, : terms.shape[1]], np.float32)
         self.pair_features = features_at(self.table, self.nodes)
+        self.free = np.ones(len(nodes), bool)
         self._pairs: Ints | None = None
+
+    def hold(self, variable: int, features: Floats) -> None:
+        """Keep a variable where it has these d x chains pair features. Call this before `follow`."""
+        self.pair_features[variable], self.free[variable] = features, False
 
     def follow(self, coefficients: Coefficients) -> None:
         """Set the model that later sweeps draw from."""
         _, m, d = self.table.shape
         if self._pairs is None or not np.array_equal(self._pairs, coefficients.pairs):
             self._pairs = coefficients.pairs
-            self._schedule = _schedule(_colours(coefficients), max(1, CHUNK // (m * self.nodes.shape[1])))
+            colours = np.where(self.free, _colours(coefficients), -1)
+            self._schedule = _schedule(colours, max(1, CHUNK // (m * self.nodes.shape[1])))
         self.coupling = _coupling(coefficients, self.terms)
         self.logits = node_logits(self.grid, coefficients.node).astype(np.float32)
         self.forward = np.concatenate([self.table, self.logits[:, :, None]], axis=2)
@@ -179,7 +185,7 @@ def _dense(matrix: Any) -> Floats:
 def _schedule(colours: Ints, batch_size: int) -> list[tuple[Ints, list[slice]]]:
     """Cut the colour classes into batches that fit the cache, and join small batches into blocks."""
     blocks: list[list[Ints]] = [[]]
-    for colour in range(colours.max() + 1):
+    for colour in np.unique(colours[colours >= 0]):
         alike = np.flatnonzero(colours == colour)
         for batch in np.array_split(alike, -(-len(alike) // batch_size)):
             if blocks[-1] and sum(map(len, blocks[-1])) + len(batch) > BLOCK:

@@ -15,7 +15,7 @@ import numpy as np
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditionals import node_logits
 from adefgm.arrays import Floats
-from adefgm.bases.encoding import NO_WEIGHT, Grid
+from adefgm.bases.encoding import Grid
 from adefgm.sampling.gibbs import Chains, independent_nodes
 
 MIXED = 1.1
@@ -51,15 +51,6 @@ def value_grid(p: int, values: Floats, features: Callable[[Floats], Floats], wid
     )
 
 
-def hold(grid: Grid, variable: int, position: float, features: Floats) -> Grid:
-    """The grid on which one variable can only be at `position`, where it has these D features."""
-    held = Grid(grid.positions.copy(), grid.widths.copy(), grid.log_weights.copy(), grid.features.copy())
-    held.positions[variable], held.widths[variable], held.features[variable] = position, 0, features
-    held.log_weights[variable] = NO_WEIGHT
-    held.log_weights[variable, 0] = 0
-    return held
-
-
 def sample(
     grid: Grid, coefficients: Coefficients, terms: Floats, n: int, seed: int, n_sweeps: int = 200
 ) -> Draws:
@@ -77,7 +68,7 @@ def watch(chains: Chains, n_sweeps: int, mirrored: float = 0.0) -> Draws:
     trace = []
     for _ in range(n_states):
         chains.sweep(n_sweeps // n_states, mirrored)
-        features = chains.pair_features[:, :, :WATCHED]
+        features = chains.pair_features[chains.free, :, :WATCHED]
         trace.append(features.reshape(-1, features.shape[2]).copy())
     return Draws(chains.positions().T, float(split_r_hat(np.stack(trace, axis=1)).max()))
 

@@ -7,7 +7,7 @@ from adefgm.additive.coefficients import Coefficients
 from adefgm.joint.snapshot import Snapshot
 from adefgm.sampling.gibbs import Chains, independent_nodes
 from adefgm.sampling.order import canonical_order
-from adefgm.sampling.sample import MIXED, even_grid, hold, sample, split_r_hat, value_grid
+from adefgm.sampling.sample import MIXED, even_grid, sample, split_r_hat, value_grid
 
 TERMS = np.eye(4).reshape(4, 2, 2)
 
@@ -59,8 +59,12 @@ def test_a_held_variable_gives_the_conditional_law():
     grid, model = even_grid(4, -5, 5, waves, 7), random_model(1)
     exact, position = Enumeration(grid, TERMS, 2), grid.positions[2, 5]
     weights = exact.probabilities(exact.vector(model)) * (exact.positions[2] == position)
-    rows = sample(hold(grid, 2, position, waves(position)), model, TERMS, 20_000, 0, n_sweeps=30).positions
-    assert (rows[:, 2] == position).all()
+    chains = Chains(grid, TERMS, np.full((4, 20_000), 5), np.random.default_rng(0))
+    chains.hold(2, waves(position)[: TERMS.shape[1], None])
+    chains.follow(model)
+    chains.sweep(30)
+    rows = chains.positions().T
+    assert (chains.nodes[2] == 5).all()
     assert rows.mean(axis=0) == pytest.approx(exact.positions @ weights / weights.sum(), abs=0.07)
 
 

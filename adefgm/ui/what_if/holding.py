@@ -1,64 +1,191 @@
 """The shock: hold some variables fixed and see what the others do."""
 
-from dataclasses import replace
+from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from adefgm.bases.axes import FEW_VALUES
 from adefgm.datasets import Dataset
 from adefgm.errors import DataError
-from adefgm.estimators import ESTIMATORS
-from adefgm.explore.shock import Shock, shock
-from adefgm.explore.structure import hubs
+from adefgm.explore.importance import telling_value
+from adefgm.explore.shock import NOISE, Shock, known_rows, shock, value_text
 from adefgm.explore.summary import nouns
-from adefgm.plots.shock import effects_figure, outcome_figure
+from adefgm.joint.given import levels_of
+from adefgm.joint.outcomes import with_baskets
+from adefgm.plots.shock import effects_figure, outcome_figure, parts_figure, row_titles
 from adefgm.results import Network
-from adefgm.sampling.sample import MIXED
-from adefgm.settings import Settings
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
+from adefgm.ui.what_if.moves import Moves, show_on_network, signed, with_model
+from adefgm.ui.what_if.portfolio import show_portfolio
 from adefgm.ui.what_if.subject import Subject, show_headline
 
 MOST_HELD = 3
 N_SHOWN = 10
 FAMILIAR = "JPM"
-LARGEST_TYPICAL_RETURN = 0.1
-NOISE = 0.15
-"""A shift below this many standard deviations is within the noise of the draws."""
+MARKET = "The market"
+MOVE = "Price move (%)"
 
 
 def hold_fixed(subject: Subject) -> None:
-    dataset, estimator = subject.dataset, ESTIMATORS[subject.settings.estimator]
-    borrowed = ""
-    if "basis" not in estimator.options:
-        subject = replace(subject, settings=Settings())
-        borrowed = f"{estimator.title} has no model to draw from, so this uses the default estimator. "
-    percent = _in_percent(dataset)
-    given = _pick_given(dataset, subject.fit().network, percent)
+    subject, borrowed = with_model(subject)
+    dataset, network, moves = subject.dataset, subject.fit().network, Moves.of(subject.dataset)
+    rows = known_rows(dataset.table, network, None)
+    stocks = list(rows[list(network.names)].select_dtypes("number")) if moves else []
+    baskets = _baskets(dataset, stocks)
+    given, as_of = _pick_shock(dataset, network, rows, baskets, moves)
+    baskets = {name: baskets[name] for name in given if name in baskets}
     result = subject.ask(
-        ("shock", *given.items()), lambda table, network, _: shock(table, network, given), "Drawing outcomes"
+        ("shock", as_of, *given.items()),
+        lambda table, network, _: shock(table, network, given, as_of=as_of, baskets=baskets),
+        "Drawing outcomes",
     )
-    if percent:
-        result = result.converted(lambda rows: 100 * rows)
-    effects = result.effects()
-    rows = "days" if isinstance(dataset.table.index, pd.DatetimeIndex) else "rows"
-    titles = {
-        "usual": f"All {rows}",
-        "model": "Model",
-        "similar": f"{len(result.similar):,} most similar {rows}",
+    if moves:
+        result = result.converted(moves.shown)
+    effects = result.largest(same_units=bool(moves))
+
+    show_headline(_sentence(result, effects, bool(moves)))
+    if result.extrapolated:
+        st.caption(_extrapolation_note(result))
+    views = ["Largest moves", "On the network", *["A portfolio"] * bool(moves)]
+    tabs = setting(st.tabs, views, key="shock_view", on_change="rerun")
+    with tabs[0]:
+        if tabs[0].open:
+            _show_largest(result, effects, MOVE if moves else None)
+    with tabs[1]:
+        if tabs[1].open:
+            _show_routes(subject, result, effects, bool(moves))
+    if moves and tabs[2].open:
+        with tabs[2]:
+            show_portfolio(result, stocks)
+    st.caption(_caption(result, borrowed, "%" if moves else ""))
+    with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
+        st.caption(
+            "Effect is the shift of the mean in usual standard deviations; spread is the standard deviation "
+            "over the usual one. Low and high are the 10% and 90% points."
+            + " A category's numbers are the share of the level named."
+            * ("level" in effects)
+        )
+        show_table(effects.astype({"level": "string"} if "level" in effects else {}).reset_index())
+
+
+def _baskets(dataset: Dataset, stocks: list[str]) -> dict[str, dict[str, float]]:
+    """The market and each sector, as equal parts of their stocks."""
+    sectors = pd.Index(stocks).groupby([dataset.groups.get(name) for name in stocks])
+    members = {MARKET: stocks} | {
+        sector: names for sector, names in sectors.items() if len(names) < len(stocks)
+    }
+    return {
+        basket: dict.fromkeys(names, 1 / len(names))
+        for basket, names in members.items()
+        if len(names) > 1 and basket not in dataset.table
     }
 
-    show_headline(_sentence(result, effects, titles["similar"], percent))
+
+def _pick_shock(
+    dataset: Dataset, network: Network, rows: pd.DataFrame, baskets: dict[str, Any], moves: Moves | None
+) -> tuple[dict[str, Any], date | None]:
+    """The held values in the table's units, and the date."""
+    busiest = network.names[network.adjacency.sum(axis=1).argmax()]
+    others = [name for name in dataset.table.select_dtypes("number") if name not in rows]
+    adjusted = [] if moves else list(rows.columns.drop(list(network.names)))
+    controls = st.container(horizontal=True)
+    with controls:
+        names = setting(
+            st.multiselect,
+            "Hold fixed",
+            [*baskets, *network.names, *adjusted, *others],
+            [FAMILIAR if FAMILIAR in network.names else busiest],
+            max_selections=MOST_HELD,
+            key="hold",
+            width=340,
+            help=f"Up to {MOST_HELD} to set by hand. The model answers for all the others."
+            + " The market and each sector are equal parts of their stocks here." * bool(baskets),
+        )
+        places = [st.container(width=170) for _ in names]
+        as_of = _pick_date(rows.index, network)
+    held = {name: baskets[name] for name in names if name in baskets}
+    rows = with_baskets(rows.assign(**{name: dataset.table[name] for name in names if name in others}), held)
+    memory = network.background.memory if network.background else None
+    given = {}
+    for name, place in zip(names, places, strict=True):
+        with place:
+            column = rows[name]
+            if moves and column.dtype != "category":
+                given[name] = _pick_move(moves.shown(column), moves)
+            else:
+                given[name] = _pick_value(column, as_of if memory else None)
+    return given, as_of
+
+
+def _pick_date(index: pd.Index, network: Network) -> date | None:
+    dated = isinstance(index, pd.DatetimeIndex) and index.is_unique and not index.hasnans
+    if not (dated and network.background and network.background.timed):
+        return None
+    when = setting(
+        st.segmented_control,
+        "When",
+        ["After a date", "Any day"],
+        default="After a date",
+        required=True,
+        key="when",
+        help="After a date, the answer uses the volatility and betas of that time. Any day mixes calm times "
+        "with storms, as far as each makes the shock likely.",
+    )
+    first, last = index.min().date(), index.max().date()
+    if when == "Any day":
+        return None
+    as_of: date = setting(st.date_input, "As of", last, first, last, key="as_of", width=130)
+    return as_of
+
+
+def _pick_move(percent: pd.Series, moves: Moves) -> float:
+    move = _number(percent, "moves by (%)", float(f"{percent.quantile(0.02):.1g}"), percent.std(), "%")
+    if move <= -100:
+        raise DataError(f"'{percent.name}' cannot fall by 100% or more. Use a smaller fall.")
+    return moves.meant(move)
+
+
+def _pick_value(column: pd.Series, as_of: date | None) -> Any:
+    """With `as_of`, the default is a large step from the level of that day."""
+    value, spread = telling_value(column), column.std() if column.dtype != "category" else 0
+    if levels := levels_of(column):
+        label = f"{escape_markdown(str(column.name))} is"
+        return setting(
+            st.selectbox,
+            label,
+            levels,
+            index=levels.index(value),
+            format_func=lambda level: f"{level:.10g}" if isinstance(level, float) else str(level),
+            key=f"at_{column.name}",
+        )
+    steps = (column := column.dropna().sort_index()).diff()
+    if as_of and steps.std() < spread / 2:
+        known = column[column.index.date <= max(as_of, column.index[0].date())]
+        value, spread = known.iloc[-1] + steps.quantile(0.95), steps.std()
+    return _number(column, "is at", round(value, 1 - int(np.floor(np.log10(spread)))), spread, "")
+
+
+def _number(column: pd.Series, verb: str, default: float, spread: float, suffix: str) -> float:
+    value = setting(
+        st.number_input,
+        f"{escape_markdown(str(column.name))} {verb}",
+        value=float(default),
+        step=10 ** np.floor(np.log10(spread)).item(),
+        format="%g",
+        key=f"at_{column.name}",
+        help=f"The data run from {column.min():.4g}{suffix} to {column.max():.4g}{suffix}.",
+    )
+    return float(value)
+
+
+def _show_largest(result: Shock, effects: pd.DataFrame, unit: str | None) -> None:
     left, right = st.columns([3, 2])
     with left:
-        shown, unit = effects.head(N_SHOWN), "Return (%)"
-        if not percent:  # columns in different units cannot share an axis
-            shown = result.converted(lambda rows: (rows - result.usual.mean()) / result.usual.std()).effects()
-            shown, unit = shown.head(N_SHOWN), "Standard deviations from the usual mean"
-        show_figure(effects_figure(shown, titles, unit), "effects", alt="The largest effects")
+        show_figure(effects_figure(result, effects.head(N_SHOWN), unit), "effects", alt="The largest effects")
     with right:
         name = setting(
             st.selectbox,
@@ -69,105 +196,83 @@ def hold_fixed(subject: Subject) -> None:
             key="closer",
             help="Listed from the largest effect down.",
         )
-        figure = outcome_figure(
-            result, name or effects.index[0], titles, "Return (%)" if percent else "Value"
-        )
+        name = name or effects.index[0]
+        figure = outcome_figure(result, name, f"{name}: {unit.lower()}" if unit else name)
         show_figure(figure, "outcome", alt="One variable's distribution, as usual and under the shock")
-    suffix = "%" if percent else ""
-    nearest = ", ".join(
-        f"{escape_markdown(name)} averaged {result.similar[name].mean():.3g}{suffix}" for name in given
-    )
-    st.caption(
-        f"**This is association, not cause:** what tends to happen on such {rows}, not what forcing the move "
-        f"would do. {borrowed}On the similar {rows}, {nearest}. Effects are ranked against each one's "
-        f"usual swings.{_mixing_note(result, rows)}"
-    )
-    with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
-        st.caption(
-            "Effect is the shift of the mean in usual standard deviations; spread is the standard deviation "
-            "over the usual one. Low and high are the 10% and 90% points. The model is refitted without its "
-            "penalty, which would understate every effect."
-            + " Returns computed from prices are log returns."
-            * percent
+
+
+def _show_routes(subject: Subject, result: Shock, effects: pd.DataFrame, percent: bool) -> None:
+    """Every move on the network, and the largest split into the background's part and the links'."""
+    parts = effects[["through_market", "through_links"]]
+    held = list(result.draws[list(result.given)].select_dtypes("number"))
+    own = result.draws[held].mean() - result.usual.reindex(columns=held).mean()
+    if not percent:
+        parts = parts.mul((effects["effect"] / parts.sum(axis=1)).fillna(0), axis=0)
+        own /= result.usual.reindex(columns=held).std()
+    unit = "Change from the usual move (%)" if percent else "Shift in standard deviations"
+    left, right = st.columns([3, 2])
+    with left:
+        show_on_network(
+            subject, "Move (%)" if percent else "Shift", pd.concat([parts.sum(axis=1), own]), "shocked"
         )
-        show_table(effects.reset_index())
-
-
-def _mixing_note(result: Shock, rows: str) -> str:
-    if result.r_hat < MIXED:
-        return ""
-    return f" The draws still lean on the real {rows} they start from (R-hat {result.r_hat:.1f})."
-
-
-def _pick_given(dataset: Dataset, network: Network, percent: bool) -> dict[str, float]:
-    """The held values in the table's units. Returns are entered as percentages."""
-    first, *places = st.columns([2] + [1] * MOST_HELD)
-    with first:
-        names = setting(
-            st.multiselect,
-            "Hold fixed",
-            network.names,
-            [FAMILIAR if FAMILIAR in network.names else hubs(network)["variable"][0]],
-            max_selections=MOST_HELD,
-            key="hold",
-            help=f"Up to {MOST_HELD} to set by hand. The model answers for all the others.",
+    with right:
+        titles = ["Through the market" if percent else "Through the background", "Through links"]
+        routes = dict(zip(titles, (part.head(N_SHOWN) for _, part in parts.items()), strict=True))
+        figure = parts_figure(
+            {title: part for title, part in routes.items() if part.any() or title == titles[1]}, unit
         )
-    given = {}
-    for name, place in zip(names, places, strict=False):
-        column = dataset.table[name]
-        entered = 100 * column if percent else column
-        low, high, suffix = entered.min(), entered.max(), "%" if percent else ""
-        value = setting(
-            place.number_input,
-            f"{escape_markdown(name)} {'moves by (%)' if percent else 'is at'}",
-            value=_telling_value(entered, percent),
-            step=10 ** np.floor(np.log10(entered.std())).item(),
-            format="%g",
-            key=f"at_{name}",
-            help=f"The data run from {low:.4g}{suffix} to {high:.4g}{suffix}.",
-        )
-        if percent:
-            if not low <= value <= high:  # the library's own refusal would not be in percent
-                raise DataError(
-                    f"'{name}' never moved by {value:g}%. Use a move from {low:.3g}% to {high:.3g}%."
-                )
-            value = np.clip(value / 100, column.min(), column.max())
-        given[name] = float(value)
-    return given
+        show_figure(figure, "routes", alt="The largest moves, split by the way that they come")
 
 
-def _telling_value(column: pd.Series, percent: bool) -> float:
-    """A bad day or a high level: rare enough to matter, and common enough to have similar rows."""
-    value = float(column.quantile(0.02 if percent else 0.95, interpolation="nearest"))
-    rounded = float(f"{value:.{1 if percent else 3}g}")
-    return rounded if column.nunique() > FEW_VALUES and column.min() <= rounded <= column.max() else value
+def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
+    def doing(name: str, value: Any) -> str:
+        if percent and isinstance(value, float):
+            state = f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
+        else:
+            state = f"is {'at ' * isinstance(value, float)}{escape_markdown(value_text(value))}"
+        return f"{'the market' if name == MARKET else escape_markdown(name)} {state}"
 
-
-def _in_percent(dataset: Dataset) -> bool:
-    """Whether to show values times 100. Returns that a file already gives in percent stay as they are."""
-    return dataset.is_returns and float(dataset.table.abs().median().median()) < LARGEST_TYPICAL_RETURN
-
-
-def _sentence(result: Shock, effects: pd.DataFrame, similar: str, percent: bool) -> str:
-    def doing(name: str, value: float) -> str:
-        state = (
-            f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
-            if percent
-            else f"is at {value:.4g}"
-        )
-        return f"{escape_markdown(name)} {state}"
-
-    when = " and ".join(doing(name, result.draws[name].iloc[0]) for name in result.given)
-    name, top = effects.index[0], effects.iloc[0]
-    if abs(top["effect"]) > max(NOISE, abs(top["spread"] - 1) / 2):
-        real = f"{top['similar_mean']:+.1f}%".replace("-", "−") if percent else f"{top['similar_mean']:.4g}"
-        usual = "" if percent else f", against a usual {top['usual_mean']:.4g}"
+    when = "When " + " and ".join(doing(name, value) for name, value in result.values.items())
+    name, top, similar = effects.index[0], effects.iloc[0], row_titles(result)["similar"]
+    if pd.notna(top.get("level")) and abs(top["effect"]) > NOISE:
         return (
-            f"When {when}, **{doing(name, top['model_mean'])}** on average{usual}, the most unusual move. "
-            f"The {similar} gave {real}."
+            f"{when}, **{doing(name, str(top['level']))} in {top['model_mean']:.0%} of cases**, "
+            f"against a usual {top['usual_mean']:.0%}. The {similar} gave {top['similar_mean']:.0%}."
+        )
+    if percent:
+        return (
+            f"{when}, **{doing(name, top['model_mean'])}** on average, the largest move. "
+            f"The average stock moves {signed(effects['model_mean'].mean())}."
+        )
+    if abs(top["effect"]) > NOISE:
+        return (
+            f"{when}, **{doing(name, top['model_mean'])}** on average, against a usual "
+            f"{top['usual_mean']:.4g}, the largest shift. The {similar} gave {top['similar_mean']:.4g}."
         )
     if abs(top["spread"] - 1) > NOISE:
-        return (
-            f"When {when}, **{escape_markdown(name)} swings {top['spread']:.1f} times as widely** as usual."
-        )
-    return f"When {when}, **the others hardly change.**"
+        swings = f"{escape_markdown(name)} swings {top['spread']:.1f} times as widely"
+        return f"{when}, the means stay, but **{swings}** as usual."
+    return f"{when}, **the others hardly change.**"
+
+
+def _extrapolation_note(result: Shock) -> str:
+    names = " and ".join(escape_markdown(name) for name in result.extrapolated)
+    return f":orange-badge[Extrapolation] The data never go this far for {names}, so this extends a line."
+
+
+def _caption(result: Shock, borrowed: str, suffix: str) -> str:
+    similar = row_titles(result)["similar"]
+    means = result.similar[list(result.given)].select_dtypes("number").mean()
+    nearest = ", ".join(
+        f"{escape_markdown(name)} averaged {mean:.3g}{suffix}" for name, mean in means.items()
+    )
+    notes = [
+        "**This is association, not cause:** what goes with such values, not what forcing them would do.",
+        borrowed,
+        f"The shock comes right after {result.as_of:%Y-%m-%d}, and the similar days are earlier ones."
+        if result.as_of
+        else "",
+        f"On the {similar}, {nearest}." if nearest else "",
+        f"The draws rest on only {result.n_scenarios} real rows, so treat them as rough." * result.thin,
+    ]
+    return " ".join(filter(None, notes))

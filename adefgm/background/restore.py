@@ -1,0 +1,233 @@
+"""Putting the background back: the fitted rows as scenarios, moved to meet the values that are held.
+
+On the working scale, a row like the fitted row i is
+
+    x = expected_i + L (factors_i + blur_i × noise) + volatility_i × residuals
+
+where the residuals are those of any fitted row, and their correlations follow the network's links. Given
+linear combinations of x, each scenario's weight and the shift of its row have closed forms. So no chain has
+to travel from calm to crash, and the answer does not flatten however far out the held values lie.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.background import Background
+from adefgm.background.common import tamed
+from adefgm.background.memory import Drift
+from adefgm.gaussian.correlations import pearson, repair
+from adefgm.table.rows import as_numbers
+
+MAX_SCENARIOS = 5_000
+HEAVY, LIGHT = 4, 100
+"""The degrees of freedom of the t distribution around each scenario, for heavy tails and for light ones."""
+BLUR = 0.4
+"""The part of the factors' spread that is replaced by noise, which fills the gaps between scenarios."""
+SHARED_DECAY, COLUMN_DECAY, LOADING_DECAY = 0.8, 0.98, 0.97
+"""The weight that a row keeps, one row later, in the shared volatility, a column's own and its loadings."""
+RESPONSE = 0.9
+"""The share of a volatility forecast that comes from recent rows rather than from the long run."""
+RECENT_ROWS = 300
+"""Older rows have no weight left in a forecast."""
+PRIOR_ROWS = 15
+"""The fitted loadings count as this many recent rows."""
+PRIOR_CELLS = 4
+"""A row's forecast scale counts as this many of its cells."""
+
+
+class Drawn(NamedTuple):
+    scenarios: Ints
+    rows: Floats
+    common: Floats
+    """The part of the rows that `expected` and the factors make up."""
+    linked: Floats
+    """The part that the links carried from the held values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenarios:
+    """The terms of the equation above, with a row for each scenario."""
+
+    expected: Floats
+    loadings: Floats
+    factors: Floats
+    usual: Floats
+    """The factors' standard deviations at the time of each scenario."""
+    volatility: Floats
+    residuals: Floats
+    correlation: Floats
+    freedom: float
+    moves: Floats
+    """The fitted rows less what was expected of them."""
+
+    @property
+    def common(self) -> Floats:
+        return self.expected + self.factors @ self.loadings.T
+
+    def draw(self, n: int, held: Floats, values: Floats, prior: Floats, rng: np.random.Generator) -> Drawn:
+        """n rows x with `held @ x = values`. `prior` is the log weight that each scenario starts with."""
+        q, used, freedom = len(values), held.any(axis=0), self.freedom
+        centres = self.factors * (1 - BLUR**2) ** 0.5
+        blur = BLUR * np.sqrt((self.factors**2 + self.usual**2) / 2)
+        exposure, reach = held @ self.loadings, held[:, used] * self.volatility[:, None, used]
+        through_links = np.tensordot(reach, self.correlation[np.ix_(used, used)], 1) @ reach.mT
+        spread = through_links + (exposure * blur[:, None] ** 2) @ exposure.T
+        precision = np.linalg.inv(spread * (1 + 1e-9 * np.eye(q)))
+        expected, moves = self.expected @ held.T, self.moves @ held.T
+        within = values.clip(expected.min(0) + moves.min(0), expected.max(0) + moves.max(0))
+        gaps = within - expected - centres @ exposure.T
+        surprise = freedom - 2 + np.vecdot(gaps, np.vecdot(precision, gaps[:, None]))
+        likelihood = (np.linalg.slogdet(precision)[1] - (freedom + q) * np.log(surprise)) / 2
+        chosen = resample(prior + likelihood, n, rng)
+
+        # Matheron's rule: a free draw, plus its regression on what it misses, is a conditional draw.
+        volatility, blur = self.volatility[chosen], blur[chosen]
+        widening = np.sqrt(surprise[chosen] / (freedom - 2 + q) * (1 - 2 / freedom))[:, None]
+        noise = widening * blur * rng.standard_t(freedom, blur.shape)
+        own = volatility * self.residuals[resample(np.zeros(len(prior)), n, rng)]
+        pull = np.vecdot(precision[chosen], (gaps[chosen] - noise @ exposure.T - own @ held.T)[:, None])
+        factors = centres[chosen] + noise + blur**2 * (pull @ exposure)
+        linked = volatility * ((pull @ held[:, used] * volatility[:, used]) @ self.correlation[used])
+
+        # No scenario knows of a move beyond the largest, so the rest of one follows the overall regression.
+        variance, typical = np.mean(self.factors**2, axis=0), np.sqrt(np.mean(self.volatility**2, axis=0))
+        carried = held * typical @ self.correlation * typical
+        pull = np.linalg.lstsq(carried @ held.T + exposure * variance @ exposure.T, values - within)[0]
+        common = self.expected[chosen] + (factors + variance * (pull @ exposure)) @ self.loadings.T
+        linked += pull @ carried
+        return Drawn(chosen, common + own + linked, common, linked)
+
+
+def resample(log_weights: Floats, n: int, rng: np.random.Generator) -> Ints:
+    """Systematic resampling, which adds as little noise as it can."""
+    rows = np.searchsorted(softmax(log_weights).cumsum()[:-1], (np.arange(n) + rng.random()) / n)
+    return rng.permutation(rows)
+
+
+def expected_and_moves(background: Background, table: pd.DataFrame) -> tuple[Floats, Floats]:
+    """On the working scale: what the past and the adjusting columns foretell, and the rest."""
+    expected = background.split(table).expected
+    return expected, background.units.forward(as_numbers(table[list(background.names)])) - expected
+
+
+class History:
+    """What the fitted rows say about the size and shape of a row's moves."""
+
+    def __init__(self, background: Background, links: Bools, heavy: bool, market: bool) -> None:
+        """With `market`, the leading principal component is the factor if the fit needed none."""
+        self.background = background
+        expected, moves = expected_and_moves(background, background.table)
+        self.centre, self.spread = np.nanmean(moves, axis=0), np.nanstd(moves, axis=0).clip(1e-9)
+        moves -= self.centre
+        in_time = background.timed or isinstance(background.table.index, pd.DatetimeIndex | pd.PeriodIndex)
+        self.changing = in_time and bool(background.drift or Drift.fit(moves))
+        if background.factors:
+            self.directions = background.factors.loadings / self.spread[:, None]
+        else:
+            self.directions = np.linalg.eigh(pearson(tamed(moves)))[1][:, ::-1][:, : int(market)]
+        factors = self.factors_of(moves)
+        self.loadings = _regress(moves, factors, np.ones(len(moves)))
+        rest = moves - factors @ self.loadings.T
+        self.size = np.nanmean(np.abs(rest), axis=0).clip(1e-9 * self.spread)
+        self.factor_size, self.factor_variance = np.abs(factors).mean(axis=0), factors.var(axis=0)
+
+        scale, own, shared, market_wide = self._volatilities(rest, factors)
+        residuals = rest / (scale * own[:-1])
+        self.unit = np.nanstd(residuals, axis=0).clip(1e-9 * self.spread)
+        residuals = (residuals - np.nanmean(residuals, axis=0)) / self.unit
+        correlation = _along_links(repair(pearson(residuals))[0], links)
+        self.kept = kept = slice(None, None, -(-len(moves) // MAX_SCENARIOS))
+        self.calm_scale, self.calm_factors = (scale / shared[:-1])[kept], (factors / market_wide[:-1])[kept]
+        self.any_row = Scenarios(
+            (pd.DataFrame(expected).ffill().bfill().fillna(0).to_numpy() + self.centre)[kept],
+            self.loadings,
+            factors[kept],
+            market_wide[:-1][kept] * self.calm_factors.std(axis=0),
+            (scale * own[:-1] * self.unit)[kept],
+            _filled(residuals[kept], correlation),
+            self._without_factors(correlation),
+            HEAVY if heavy else LIGHT,
+            np.nan_to_num(moves),
+        )
+
+    def after(self, past: pd.DataFrame) -> Scenarios:
+        """The scenarios for the row that follows `past`, at its levels, volatilities and loadings."""
+        past = pd.concat([past.iloc[-RECENT_ROWS:], past.ffill().iloc[-1:]])
+        expected, moves = expected_and_moves(self.background, past)
+        moves = moves[:-1] - self.centre
+        factors = self.factors_of(moves)
+        rest = moves - factors @ self.loadings.T
+        scale, own, shared, market_wide = self._volatilities(rest, factors)
+        weights = self.changing * LOADING_DECAY ** np.arange(len(moves))[::-1] / scale[:, 0] ** 2
+        level = pd.DataFrame(expected).ffill().fillna(0).to_numpy()[-1] + self.centre
+        return replace(
+            self.any_row,
+            expected=np.broadcast_to(level, self.any_row.expected.shape),
+            loadings=self.loadings + _regress(rest, factors, weights, PRIOR_ROWS * self.factor_variance),
+            factors=self.calm_factors * market_wide[-1],
+            usual=self.calm_factors.std(axis=0) * market_wide[-1],
+            volatility=self.calm_scale * shared[-1] * own[-1] * self.unit,
+        )
+
+    def factors_of(self, moves: Floats) -> Floats:
+        return _regress((moves / self.spread).T, self.directions, np.ones(len(self.spread)))
+
+    def _volatilities(self, rest: Floats, factors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each row's scale, then forecasts of each column's part in it, of the scale and of the factors.
+
+        All are around 1. The forecasts have one more row, and each uses only the rows before it.
+        """
+        sizes = np.abs(rest) / self.size
+        total, seen = np.nansum(sizes, axis=1)[:, None], np.isfinite(sizes).sum(axis=1)[:, None]
+        mean = (total + 1e-9) / (seen + 1e-9)
+        shared = self._forecast(mean, SHARED_DECAY)
+        scale = (total + PRIOR_CELLS * shared[:-1]) / (seen + PRIOR_CELLS)
+        # A factor gives one noisy reading of its volatility in each row, and the columns give a second.
+        market_wide = self._forecast((mean + np.abs(factors) / self.factor_size) / 2, SHARED_DECAY)
+        return scale, self._forecast(sizes / scale, COLUMN_DECAY), shared, market_wide
+
+    def _forecast(self, sizes: Floats, decay: float) -> Floats:
+        recent = pd.DataFrame(np.vstack([np.ones(sizes.shape[1]), sizes]))
+        average = recent.ewm(alpha=1 - decay, adjust=False, ignore_na=True).mean().to_numpy()
+        return np.asarray(1 + self.changing * RESPONSE * (average - 1))
+
+    def _without_factors(self, correlation: Floats) -> Floats:
+        """The factors are estimated from the same rows, so the residuals have no part along them."""
+        away = np.eye(len(self.unit)) - self.factors_of(np.diag(self.unit)) @ self.loadings.T / self.unit
+        covariance = away.T @ correlation @ away
+        norms = np.sqrt(np.diag(covariance).clip(1e-18))
+        return covariance / np.outer(norms, norms)
+
+
+def _regress(values: Floats, on: Floats, weights: Floats, ridge: Floats | float = 1e-9) -> Floats:
+    """p x k slopes of n x p values, which may have gaps, on n x k regressors, by weighted least squares."""
+    k, weighted = on.shape[1], on * weights[:, None]
+    products = (weighted[:, :, None] * on[:, None]).reshape(len(on), k * k)
+    gram = (np.isfinite(values).T @ products).reshape(values.shape[1], k, k) + ridge * np.eye(k)
+    return np.linalg.solve(gram, (np.nan_to_num(values).T @ weighted)[:, :, None])[:, :, 0]
+
+
+def _along_links(correlation: Floats, links: Bools) -> Floats:
+    """Dempster's covariance selection: the linked pairs keep their correlations, and the rest follow."""
+    completed = correlation + 1e-3 * np.eye(len(links))
+    for _ in range(8):
+        for s, near in enumerate(map(np.flatnonzero, links)):
+            row = np.linalg.solve(completed[np.ix_(near, near)], correlation[s, near]) @ completed[near]
+            row[s] = completed[s, s]
+            completed[s] = completed[:, s] = row
+    return completed
+
+
+def _filled(residuals: Floats, correlation: Floats) -> Floats:
+    """With each gap drawn from its normal distribution given the rest of its row, by Gibbs sampling."""
+    gaps, filled, rng = np.isnan(residuals), np.nan_to_num(residuals), np.random.default_rng(0)
+    precision = np.linalg.inv(correlation)
+    for s in np.tile(np.flatnonzero(gaps.any(axis=0)), 8):
+        noise = rng.standard_normal(gaps[:, s].sum()) * precision[s, s] ** 0.5
+        filled[gaps[:, s], s] += (noise - filled[gaps[:, s]] @ precision[s]) / precision[s, s]
+    return filled
