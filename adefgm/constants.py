@@ -12,7 +12,7 @@ IDENTIFYING_SHARE = 0.95
 OUT_OF_ORDER = 0.05
 """A column that moves one way in all but this share of its steps is one that the table was sorted by."""
 TREND_DEGREE = 8
-"""A polynomial of this degree follows any column's rise with the column that the table was sorted by."""
+"""A polynomial of this degree follows a trend, or a few slow seasons."""
 MAX_LAGS = 25
 """Covers a day of hours, a month of trading days and two years of months."""
 FAINT_MEMORY = 0.05
@@ -56,6 +56,8 @@ MOST_LEVELS = 32
 """A category's rarer levels share one indicator, since a link's terms grow with their number squared."""
 ROWS_PER_FEATURE = 25
 """With fewer rows for each feature, a link's statistics are no longer close to normal."""
+RANK_ERROR = 2.0
+"""Normal scores from ranks err with a variance of about this over n, so finer detail is not trusted."""
 TERM_PRICE = 1.5
 """The chi-square that a term must bring to be adjusted for; noise brings 1. It is low, since a shape that is
 left out shows up as false links."""

@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
+from scipy.special import chdtri, ndtri
 
 from adefgm.arrays import Bools, Floats
 from adefgm.background.memory import autoregression
@@ -46,8 +46,9 @@ def repeated_rows(table: pd.DataFrame) -> Bools:
 def runs_in_time(values: Floats, dated: bool) -> bool:
     """Whether neighbouring rows resemble each other, in level or in spread, as those of a time series do.
 
-    Without dates, a table sorted by a column or stacked from groups shows such a resemblance too. Three
-    explanations then compete by BIC: each column's own past, a smooth trend, and steps at common rows.
+    Without dates, a table that is sorted or stacked from groups shows such a resemblance too. If a column
+    rises or falls throughout, only memory beyond a slow trend counts. Otherwise steps at common rows compete
+    by BIC with each column's own past and with a smooth trend.
     """
     ranks = mid_ranks(values)
     steps = np.diff(ranks, axis=0)
@@ -56,23 +57,26 @@ def runs_in_time(values: Floats, dated: bool) -> bool:
     is_sorted = (
         (np.minimum(rises, falls) <= OUT_OF_ORDER * (rises + falls)) & (rises + falls > 0) & (not dated)
     )
-    keys, ranks = ranks[:, is_sorted], ranks[:, ~is_sorted]
-    curves = np.polynomial.legendre.legvander(np.nan_to_num(2 * keys - 1), TREND_DEGREE).reshape(
-        len(keys), -1
-    )
+    if is_sorted.any():
+        return _remembers_locally(steps[:, ~is_sorted])
     for series in (ranks, np.abs(ranks - 0.5)):
         series = np.nan_to_num(series - np.nanmean(series, axis=0))
-        if is_sorted.any():
-            series -= curves @ np.linalg.lstsq(curves, series)[0]
         series = series[:, series.std(axis=0) > 1e-9]
         series /= series.std(axis=0)
         if series.size and _serially_dependent(series):
             if dated:
                 return True
             past = sum(autoregression(column)[1] for column in series.T)
-            trend, groups = _trend_gain(series), _step_gain(series)
-            return past > max(trend, groups) or (trend > groups and not is_sorted.any())
+            return max(past, _trend_gain(series)) > _step_gain(series)
     return False
+
+
+def _remembers_locally(steps: Floats) -> bool:
+    """Independent rows around any slow trend have steps with autocorrelation -1/2. Memory raises it."""
+    steps = np.nan_to_num(steps.T)
+    steps = steps[steps.any(axis=1)]
+    excess = np.vecdot(steps[:, 1:], steps[:, :-1]) / np.vecdot(steps, steps) + 0.5
+    return bool(len(steps) and np.median(excess) * (2 * steps.shape[1]) ** 0.5 > -ndtri(FALSE_ALARM))
 
 
 def _serially_dependent(series: Floats) -> bool:

@@ -14,8 +14,8 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import Basis
 from adefgm.progress import Progress, silent
 from adefgm.selection.features import Features, Regressions
-from adefgm.selection.graph_search import GraphSearch
-from adefgm.selection.pair_tests import LEAST_WEIGHT, PairTests
+from adefgm.selection.graph_search import LEAST_WEIGHT, GraphSearch
+from adefgm.selection.pair_tests import PairTests
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
 
@@ -59,10 +59,10 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
         start[:, 0] = 1
         before[place], start[place] = beliefs, reach
         search = GraphSearch(tests, comparable[tests.pairs], before, start)
-        search.relax()
+        search.relax(number)
         kept = expit(search.beliefs) > LEAST_WEIGHT
         pairs, beliefs, reach = tests.pairs[kept], search.beliefs[kept], search.reach[kept]
-        regressions, neighbours = tests.regressions(search.weights[:, 0]), _strongest_paths(search.paths)
+        regressions, neighbours = tests.regressions(), _strongest_paths(search.paths)
         moved = np.abs(expit(search.beliefs) - expit(before))[kept | (before > 0)].sum()
         if moved <= SETTLED_SHARE * np.count_nonzero(beliefs > 0) + 0.5:
             break
@@ -78,8 +78,8 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
 
 
 def _nearly_fixed(tests: PairTests, rows: Rows) -> tuple[str, ...]:
-    left = tests.residual_covariance[:, 0, 0]
-    fixed = np.array(rows.names)[(left < C.NEARLY_FIXED * tests.own_covariance[:, 0, 0]) & ~rows.nominal]
+    left = tests.neighbourhoods.residual[:, 0, 0]
+    fixed = np.array(rows.names)[(left < C.NEARLY_FIXED * tests.neighbourhoods.own[:, 0, 0]) & ~rows.nominal]
     if not len(fixed):
         return ()
     return (

@@ -6,7 +6,7 @@ from scipy.special import chdtri, expit
 
 from adefgm import constants as C
 from adefgm.arrays import Bools, Floats
-from adefgm.selection.pair_tests import LEAST_WEIGHT, PairTests
+from adefgm.selection.pair_tests import PairTests
 from adefgm.selection.prior import Prior
 
 # The schedule of the iteration, with beliefs in log odds.
@@ -16,6 +16,8 @@ HALVING_ROUNDS = 8
 STRIDE = 3.0
 CLAIM = 5.0
 STILL = 0.02
+LEAST_WEIGHT = 0.03
+"""A pair with less weight is left out of the regressions."""
 SURE = 9.0
 """Log odds past which a pair is in, or out, as far as the other pairs can tell."""
 
@@ -29,7 +31,7 @@ class GraphSearch:
         self.weights = np.full(reach.shape, -1.0)
         self._judge(expit(self.beliefs))
 
-    def _judge(self, inclusion: Floats) -> bool:
+    def _judge(self, inclusion: Floats, renew_null: bool = True) -> bool:
         """Adjust for each pair as far as it is included, and renew the odds. False if nothing changed."""
         tests, weights = self.tests, inclusion[:, None] * self.reach
         weights[weights < LEAST_WEIGHT] = 0
@@ -40,14 +42,12 @@ class GraphSearch:
             return False
         self.weights[moved] = weights[moved]
         tests.update(self.weights, np.union1d(tests.source[moved], tests.target[moved]))
-        squares = np.square(tests.statistics).reshape(len(weights), -1)
-        self.paths = self._paths(squares, inclusion)
-        self.variances = self._null_variances(squares)
-        factors = self.prior.log_factors(
-            tests.statistics.reshape(squares.shape) / np.sqrt(self.variances), slice(None)
-        )
-        self.odds = np.where(self.comparable, self.prior.fit(*factors, *self._connected(inclusion)), -np.inf)
-        self.wanted_reach = self.prior.reach(squares)
+        statistics = tests.statistics.reshape(len(weights), -1)
+        if renew_null:
+            self.paths = self._paths(statistics**2, inclusion)
+            self.deviations = np.sqrt(self._null_variances(statistics**2))
+        odds = self.prior.fit(statistics / self.deviations, *self._connected(inclusion))
+        self.odds, self.wanted_reach = np.where(self.comparable, odds, -np.inf), self.prior.reach(statistics)
         return True
 
     def _connected(self, inclusion: Floats) -> tuple[float, Floats]:
@@ -56,7 +56,7 @@ class GraphSearch:
         If more columns have no link than the density explains, the excess are taken to be unrelated to
         everything. They then neither dilute the density nor gain from it.
         """
-        tests, p = self.tests, len(self.tests.slots)
+        tests, p = self.tests, len(self.tests.grades)
         absent = np.tile(np.log1p(-inclusion.clip(max=1 - 1e-9) * (inclusion > LEAST_WEIGHT)), 2)
         log_alone = np.bincount(tests.owner, absent, p)
         alone = np.exp(log_alone)
@@ -68,7 +68,7 @@ class GraphSearch:
 
     def _paths(self, squares: Floats, inclusion: Floats) -> sparse.csr_array:
         """p x p: the chi-square that each pair would show if its two-step paths were not adjusted for."""
-        tests, p = self.tests, len(self.tests.slots)
+        tests, p = self.tests, len(self.tests.grades)
         excess = ((squares - 1) * (self.prior.orders > 0)).sum(axis=1).clip(0)
         shares = -np.expm1(-excess / tests.n_rows) * inclusion * (inclusion > LEAST_WEIGHT)
         links = sparse.csr_array((np.tile(shares, 2), (tests.owner, tests.other)), shape=(p, p))
@@ -87,42 +87,35 @@ class GraphSearch:
             sizes = terms.sum(axis=1)
             heard = np.flatnonzero((voices > 0.01) & (sizes > 0))
             if len(heard):
-                typical = chdtri(np.arange(1, sizes.max() + 1), 0.5)[sizes[heard] - 1]
-                leaks = (
-                    (
-                        (squares * terms)[heard].sum(axis=1) / typical
-                        - C.TRIANGLES ** (1 / sizes[heard] ** 0.5)
-                    )
-                    * sizes[heard]
-                    / paths[heard]
-                )
+                size, counts = sizes[heard], voices[heard]
+                ratios = (squares * terms)[heard].sum(axis=1) / chdtri(np.arange(1, size.max() + 1), 0.5)[
+                    size - 1
+                ]
+                leaks = (ratios - C.TRIANGLES ** (size**-0.5)) * size / paths[heard]
                 order = np.argsort(leaks)
-                counts = voices[heard][order]
-                middle = (counts.sum() - C.QUIET_PATHS) / 2
-                leak = np.interp(
-                    middle, np.append(-1, counts.cumsum() - counts / 2), np.append(0, leaks[order])
-                )
+                places = np.append(-1, counts[order].cumsum() - counts[order] / 2)
+                leak = np.interp((counts.sum() - C.QUIET_PATHS) / 2, places, np.append(0, leaks[order]))
                 variances += terms * (np.clip(leak, 0, C.LARGEST_LEAK) * paths / sizes.clip(1))[:, None]
         return variances
 
-    def relax(self) -> None:
+    def relax(self, earlier_passes: int) -> None:
         """Move every pair's belief towards its odds given the others, in steps that shrink, until they agree.
 
         No pair is ever simply in or out, so a small change in the table makes a small change in the result.
         """
         tests = self.tests
         for count in range(MAX_ROUNDS):
-            if count % 4 == 3:
-                tests.watch((self.odds > -SURE) & tests.watched | self.weights.any(axis=1))
-            step = FIRST_STEP / (1 + count / HALVING_ROUNDS)
+            if count % 6 == 5:  # the next pass looks at all pairs again
+                tests.watch((self.odds > -SURE / 2) & tests.watched | self.weights.any(axis=1))
+            step = FIRST_STEP / (1 + earlier_passes + count / HALVING_ROUNDS)
             gap = (self.odds.clip(-SURE / 2, SURE) - self.beliefs).clip(-STRIDE, STRIDE)
             # The strongest claim on a variable enters first, since it may explain the weaker ones away.
-            claim, best = self.odds.clip(0) * expit(-self.beliefs) + CLAIM, np.zeros(len(tests.slots))
+            claim, best = self.odds.clip(0) * expit(-self.beliefs) + CLAIM, np.zeros(len(tests.grades))
             np.maximum.at(best, tests.owner, np.tile(claim, 2))
-            pace = np.where(gap > 0, claim / np.sqrt(best[tests.source] * best[tests.target]), 1)
+            pace = np.where(gap > 0, claim / np.sqrt(best[tests.source] * best[tests.target]), 1) ** 0.5
             self.beliefs = self.beliefs + step * pace * gap
             self.reach = self.reach + step * (self.wanted_reach - self.reach)
-            if not self._judge(expit(self.beliefs)) and np.abs(gap).max() < 1:
+            if not self._judge(expit(self.beliefs), renew_null=count % 3 == 2) and np.abs(gap).max() < 1:
                 break
 
     def decide(self) -> Bools:
@@ -139,24 +132,20 @@ class GraphSearch:
 
     def _first_at_both_ends(self, merit: Floats, eligible: Bools) -> Bools:
         tests = self.tests
-        best = np.full(len(tests.slots), -np.inf)
+        best = np.full(len(tests.grades), -np.inf)
         np.maximum.at(best, tests.owner, np.tile(np.where(eligible, merit, -np.inf), 2))
         return eligible & (merit == best[tests.source]) & (merit == best[tests.target])
 
     def probabilities(self, present: Bools) -> Floats:
         """Average over the graphs that add a pair, drop a link, or put a look-alike in a link's place."""
-        links, rivals, statistics = self.tests.without_each_link(self.weights)
-        statistics = statistics.reshape(len(rivals), self.variances.shape[1]) / np.sqrt(
-            self.variances[rivals]
-        )
+        links, rivals, statistics = self.tests.without_each_link()
+        statistics = statistics.reshape(self.deviations[rivals].shape) / self.deviations[rivals]
         instead = np.where(self.comparable[rivals], self.prior.log_odds(statistics, rivals), -np.inf)
         # The weight of a graph with the rival in place of the link, relative to the graph with the link.
         gain = np.logaddexp(0, instead) - np.logaddexp(0, self.odds[rivals])
         swaps = np.exp((gain - self.odds[links]).clip(max=0)) * -np.expm1(-gain.clip(0))
         totals = 1 + np.exp(-self.odds.clip(-50)) + np.bincount(links, swaps, len(present))
         taken = np.bincount(rivals, swaps / totals[links], len(present)).clip(max=1)
-        return np.where(
-            present,
-            1 / totals,
-            1 - expit(-np.minimum(self.odds, self.beliefs + 50 * (self.odds < 0))) * (1 - taken),
-        )
+        # A pair that gained only through the last removals was passed over, and keeps its earlier odds.
+        added = np.where(self.odds > 0, np.minimum(self.odds, self.beliefs), self.odds)
+        return np.where(present, 1 / totals, 1 - expit(-added) * (1 - taken))
