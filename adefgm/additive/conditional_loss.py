@@ -94,6 +94,7 @@ class ConditionalSlope:
     loss: ConditionalLoss
     coefficients: Coefficients
     fitted: Conditionals
+    _last: tuple[Ints, Floats] | None = None
 
     @cached_property
     def value(self) -> float:
@@ -120,6 +121,11 @@ class ConditionalSlope:
         return np.sqrt(np.einsum("re,re->e", gradient, gradient)).reshape(p, p)
 
     def edge_gradient(self, pairs: Ints) -> Floats:
+        if self._last is None or self._last[0] is not pairs:  # the solver asks twice at each point
+            self._last = pairs, self._edge_gradient(pairs)
+        return self._last[1]
+
+    def _edge_gradient(self, pairs: Ints) -> Floats:
         source, target = np.divmod(pairs, len(self.loss.features))
         blocks = self.blocks(source, target)
         if self.coefficients.tied:

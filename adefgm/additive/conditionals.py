@@ -56,6 +56,8 @@ def conditionals(
     backward = (
         np.concatenate([grid.features, np.ones_like(forward[:, :, :1])], axis=2).transpose(0, 2, 1).copy()
     )
+    if n > 1 and not fields.any():
+        return _without_fields(grid, node, fields, features, observed)
     log_density = np.einsum("pdn,pdn->pn", fields, features[:, :d]) + (node[:, None] @ features[:, :q])[:, 0]
     residuals = np.empty_like(features)
     visits, mean_squares = np.zeros((p, m, 1)), np.zeros((p, width, width))
@@ -81,3 +83,15 @@ def conditionals(
         log_density *= observed
     squares = grid.features.transpose(0, 2, 1) @ (grid.features * visits)
     return Conditionals(log_density, residuals, (squares - mean_squares) / n)
+
+
+def _without_fields(
+    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Floats | None
+) -> Conditionals:
+    """In the empty graph, every row has the same conditionals."""
+    one = conditionals(grid, node, fields[:, :, :1], np.zeros_like(features[:, :, :1]), None)
+    log_density = one.log_density + (node[:, None] @ features[:, : node.shape[1]])[:, 0]
+    if observed is None:
+        return Conditionals(log_density, one.residuals - features, one.covariance)
+    covariance = one.covariance * observed.mean(axis=1)[:, None, None]
+    return Conditionals(log_density * observed, (one.residuals - features) * observed[:, None], covariance)

@@ -57,7 +57,11 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
 
 
 def refit(
-    loss: ConditionalLoss, start: Coefficients, n_rows: int, accuracy: float = 0.1, held: Bools | bool = False
+    loss: ConditionalLoss,
+    start: Coefficients,
+    n_rows: int,
+    accuracy: float = 0.25,
+    held: Bools | bool = False,
 ) -> Solution:
     """Refit the pairs of `start` with only a mild ridge, to within `accuracy` standard errors.
 

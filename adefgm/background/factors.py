@@ -107,7 +107,8 @@ def _fit(correlation: Floats, n: int, size: int, loadings: Floats) -> FactorMode
     link_price = np.log(n) + 2 * np.log(size)
     rest = correlation - loadings @ loadings.T
     precision = sparse.diags_array(1 / np.diag(rest).clip(1e-3)).tocsr()
-    for _ in range(N_ROUNDS if k else 1):
+    for _ in range(N_ROUNDS):
+        before = loadings
         for _ in range(3 if k else 0):
             weights = precision @ loadings
             uncertainty = np.linalg.inv(np.eye(k) + _symmetric_part(loadings.T @ weights))
@@ -117,6 +118,8 @@ def _fit(correlation: Floats, n: int, size: int, loadings: Floats) -> FactorMode
         filters, variances = _neighbourhoods(correlation - loadings @ loadings.T, link_price / n)
         rows = filters.multiply(1 / variances[:, None])
         precision = ((rows + rows.T) / 2).tocsr()
+        if np.abs(loadings - before).max(initial=0) < 0.3 / n**0.5:  # well within their sampling error
+            break
 
     # Each variable's best prediction from the others, through its neighbours and through the factors.
     weights = rows @ loadings

@@ -51,10 +51,9 @@ class Encoding:
 
     def at(self, variable: int, positions: Floats) -> Floats:
         """One variable's features at the given positions, along a new last axis."""
-        return (self._unscaled(variable, positions) - self.shift[variable]) @ self.mixing[variable]
-
-    def _unscaled(self, variable: int, positions: Floats) -> Floats:
-        return _features(self.basis, self.axes[variable], positions)
+        return (_features(self.basis, self.axes[variable], positions) - self.shift[variable]) @ self.mixing[
+            variable
+        ]
 
     def pair_features(self, variable: int, values: Floats) -> Floats:
         """The d features that one variable's edges use, at values in its own units."""
@@ -91,7 +90,11 @@ class Encoding:
             positions[variable, : len(nodes)] = nodes
             widths[variable, : len(nodes)] = cells
             log_weights[variable, : len(nodes)] = np.log(weights)
-        features = np.array([self.at(variable, nodes) for variable, nodes in enumerate(positions)])
+        features = self.basis.features(positions)
+        for variable, axis in enumerate(self.axes):
+            if axis.form != "basis":
+                features[variable] = _features(self.basis, axis, positions[variable])
+        features = (features - self.shift[:, None]) @ self.mixing
         return Grid(positions, widths, log_weights.astype(dtype), features.astype(dtype))
 
 

@@ -21,47 +21,49 @@ SMALL_BUDGET = 450
 def search_basis(rows: Rows, highest_degree: int) -> Copula:
     """The largest basis that the table's rows can support and its columns can afford."""
     n, p = rows.values.shape
-    affordable = min(FEATURE_BUDGET // p, max(USUAL_DEGREE, SMALL_BUDGET // p))
+    # Taking out a background blurs sharp curves, so a wide table would gain little from looking for them.
+    usual = USUAL_DEGREE if rows.recorded is None else 3
+    affordable = min(FEATURE_BUDGET // p, max(usual, SMALL_BUDGET // p))
     return Copula(min(highest_degree, max(2, min(n // ROWS_PER_FEATURE, affordable))))
 
 
-def supported_basis(rows: Rows, evidence: Evidence, degree: int) -> Copula:
-    """The Gaussian copula, and every product of features up to `degree` that the links need besides.
+def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
+    """The Gaussian copula, and every product of features that the links need besides.
 
     A product stays if its chi-square, summed over the links, is beyond chance and either a real share of all
     the dependence or `CURVE_PRICE` for each link. So does the main term of a link without a straight part.
     """
-    pairs = np.argwhere(np.triu(evidence.graph))
-    if not len(pairs):
+    pairs, degree = np.argwhere(np.triu(evidence.graph)), evidence.degree
+    if not len(pairs) or degree == 1:
         return Copula(1, ((0, 0),))
-    squares, by_links = np.square(_beyond_lines(rows, evidence, degree)), np.square(evidence.statistics)
     excess, counts = np.zeros((2, degree, degree))
-    needed = np.zeros((degree, degree), bool)
-    d = by_links.shape[1]
+    squares = np.square(_beyond_lines(rows, evidence))
+    d = min(squares.shape[1], evidence.statistics.shape[1])
+    found = np.square(evidence.statistics[:, :d, :d]).reshape(len(pairs), -1)
     # All of a category's indicators count as its first feature.
     places = np.where(rows.nominal[pairs][:, :, None], 0, np.arange(d).clip(max=degree - 1))
-    cells = (places[:, 0, :, None] * degree + places[:, 1, None]).reshape(len(pairs), -1)
-    by_links, squares = by_links.reshape(cells.shape), squares.reshape(cells.shape)
-    live = by_links > 1e-12
-    np.add.at(excess.ravel(), cells[live], squares[live] - 1)
+    cells = (places[:, 0, :, None] * degree + places[:, 1, None]).reshape(found.shape)
+    live = found > 1e-12
+    np.add.at(excess.ravel(), cells[live], squares[:, :d, :d].reshape(found.shape)[live] - 1)
     np.add.at(counts.ravel(), cells[live], 1)
     excess, counts = (excess + excess.T) / 2, (counts + counts.T) / 2  # either end of a link may come first
-    worthwhile = min(SMALLEST_SHARE * (by_links - live).sum(), CURVE_PRICE * len(pairs))
-    unbent = (by_links * (cells == 0)).sum(axis=1) < CLEAR
-    needed.ravel()[np.take_along_axis(cells, by_links.argmax(axis=1)[:, None], axis=1)[unbent]] = True
-    needed |= excess > np.maximum(worthwhile, 2 * CLEAR * np.sqrt(counts + 1))
-    needed[0, 0] = True
+    worthwhile = min(SMALLEST_SHARE * (found - live).sum(), CURVE_PRICE * len(pairs))
+    needed = excess > np.maximum(worthwhile, 2 * CLEAR * np.sqrt(counts + 1))
+    curved = np.flatnonzero((found * (cells == 0)).sum(axis=1) < CLEAR)
+    needed.ravel()[np.append(0, cells[curved, found[curved].argmax(axis=1)])] = True
     products = np.argwhere(needed | needed.T)
     return Copula(int(products.max()) + 1, tuple((int(k), int(j)) for k, j in products))
 
 
-def _beyond_lines(rows: Rows, evidence: Evidence, degree: int) -> Floats:
+def _beyond_lines(rows: Rows, evidence: Evidence) -> Floats:
     """Links x d x d: each product's score test in the model whose links are all straight.
 
     The statistics that found the links would not do, since a straight link correlates curves too.
     """
     some = rows.take(np.arange(0, len(rows), 1 + len(rows) // 20_000))
-    loss = ConditionalLoss(encode(Copula(degree, ((0, 0),)), some), some.values, covariates=some.covariates)
+    loss = ConditionalLoss(
+        encode(Copula(evidence.degree, ((0, 0),)), some), some.values, covariates=some.covariates
+    )
     start = loss.zeros().on(np.flatnonzero(np.triu(evidence.graph)))
     source, target = start.ends
     curved = (np.arange(loss.terms.shape[1]) > 0) & ~some.nominal[:, None]

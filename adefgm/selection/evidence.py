@@ -34,6 +34,8 @@ class Evidence:
     """Links x d x d, in the order of `numpy.triu`: each product of two features, in standard errors."""
     inflation: Floats
     """For each link: how many rows count as one, given heavy tails, memory and missing cells."""
+    degree: int
+    """The highest order of any column's features."""
     notes: tuple[str, ...]
 
 
@@ -73,7 +75,7 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
     shares = np.square(statistics) / np.square(statistics).sum(axis=(1, 2), keepdims=True)
     inflation = (shares * tests.inflation[present]).sum(axis=(1, 2)) / tests.credit[present] ** 2
     return Evidence(
-        graph | graph.T, probability + probability.T, statistics, inflation, _nearly_fixed(tests, rows)
+        graph | graph.T, probability + probability.T, statistics, inflation, top, _nearly_fixed(tests, rows)
     )
 
 

@@ -68,6 +68,8 @@ class Features:
         ].any(axis=1)
         """p x d: the order of each feature, from 1. All of a category's indicators have order 1, and a
         feature that the column is too coarse to have has 0."""
+        d = int(np.flatnonzero(self.grades.any(axis=0)).max(initial=0)) + 1
+        self.grades = self.grades[:, :d]
         missing = np.isnan(rows.values.T)
         # The rows of a small table with gaps are repeated, so that the noise of the draws averages out.
         needed = int(np.ceil(missing.mean(axis=1).max() / MISSING_PER_COPY))

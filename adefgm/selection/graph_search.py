@@ -11,6 +11,8 @@ from adefgm.selection.prior import Prior
 
 # The schedule of the iteration, with beliefs in log odds.
 MAX_ROUNDS = 30
+FEWEST_ROUNDS = 18
+PAIR_ROUNDS = 40_000
 FIRST_STEP = 0.6
 HALVING_ROUNDS = 8
 STRIDE = 3.0
@@ -104,7 +106,7 @@ class GraphSearch:
         No pair is ever simply in or out, so a small change in the table makes a small change in the result.
         """
         tests = self.tests
-        for count in range(MAX_ROUNDS):
+        for count in range(np.clip(PAIR_ROUNDS // len(tests.pairs), FEWEST_ROUNDS, MAX_ROUNDS)):
             if count % 6 == 5:  # the next pass looks at all pairs again
                 tests.watch((self.odds > -SURE / 2) & tests.watched | self.weights.any(axis=1))
             step = FIRST_STEP / (1 + earlier_passes + count / HALVING_ROUNDS)

@@ -84,7 +84,12 @@ class PairTests:
         observed = (~features.missing[:, None]).astype(np.float32)
         both = paired_means(observed, observed, self.source, self.target)[:, 0, 0]
         echo = features.drawn_from[self.source, self.target]
-        return (1 - (1 - both) * echo) / np.sqrt(both + (1 - echo) * (1 - both) / features.copies + 1e-9)
+        credit = (1 - (1 - both) * echo) / np.sqrt(both + (1 - echo) * (1 - both) / features.copies + 1e-9)
+        # A row says little about a pair if it lacks a common neighbour that could explain the pair away.
+        gaps = features.missing.mean(axis=1, dtype=np.float32)
+        worst = np.argsort(-gaps, kind="stable")[:200]
+        near = features.drawn_from[:, worst] * (np.arange(len(gaps))[:, None] != worst)
+        return credit * np.sqrt(1 - (near[self.source] * near[self.target] * gaps[worst]).max(axis=1))
 
     def _inflation(self, white: Floats, timed: bool) -> Floats:
         """A product of residuals varies more where both are large in the same rows, or both have memory.

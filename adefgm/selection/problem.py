@@ -63,7 +63,7 @@ def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: 
     if isinstance(basis, Auto):
         basis = search_basis(rows, basis.degree)
         evidence = weigh_evidence(rows, basis, settings.seed, progress)
-        fitted = replace(settings, basis=supported_basis(rows, evidence, basis.degree), size=None)
+        fitted = replace(settings, basis=supported_basis(rows, evidence), size=None)
     elif (
         choosing
         and settings.lam is None
