@@ -3,6 +3,9 @@
 Numbers that only bound the work stand beside the code that they bound. docs/methods.md has the formulas.
 """
 
+NUISANCE_ROWS = 50_000
+"""Rows enough to recognise a background, or to measure how heavy the tails are."""
+
 # The order of the rows
 
 FALSE_ALARM = 0.001

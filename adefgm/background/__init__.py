@@ -187,6 +187,9 @@ class Background:
         if not self.touched.any():
             return rows
         own = self.split(table).own
+        # Each factor, or a row's scale, is estimated from p cells.
+        estimated = self.factors.loadings.shape[1] if self.factors else self.row_scale is not None
+        rows = replace(rows, blur=estimated / len(self.names))
         # What is left of a column of few values still shows them, and its curves would reveal what was taken.
         straight = self.touched & ~self.smooth
         reach = OUTLYING * np.nanstd(own[:, straight], axis=0)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg.lapack import dtbtrs
 
 from adefgm.arrays import Bools, Floats
-from adefgm.constants import DECAYS, FAINT_MEMORY, MAX_LAGS, OUTLYING, RESPONSES
+from adefgm.constants import DECAYS, FAINT_MEMORY, MAX_LAGS, NUISANCE_ROWS, OUTLYING, RESPONSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def autoregression(column: Floats) -> tuple[Floats, float]:
     usable = (seen[lags:] & seen[lags - 1 : -1]).nonzero()[0]
     if len(usable) < 4 * lags + 4:
         return np.zeros(1), 0.0
-    windows = sliding_window_view(filled, lags + 1)[usable[-50_000:]]
+    windows = sliding_window_view(filled, lags + 1)[usable[-NUISANCE_ROWS:]]
     design = windows[:, np.r_[lags - 1 : -1 : -1, lags]]
     means = design.mean(axis=0)
     gram = (design - means).T @ (design - means)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
+from adefgm.constants import NUISANCE_ROWS
 from adefgm.gaussian.correlations import pearson
 from adefgm.table.checking import MIN_ROWS, list_names
 from adefgm.table.rows import as_numbers, is_nominal
@@ -20,7 +21,7 @@ def find_totals(table: pd.DataFrame) -> dict[str, str]:
     totals: dict[str, str] = {}
     numbers = table.loc[:, [not is_nominal(dtype) for dtype in table.dtypes]]
     values = as_numbers(numbers)
-    values = values[~np.isnan(values).any(axis=1)][:50_000]
+    values = values[~np.isnan(values).any(axis=1)][:NUISANCE_ROWS]
     if len(values) < values.shape[1] + MIN_ROWS:
         return totals
     correlation, kept = pearson(values), np.arange(values.shape[1])

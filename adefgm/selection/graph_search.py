@@ -81,10 +81,11 @@ class GraphSearch:
         """An empirical null. No model is exact, so a share of what flows along a path is never adjusted for.
 
         That share is estimated from the median pair at the ends of a path, for lines and curves apart.
+        The errors of an estimated background are a faint path between all pairs.
         """
         paths = self.paths[self.tests.source, self.tests.target]
         voices = C.LARGEST_LEAK * paths / (1 + C.LARGEST_LEAK * paths) * self.comparable
-        variances = np.ones_like(squares)
+        variances = np.full_like(squares, 1 + C.LARGEST_LEAK * self.tests.n_rows * self.tests.blur**2)
         for terms in (self.prior.orders == 1, self.prior.orders > 1):
             sizes = terms.sum(axis=1)
             heard = np.flatnonzero((voices > 0.01) & (sizes > 0))

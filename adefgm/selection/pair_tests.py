@@ -9,7 +9,7 @@ from scipy import fft, sparse
 
 from adefgm.additive.conditional_loss import paired_means
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.constants import RANK_ERROR
+from adefgm.constants import NUISANCE_ROWS, RANK_ERROR
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.neighbourhoods import Neighbourhoods
 
@@ -27,6 +27,7 @@ class PairTests:
         """Test the given sorted keys, and the pairs whose residuals under `regressions` promise most."""
         (p, d, n), rows = features.series.shape, features.rows
         self.grades, self.gram, self.n_rows = features.grades, features.gram, len(rows)
+        self.blur = rows.blur
         self.noise = max(RANK_ERROR / len(rows), JITTER)
         """The variance of a feature's own error, since ranks only estimate a column's distribution."""
         self.n_free = len(rows) - 2 - (0 if rows.covariates is None else rows.covariates.shape[1])
@@ -40,9 +41,8 @@ class PairTests:
         self.neighbourhoods = Neighbourhoods(self.gram, d, self.owner, self.other, self.noise)
         self.watched = np.ones(len(self.pairs), bool)
         self.credit = self._missing_cells(features)
-        self.inflation = self._inflation(
-            (filters @ features.series.reshape(p * d, n)).reshape(p, d, n), rows.timed
-        )
+        some = features.series.reshape(p * d, n)[:, -NUISANCE_ROWS:]
+        self.inflation = self._inflation((filters @ some).reshape(p, d, -1), rows.timed)
         """Pairs x d x d: how much more each statistic varies than it would for independent normal rows."""
 
         self.whitener, self.statistics = np.empty((p, d, d)), np.zeros((len(self.pairs), d, d))
@@ -96,7 +96,7 @@ class PairTests:
 
         Only an excess beyond chance counts, so that ordinary data lose no power.
         """
-        n, squares = self.n_rows, np.square(white)
+        n, squares = min(self.n_rows, white.shape[2]), np.square(white)
         fourth = paired_means(squares, squares, self.source, self.target)
         inflation = (fourth - 1.5 * (8 / n) ** 0.5).clip(1)
         if not timed:

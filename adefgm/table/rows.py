@@ -25,6 +25,8 @@ class Rows:
     """n x m orthonormal terms that are held fixed for every pair."""
     recorded: Floats | None = None
     """The values before the background was removed, if that changed any."""
+    blur: float = 0.0
+    """The share of a column's variance that errors in the background's estimate move."""
 
     @classmethod
     def of(cls, table: pd.DataFrame, timed: bool = False, covariates: Floats | None = None) -> "Rows":
