@@ -69,7 +69,10 @@ def test_every_lesson_answers_its_control_and_its_link_reopens_it(page, open_bro
         press(page, f"{number} {lesson.topic}")
         assert page.get_by_role("heading", level=1).inner_text() == lesson.claim
         first = figures(page)
-        page.get_by_role("slider").first.press("ArrowLeft")
+        if page.get_by_role("slider").count():
+            page.get_by_role("slider").first.press("ArrowLeft")
+        else:
+            page.get_by_text("In the table", exact=True).click()
         page.wait_for_timeout(300)  # a slider waits this long for further keys
         wait_idle(page)
         assert figures(page) != first

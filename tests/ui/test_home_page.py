@@ -1,6 +1,7 @@
 """The home page, run without a browser."""
 
 import re
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from page_runner import charts
 from streamlit.testing.v1 import AppTest
 
 import adefgm
+from adefgm.cli import main
 from adefgm.datasets import Dataset, load_penguins, load_stocks
 from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.root import ROOT
@@ -206,6 +208,31 @@ def test_one_control_filters_the_headline_picture_curves_table_and_downloads(by)
         script,
     )
     assert script["network"].n_edges == len(sure)
+
+
+def test_the_download_tabs_command_repeats_a_filtered_step_of_the_slider(table, tmp_path, monkeypatch):
+    app = open_home(keep="By probability", cut="0.9")
+    lam = app.select_slider("lam").options[-1]
+    whole, shown = (
+        n_links(open_home(lam=lam)),
+        rerun(app.select_slider("lam").set_value(lam)).dataframe[0].value,
+    )
+    assert 0 < len(shown) < whole
+    methods, command, _ = open_home(keep="By probability", cut="0.9", lam=lam, tab="Download").code
+    assert f"has {whole} links" in methods.value
+    assert f"kept the {len(shown)} with a probability of at least 90%" in methods.value
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("table.csv")
+    shown.to_csv("edges.csv")
+    main([*shlex.split(command.value)[1:], "--out", "again.csv"])
+    np.testing.assert_allclose(pd.read_csv("again.csv")["strength"], shown["strength"], rtol=1e-3)
+
+
+def test_hubs_lead_to_who_matters_most():
+    app = open_home(tab="Hubs")
+    assert "Links are not importance" in said(app) and "links_high" in app.dataframe[0].value
+    app = rerun(next(button for button in app.button if "matters most" in button.label).click())
+    assert app.session_state["question"] == "Who matters most"
 
 
 def test_unusable_data_is_one_sentence(odd):

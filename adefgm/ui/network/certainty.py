@@ -62,7 +62,8 @@ def pick_sure_links(scene: Scene, with_stability: bool) -> Scene:
     kept = scene.task(
         (by, cut, n_subsamples), lambda job: sure_links(whole, **least), "Refitting the sure links"
     )
-    return replace(scene, network=kept.wait(), whole=whole, rule=f"a {by} of at least {cut:.0%}")
+    rule = f"a {by} of at least {cut:.0%}" + f" over {n_subsamples} half-samples" * (by == "stability")
+    return replace(scene, network=kept.wait(), whole=whole, rule=rule)
 
 
 def show_certainty(scene: Scene) -> None:

@@ -192,11 +192,20 @@ def _choice(scene: Scene) -> None:
 def _nonlinearity(scene: Scene) -> None:
     whole, network = scene.dataset.table, scene.fit.network
     strongest = list(dict.fromkeys(network.names[end] for end in network.pairs.ravel()))[:FIRST_LOOK]
-    tables = [whole[strongest], whole] if whole.shape[1] > 2 * FIRST_LOOK and strongest else [whole]
+    adjust_for = network.settings.adjust_for
+    tables = (
+        [whole[[*strongest, *adjust_for]], whole]
+        if whole.shape[1] > 2 * FIRST_LOOK and strongest
+        else [whole]
+    )
 
     def stage(table: pd.DataFrame) -> Task[Comparison]:
-        key = (scene.dataset.digest, tuple(table), "nonlinearity")
-        return Task(key, lambda job: compare_nonlinearity(table, progress=job), "Comparing on held-out rows")
+        key = (scene.dataset.digest, tuple(table), adjust_for, "nonlinearity")
+        return Task(
+            key,
+            lambda job: compare_nonlinearity(table, progress=job, adjust_for=adjust_for),
+            "Comparing on held-out rows",
+        )
 
     comparison, number = best_so_far([stage(table) for table in tables])
     if tables[number] is not whole:
@@ -212,6 +221,6 @@ def _nonlinearity(scene: Scene) -> None:
 
 
 def _downloads(scene: Scene, figure: go.Figure) -> None:
-    from adefgm.ui.downloads import show_downloads  # the exporters are slow to import
+    from adefgm.ui.network.downloads import show_downloads  # the exporters are slow to import
 
-    show_downloads(scene.dataset, scene.network, figure)
+    show_downloads(scene, figure)
