@@ -31,6 +31,8 @@ class Dataset:
     files: tuple[str, ...] = ()
     """The files that it was read from with `options`, if any, for the exported command."""
     options: ReadOptions = field(default_factory=ReadOptions)
+    logarithmic: bool = True
+    """False for returns that a file gave as such, which are taken for plain price moves."""
 
     def __repr__(self) -> str:
         return f"<Dataset: {self.title}, {len(self.table):,} rows of {self.table.shape[1]:,} columns>"

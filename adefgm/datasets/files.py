@@ -98,7 +98,17 @@ class Reading:
         code = "from adefgm.datasets import ReadOptions, read_files\n\n"
         code += f"table = read_files({list(self.files)!r}, {self.options!r}).dataset.table"
         return Dataset(
-            table, self.title, groups, labels, is_returns, None, tuple(notes), code, self.files, self.options
+            table,
+            self.title,
+            groups,
+            labels,
+            is_returns,
+            None,
+            tuple(notes),
+            code,
+            self.files,
+            self.options,
+            logarithmic=self.kind == "prices",
         )
 
 
