@@ -1,34 +1,56 @@
-"""Score the shock's predictions on days that the model never saw.
+"""Score the shock on days that the fit never saw, on both bundled panels.
 
     python -m benchmarks.shock
 
-The default network of the app's 96 stocks is fitted to 2008-2010. Every eighth stock is then held at each
-of its largest moves of 2011-2012, and the predictions for the other 95 meet what they really did that day.
+Each network is fitted to the early years of its panel. For a later day, every method knows the rows up to the
+day before, is told one value of the day itself, and predicts the rest.
 """
+
+import time
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 import adefgm
 from adefgm.datasets import default_tickers, load_stocks
-from adefgm.explore.shock import RANGE, shock
+from adefgm.explore.shock import RANGE, shock, similar_rows
 
-LAST_TRAINING_DAY = "2010-12-31"
-EVERY = 8
+LAST_FITTED_DAYS = {"2008-2012": "2010-12-31", "2016-2021": "2018-12-31"}
 N_MOVES = 8
+N_WORST = 12
+N_PORTFOLIOS, N_HOLDINGS = 50, 20
+SHOCK = "The shock"
+
+
+def filtered_t(past: pd.DataFrame, n_fitted: int, name: str, move: float) -> pd.DataFrame:
+    """A multivariate t with 5 degrees of freedom, for returns divided by their RiskMetrics volatility."""
+    rng, freedom = np.random.default_rng(0), 5
+    volatility = pd.concat([(past[:n_fitted] ** 2).mean().to_frame().T, past**2]).ewm(
+        alpha=0.06, adjust=False
+    )
+    volatility = volatility.mean().to_numpy() ** 0.5
+    shape = np.cov((past.to_numpy() / volatility[:-1])[:n_fitted].T) * (freedom - 2) / freedom
+    s = past.columns.get_loc(name)
+    held, slopes = move / volatility[-1, s], shape[s] / shape[s, s]
+    normal = rng.standard_normal((2000, len(shape))) @ np.linalg.cholesky(shape).T
+    scale = np.sqrt((freedom + held**2 / shape[s, s]) / rng.chisquare(freedom + 1, (2000, 1)))
+    rows = held * slopes + scale * (normal - np.outer(normal[:, s], slopes))
+    return pd.DataFrame(rows * volatility[-1], columns=past.columns)
 
 
 def predictions(
     past: pd.DataFrame, network: adefgm.Network, name: str, move: float
 ) -> dict[str, pd.DataFrame]:
-    """Each method's predicted distribution, as rows of possible returns."""
-    result = shock(past, network, {name: move})
-    slopes = past.cov()[name] / past[name].var()
+    """Each method's predicted distribution for the day after `past`, as rows of possible returns."""
+    result, fitted = shock(past, network, {name: move}, as_of=past.index[-1]), past[: network.n_rows]
     return {
-        "Shock (the fitted model)": result.draws,
-        "Regression on the held stock, with its residuals": past + np.outer(move - past[name], slopes),
-        "The most similar days": result.similar,
-        "No effect (all days)": past,
+        SHOCK: result.draws,
+        "The shock without its links": result.unlinked,
+        "Volatility-filtered multivariate t": filtered_t(past, network.n_rows, name, move),
+        "Regression, with its residuals": fitted
+        + np.outer(move - fitted[name], fitted.cov()[name] / fitted[name].var()),
+        "The 20 most similar days": similar_rows(fitted, {name: move}),
     }
 
 
@@ -38,44 +60,87 @@ def scores(rows: np.ndarray, real: np.ndarray) -> dict[str, float]:
     half_gap = (2 * np.arange(n) - n + 1) @ np.sort(rows, axis=0) / (n * (n - 1))
     low, high = np.quantile(rows, RANGE, axis=0)
     return {
-        "squared error": np.mean((rows.mean(axis=0) - real) ** 2),
         "CRPS": np.mean(np.abs(rows - real).mean(axis=0) - half_gap),
         "covered": np.mean((low <= real) & (real <= high)),
     }
 
 
-def main() -> None:
-    table = load_stocks(default_tickers()).table
-    past, later = table[table.index <= LAST_TRAINING_DAY], table[table.index > LAST_TRAINING_DAY]
-    network = adefgm.fit(past)
-    records = []
-    for name in table.columns[::EVERY]:
-        allowed = later[name][later[name].between(past[name].min(), past[name].max())]
-        for day in allowed.abs().nlargest(N_MOVES).index:
+def single_stocks(table: pd.DataFrame, network: adefgm.Network, held: pd.Index) -> pd.DataFrame:
+    """Hold each of these stocks at each of its largest later moves, and score the predictions for the rest."""
+    later, records = table[network.n_rows :], []
+    for name in held:
+        for day in later[name].abs().nlargest(N_MOVES).index:
             real = 100 * later.loc[day].drop(name).to_numpy()
-            for method, rows in predictions(past, network, name, allowed[day]).items():
-                records.append(
-                    {"method": method, "day": day} | scores(100 * rows.drop(columns=name).to_numpy(), real)
-                )
+            for method, rows in predictions(
+                table[table.index < day], network, name, later[name][day]
+            ).items():
+                found = scores(100 * rows.drop(columns=name).to_numpy(), real)
+                records.append({"method": method, "day": day} | found)
     results = pd.DataFrame(records)
-    methods = results.groupby("method", sort=False)
+    summary = results.groupby("method", sort=False)[["CRPS", "covered"]].mean()
+    summary["minus the shock's"] = summary["CRPS"] - summary["CRPS"][SHOCK]
     # Large moves crowd into the same days, so the day is the unit of the standard error.
-    daily = results.pivot_table("CRPS", "day", "method", "sum")
-    counts = results.groupby("day").size() / methods.ngroups
-    gaps = daily.sub(daily[results["method"][0]], axis=0)
-    mean_gaps = gaps.sum() / counts.sum()
-    summary = pd.DataFrame(
-        {
-            "RMSE (% points)": methods["squared error"].mean() ** 0.5,
-            "inside 10%-90%": methods["covered"].mean(),
-            "CRPS (% points)": methods["CRPS"].mean(),
-            "minus the shock's": mean_gaps,
-            "standard error": ((gaps - np.outer(counts, mean_gaps)) ** 2).sum() ** 0.5 / counts.sum(),
-        },
-        index=results["method"].unique(),
+    daily, counts = (
+        results.pivot_table("CRPS", "day", "method", "sum"),
+        results.groupby("day").size() / len(summary),
     )
-    print(f"{counts.sum():.0f} shocks on {len(counts)} days; fitted to {len(past)} earlier days.")
-    print(summary.round(2).to_string())
+    gaps = daily.sub(daily[SHOCK], axis=0)[summary.index] - np.outer(counts, summary["minus the shock's"])
+    summary["standard error"] = (gaps**2).sum() ** 0.5 / counts.sum()
+    return summary
+
+
+def portfolios(table: pd.DataFrame, network: adefgm.Network) -> Iterator[str]:
+    """Hold the market at its real move on every later day, and follow random portfolios."""
+    rng, p = np.random.default_rng(0), table.shape[1]
+    weights = np.zeros((p, N_PORTFOLIOS))
+    for column in weights.T:
+        column[rng.choice(p, N_HOLDINGS, replace=False)] = rng.dirichlet(np.full(N_HOLDINGS, 4))
+    market, baskets = table.mean(axis=1), {"market": dict.fromkeys(table, 1 / p)}
+    real, n = np.expm1(table) @ weights, network.n_rows
+    beta, intercept = np.polyfit(market[:n], real[:n], 1)
+    expected, inside, breached, breached_unheld = [], [], [], []
+    for before, day in zip(table.index[n - 1 :], table.index[n:], strict=False):
+        result = shock(table, network, {"market": market[day]}, as_of=before, baskets=baskets)
+        moves, unheld = (np.expm1(rows[table.columns]) @ weights for rows in (result.draws, result.usual))
+        worst, low, high = np.quantile(moves, [0.05, *RANGE], axis=0)
+        expected.append(moves.mean())
+        inside.append(real.loc[day].between(low, high))
+        breached.append(real.loc[day] < worst)
+        breached_unheld.append(real.loc[day] < unheld.quantile(0.05))
+    days = market[n:].nsmallest(N_WORST).index
+    lost, said = real.loc[days].mean(), pd.DataFrame(expected, table.index[n:]).loc[days].mean()
+    errors, by_beta = (said / lost - 1).abs(), ((intercept + beta * market[days].mean()) / lost - 1).abs()
+    yield f"The {N_WORST} worst market days: lost {-lost.mean():.2%}, predicted {-said.mean():.2%}."
+    for method, each in (("the shock", errors), ("a plain beta", by_beta)):
+        yield f"  Error of {method} over the portfolios: mean {each.mean():.1%}, largest {each.max():.1%}."
+    yield f"On all {len(expected)} later days, the portfolios' 80% ranges held {np.mean(inside):.1%}."
+    yield f"  The 5% value at risk was breached on {np.mean(breached):.1%} with the market held,"
+    yield f"  and on {np.mean(breached_unheld):.1%} with nothing held."
+
+
+def timings() -> Iterator[str]:
+    table = load_stocks(default_tickers()).table
+    network, everything, start = adefgm.fit(table), load_stocks().table, time.process_time()
+    adefgm.fit(everything)
+    yield f"CPU time of the default fit on all {everything.shape[1]} stocks: {time.process_time() - start:.2f} s."
+    for which, name in (("The first", "JPM"), ("A further", "XOM")):
+        start = time.process_time()
+        shock(table, network, {name: -0.08}, as_of=table.index[-1])
+        yield f"  {which} shock on {table.shape[1]} stocks: {time.process_time() - start:.2f} s."
+
+
+def main() -> None:
+    for panel, last in LAST_FITTED_DAYS.items():
+        table = load_stocks(default_tickers(panel), panel=panel).table
+        network = adefgm.fit(table[:last])
+        print(f"\n{panel}: {table.shape[1]} stocks, fitted up to {last}. Every eighth stock is held in turn.")
+        print(single_stocks(table, network, table.columns[::8]).round(3).to_string())
+        print(*portfolios(table, network), sep="\n")
+
+    table = load_stocks(panel="2016-2021").table.iloc[:, ::12]
+    print(f"\n2016-2021: every twelfth of all its stocks ({table.shape[1]}). Each is held in turn.")
+    print(single_stocks(table, adefgm.fit(table[:"2018"]), table.columns).round(3).to_string())
+    print("", *timings(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ RECENT_ROWS = 300
 """Older rows have no weight left in a forecast."""
 PRIOR_ROWS = 15
 """The fitted loadings count as this many recent rows."""
+LOADING_ERROR = 0.2
+"""How far a loading may be off on a given row, as a share of it."""
 PRIOR_CELLS = 4
 """A row's forecast scale counts as this many of its cells."""
 
@@ -84,22 +86,33 @@ class Scenarios:
         surprise = freedom - 2 + np.vecdot(gaps, np.vecdot(precision, gaps[:, None]))
         likelihood = (np.linalg.slogdet(precision)[1] - (freedom + q) * np.log(surprise)) / 2
         chosen = resample(prior + likelihood, n, rng)
+        volatility, blur, precision, gaps = (
+            each[chosen] for each in (self.volatility, blur, precision, gaps)
+        )
 
-        # Matheron's rule: a free draw, plus its regression on what it misses, is a conditional draw.
-        volatility, blur = self.volatility[chosen], blur[chosen]
-        widening = np.sqrt(surprise[chosen] / (freedom - 2 + q) * (1 - 2 / freedom))[:, None]
-        noise = widening * blur * rng.standard_t(freedom, blur.shape)
-        own = volatility * self.residuals[resample(np.zeros(len(prior)), n, rng)]
-        pull = np.vecdot(precision[chosen], (gaps[chosen] - noise @ exposure.T - own @ held.T)[:, None])
-        factors = centres[chosen] + noise + blur**2 * (pull @ exposure)
-        linked = volatility * ((pull @ held[:, used] * volatility[:, used]) @ self.correlation[used])
-
-        # No scenario knows of a move beyond the largest, so the rest of one follows the overall regression.
+        # No scenario knows of a move beyond the largest, so the rest of one follows the overall regression,
+        # and the residuals' variance grows in proportion.
         variance, typical = np.mean(self.factors**2, axis=0), np.sqrt(np.mean(self.volatility**2, axis=0))
         carried = held * typical @ self.correlation * typical
-        pull = np.linalg.lstsq(carried @ held.T + exposure * variance @ exposure.T, values - within)[0]
-        common = self.expected[chosen] + (factors + variance * (pull @ exposure)) @ self.loadings.T
-        linked += pull @ carried
+        beyond = np.linalg.lstsq(carried @ held.T + exposure * variance @ exposure.T, values - within)[0]
+        factors = centres[chosen] + variance * (beyond @ exposure)
+        stretch = 1 + np.max(
+            np.abs(values - within) / np.abs(within - expected.mean(0)).clip(1e-12), initial=0
+        )
+
+        # Where the factors move farther than in the scenario, errors in the loadings add to the residuals.
+        likely = factors + blur**2 * (np.vecdot(precision, gaps[:, None]) @ exposure)
+        farther = np.square(likely @ self.loadings.T) - np.square(self.factors[chosen] @ self.loadings.T)
+        own = np.sqrt(stretch * volatility**2 + LOADING_ERROR**2 * farther.clip(0))
+        own *= self.residuals[resample(np.zeros(len(prior)), n, rng)]
+        widening = np.sqrt(surprise[chosen] / (freedom - 2 + q) * (1 - 2 / freedom))[:, None]
+        noise = widening * blur * rng.standard_t(freedom, blur.shape)
+
+        # Matheron's rule: a free draw, plus its regression on what it misses, is a conditional draw.
+        pull = np.vecdot(precision, (gaps - noise @ exposure.T - own @ held.T)[:, None])
+        common = self.expected[chosen] + (factors + noise + blur**2 * (pull @ exposure)) @ self.loadings.T
+        linked = volatility * ((pull @ held[:, used] * volatility[:, used]) @ self.correlation[used])
+        linked += beyond @ carried
         return Drawn(chosen, common + own + linked, common, linked)
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from adefgm.explore.shock import known_rows
 from adefgm.joint.given import levels_of
-from adefgm.joint.outcomes import draw_outcomes
 from adefgm.progress import Progress, silent
 from adefgm.results import Network
 
@@ -20,9 +19,9 @@ def bad_day_losses(
 ) -> pd.DataFrame:
     """For a table of returns: the others' average loss on each stock's bad day, the largest first.
 
-    `bad_day` is the stock's mean move on its worst 5% of days. `loss` is the model's answer to that move, of
-    which the links carry `through_links`, and `real_loss` is what the others lost on those days. With `log`,
-    the table holds log returns and the results are price moves.
+    `bad_day` is the stock's mean move on its worst 5% of days. `loss` is the model's answer to that move, and
+    `real_loss` is what the others lost on those days. With `log`, the table holds log returns and the
+    results are price moves.
     """
     rows = known_rows(table, network, None)[list(network.names)].select_dtypes("number")
     found = {}
@@ -33,12 +32,9 @@ def bad_day_losses(
 
     for done, name in enumerate(rows):
         bad, others = rows[rows[name] <= rows[name].quantile(TAIL)], rows.columns.drop(name)
-        outcomes = draw_outcomes(network, N_DRAWS, {name: bad[name].mean()})
-        whole = loss(outcomes.rows, others)
         found[name] = {
             "bad_day": np.expm1(bad[name].mean()) if log else bad[name].mean(),
-            "loss": whole,
-            "through_links": whole - loss(rows if outcomes.unlinked is None else outcomes.unlinked, others),
+            "loss": loss(network.sample(N_DRAWS, {name: bad[name].mean()}), others),
             "real_loss": loss(bad, others),
         }
         progress((done + 1) / rows.shape[1])
@@ -55,7 +51,7 @@ def mean_effects(table: pd.DataFrame, network: Network, progress: Progress = sil
     usual, found = _indicators(rows), {}
     for done, name in enumerate(rows):
         value = telling_value(rows[name])
-        drawn = _indicators(draw_outcomes(network, N_DRAWS, {name: value}).rows)
+        drawn = _indicators(network.sample(N_DRAWS, {name: value}))
         shifts = ((drawn.mean() - usual.mean()) / usual.std()).abs().set_axis(owners)
         found[name] = {"held_at": value, "effect": shifts.groupby(level=0).max().drop(name).mean()}
         progress((done + 1) / rows.shape[1])

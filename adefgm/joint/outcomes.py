@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import find_background
@@ -31,7 +32,8 @@ from adefgm.table.rows import Rows
 MAX_CELLS = 10_000_000
 HEAVY_KURTOSIS = 3.5
 """A normal distribution has 3."""
-STRAIGHT_SHARE = 0.75
+BENT_SHARE = 0.2
+"""Links count as straight if no more than this many for each variable bend."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,9 @@ class Source:
         self.touched[numeric], self.smooth[numeric] = self.background.touched, self.background.smooth
         self.logged[numeric] = self.background.units.logged
         self.expected, moves = expected_and_moves(self.background, self.table)
-        self.heavy = bool(self.continuous.any()) and _heavy_tailed(moves[:, self.continuous[numeric]])
+        self.heavy = bool(self.continuous.any()) and _heavy_tailed(
+            moves[:, self.continuous[numeric]], rows.in_time
+        )
         self.straight = (
             self.heavy and bool(self.continuous.all()) and _links_are_straight(rows.values, network.pairs)
         )
@@ -134,18 +138,21 @@ class Source:
         kept = self.history.kept if restoring else slice(None)
 
         # What neither the scenarios nor the model can hold is matched by real rows.
-        modelled = self.straight | ((held.columns >= 0) & self._modelled[held.columns])
+        lines = self.straight | ~held.weights[:, ~(self.touched & self.smooth)].any(axis=1)
+        modelled = lines | ((held.columns >= 0) & self._modelled[held.columns])
         matched = {name: given[name] for name in given if name not in np.array(held.names)[modelled]}
         prior = np.full(len(table.index[kept]), -np.inf)
         prior[nearest_rows(table.iloc[kept], matched, max(ENOUGH_ROWS, len(prior) // 10))] = 0
 
         scenarios = self._scenarios(given, past) if restoring else None
         if scenarios and self.straight:
-            drawn = scenarios.draw(n, *self._on_working_scale(held, modelled, scenarios), prior, rng)
+            drawn = scenarios.draw(n, *self._on_working_scale(held, lines, scenarios), prior, rng)
             chosen, r_hat = drawn.scenarios, 1.0
             rows, unlinked = map(self.background.units.back, (drawn.rows, drawn.rows - drawn.linked))
         else:
-            chosen, rows, unlinked, r_hat = self._by_model(max(n, WATCHED), held, scenarios, prior, rng)
+            chosen, rows, unlinked, r_hat = self._by_model(
+                max(n, WATCHED), held, lines, scenarios, prior, rng
+            )
         frame = self.real.labelled(self._completed(rows[:n], held))
         numbers = [name for name in given if not isinstance(table[name].dtype, pd.CategoricalDtype)]
         beyond = [name for name in numbers if not table[name].min() <= given[name] <= table[name].max()]
@@ -197,16 +204,22 @@ class Source:
         return slopes, held.values[lines] - weights @ point[0] + slopes @ units.forward(point)[0]
 
     def _by_model(
-        self, n: int, held: _Held, scenarios: Scenarios | None, prior: Floats, rng: np.random.Generator
+        self,
+        n: int,
+        held: _Held,
+        lines: Bools,
+        scenarios: Scenarios | None,
+        prior: Floats,
+        rng: np.random.Generator,
     ) -> tuple[Ints, Floats, Floats, float]:
-        """The chosen scenarios, the rows, the rows without links, and R-hat."""
+        """The chosen scenarios, the rows, the rows without links, and R-hat. Scenarios hold the `lines`."""
         kept = self.history.kept if scenarios else slice(None)
         own, real, touched = self.model.values[kept], self.real.values[kept], self.touched
         single = held.columns >= 0
         is_held, wanted = np.zeros(len(touched), bool), np.nanmax(real, axis=0, initial=1)[None]
         is_held[held.columns[single]], wanted[0, held.columns[single]] = True, held.values[single]
         is_held &= self._modelled | ~self.numeric
-        copied = (~self._modelled | held.weights[~single].any(axis=0)) & ~is_held
+        copied = (~self._modelled | held.weights[~single & ~lines].any(axis=0)) & ~is_held
         base, volatility = self._layers(scenarios) if scenarios else (np.zeros_like(own), np.ones_like(own))
 
         # By Bayes' rule, a real row is a good start as often as the rest of it makes the held values likely.
@@ -214,9 +227,12 @@ class Source:
             tried = np.where(is_held, (self._forward(wanted) - base) / volatility, own)
             prior = prior + self.model.refitted.log_conditionals(tried)[:, likely].sum(axis=1, dtype=float)
         if scenarios:
-            lines = single & (touched & self.smooth)[held.columns]
             drawn = scenarios.draw(n, *self._on_working_scale(held, lines, scenarios), prior, rng)
-            chosen = drawn.scenarios
+            chosen, members = drawn.scenarios, held.weights[~single & lines].any(axis=0)
+            is_held, wanted = (
+                is_held | members,
+                np.where(members, self._back(self._widened(drawn.rows)), wanted),
+            )
             base = base[chosen] + self._widened(drawn.common - scenarios.common[chosen])
             real = self._back(
                 self._forward(real) + self._widened(scenarios.expected - self.history.any_row.expected)
@@ -235,6 +251,8 @@ class Source:
             moved += self._widened(lost) * ~is_held
         unlinked = base + volatility * _patched(own[rng.integers(len(own), size=n)], own)
         rows = np.where(copied, _patched(real[chosen], real), self._back(moved))
+        if scenarios:  # They have followed these values past the range that the model knows.
+            rows = np.where(held.weights[lines].any(axis=0), wanted, rows)
         return chosen, rows, self._snapped(self._back(unlinked)), r_hat
 
     @cached_property
@@ -308,23 +326,24 @@ def _patched(rows: Floats, spare: Floats) -> Floats:
     return np.asarray(filled.to_numpy()[len(spare) :])
 
 
-def _heavy_tailed(moves: Floats) -> bool:
-    """Whether the typical column has a heavier tail than the normal on both sides of its median."""
+def _heavy_tailed(moves: Floats, in_time: bool) -> bool:
+    """Whether the typical column has heavier tails than the normal on both sides of its median.
+
+    One side is enough for a time series, in which a short stretch may have seen only falls or only rises.
+    """
     centred = np.nan_to_num(moves - np.nanmedian(moves, axis=0))
-    kurtoses = []
-    for side in (centred.clip(min=0), centred.clip(max=0)):
-        squares = np.square(side / np.abs(side).max(axis=0).clip(1e-300))
-        kurtoses.append(
-            (squares > 0).sum(axis=0) * (squares**2).sum(axis=0) / squares.sum(axis=0).clip(1) ** 2
-        )
-    return bool(np.median(np.minimum(*kurtoses)) > HEAVY_KURTOSIS)
+    sides = np.stack([centred.clip(min=0), centred.clip(max=0)])
+    squares = np.square(sides / np.abs(sides).max(axis=1, keepdims=True).clip(1e-300))
+    kurtoses = (squares > 0).sum(axis=1) * (squares**2).sum(axis=1) / squares.sum(axis=1).clip(1) ** 2
+    return bool(np.median(kurtoses.max(axis=0) if in_time else kurtoses.min(axis=0)) > HEAVY_KURTOSIS)
 
 
 def _links_are_straight(values: Floats, pairs: Ints) -> bool:
-    """Whether, along most of the strongest links, a line is clearly there and outweighs a parabola."""
+    """Whether few of the strongest links owe clearly more to the squares of their ends than to a line."""
     n, p = values.shape
     source, target = pairs[:p].T
     scores = normal_scores(values)
     shares = np.square(pearson(np.hstack([scores, scores**2])))
-    curved = shares[source, p + target] + shares[target, p + source]
-    return bool(np.sum(shares[source, target] > curved + 4 / n) >= STRAIGHT_SHARE * len(source))
+    curved = shares[source, p + target] + shares[p + source, target] + shares[p + source, p + target]
+    bent = curved - shares[source, target] > chdtri(3, 0.001) / n
+    return bool(bent.sum() <= BENT_SHARE * p)

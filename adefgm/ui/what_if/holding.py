@@ -61,7 +61,7 @@ def hold_fixed(subject: Subject) -> None:
     if moves and tabs[2].open:
         with tabs[2]:
             show_portfolio(result, stocks)
-    st.caption(_caption(result, borrowed, "%" if moves else ""))
+    st.caption(_caption(result, borrowed, bool(moves)))
     with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
         st.caption(
             "Effect is the shift of the mean in usual standard deviations; spread is the standard deviation "
@@ -224,13 +224,17 @@ def _show_routes(subject: Subject, result: Shock, effects: pd.DataFrame, percent
         show_figure(figure, "routes", alt="The largest moves, split by the way that they come")
 
 
+def _called(name: str) -> str:
+    return "the market" if name == MARKET else escape_markdown(name)
+
+
 def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
     def doing(name: str, value: Any) -> str:
         if percent and isinstance(value, float):
             state = f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
         else:
             state = f"is {'at ' * isinstance(value, float)}{escape_markdown(value_text(value))}"
-        return f"{'the market' if name == MARKET else escape_markdown(name)} {state}"
+        return f"{_called(name)} {state}"
 
     when = "When " + " and ".join(doing(name, value) for name, value in result.values.items())
     name, top, similar = effects.index[0], effects.iloc[0], row_titles(result)["similar"]
@@ -256,15 +260,16 @@ def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
 
 
 def _extrapolation_note(result: Shock) -> str:
-    names = " and ".join(escape_markdown(name) for name in result.extrapolated)
+    names = " and ".join(map(_called, result.extrapolated))
     return f":orange-badge[Extrapolation] The data never go this far for {names}, so this extends a line."
 
 
-def _caption(result: Shock, borrowed: str, suffix: str) -> str:
+def _caption(result: Shock, borrowed: str, percent: bool) -> str:
     similar = row_titles(result)["similar"]
     means = result.similar[list(result.given)].select_dtypes("number").mean()
     nearest = ", ".join(
-        f"{escape_markdown(name)} averaged {mean:.3g}{suffix}" for name, mean in means.items()
+        f"{_called(name)} averaged {signed(mean) if percent else value_text(mean)}"
+        for name, mean in means.items()
     )
     notes = [
         "**This is association, not cause:** what goes with such values, not what forcing them would do.",

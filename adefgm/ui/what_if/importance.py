@@ -28,15 +28,12 @@ def rank_variables(subject: Subject) -> None:
             f"on its bad day ({signed(first['bad_day'])}) the others lose {first['loss']:.1f}% on average, "
             f"against {ranking['loss'].median():.1f}% on a typical stock's."
         )
-        parts = {
-            "Through the market": top["loss"] - top["through_links"],
-            "Through links": top["through_links"],
-        }
-        figure = parts_figure(parts, unit, top["real_loss"].rename("On the real days"))
-        title, values = "The others' move (%)", -ranking["loss"]
+        figure = parts_figure({"Model": top["loss"]}, unit, top["real_loss"].rename("On the real days"))
+        title, values = "Against a typical stock's (%)", ranking["loss"].median() - ranking["loss"]
         method = (
             f"A bad day is the stock's average move on its worst {TAIL:.0%} of days. A stock ranks high if "
-            "its bad days are everyone's, whatever its size or its number of links."
+            "its bad days are everyone's, whatever its size or its number of links. On the network, orange "
+            "stocks cost the others more than a typical one does, and blue stocks less."
         )
     else:
         ranking = subject.ask("mean effects", mean_effects, label)

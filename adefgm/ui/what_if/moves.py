@@ -29,7 +29,7 @@ class Moves:
             return None
         if dataset.table.select_dtypes("number").abs().median().median() >= LARGEST_TYPICAL_RETURN:
             return cls(False, 1)
-        return cls(getattr(getattr(dataset, "options", None), "kind", None) != "returns", 100)
+        return cls(dataset.logarithmic, 100)
 
     def shown(self, returns: Any) -> Any:
         return self.factor * (np.expm1(returns) if self.log else returns)

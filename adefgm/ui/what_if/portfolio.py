@@ -60,7 +60,8 @@ def show_portfolio(result: Shock, names: list[str]) -> None:
         show_figure(portfolio_figure(portfolio), "portfolio_moves", alt="The portfolio's outcomes")
     with right:
         show_table(
-            portfolio.holdings.assign(weight=100 * portfolio.holdings["weight"]).reset_index(), height=270
+            portfolio.holdings.assign(weight=100 * portfolio.holdings["weight"]).reset_index(),
+            height=min(280, 38 + 35 * len(weights)),
         )
         st.caption(
             "In percent. Contributions add up to the expected move, and shortfalls to the expected shortfall."
