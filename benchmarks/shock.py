@@ -66,7 +66,7 @@ def scores(rows: np.ndarray, real: np.ndarray) -> dict[str, float]:
 
 
 def single_stocks(table: pd.DataFrame, network: adefgm.Network, held: pd.Index) -> pd.DataFrame:
-    """Hold each of these stocks at each of its largest later moves, and score the predictions for the rest."""
+    """Hold each of these stocks at each of its largest later moves, and score the rest."""
     later, records = table[network.n_rows :], []
     for name in held:
         for day in later[name].abs().nlargest(N_MOVES).index:
@@ -122,7 +122,7 @@ def timings() -> Iterator[str]:
     table = load_stocks(default_tickers()).table
     network, everything, start = adefgm.fit(table), load_stocks().table, time.process_time()
     adefgm.fit(everything)
-    yield f"CPU time of the default fit on all {everything.shape[1]} stocks: {time.process_time() - start:.2f} s."
+    yield f"CPU time of a fit on {everything.shape[1]} stocks: {time.process_time() - start:.2f} s."
     for which, name in (("The first", "JPM"), ("A further", "XOM")):
         start = time.process_time()
         shock(table, network, {name: -0.08}, as_of=table.index[-1])

@@ -63,7 +63,8 @@ class Scenarios:
     volatility: Floats
     residuals: Floats
     correlation: Floats
-    freedom: float
+    heavy: bool
+    """With heavy tails, a larger move is also a less certain one. With light tails, all are alike."""
     moves: Floats
     """The fitted rows less what was expected of them."""
 
@@ -73,9 +74,9 @@ class Scenarios:
 
     def draw(self, n: int, held: Floats, values: Floats, prior: Floats, rng: np.random.Generator) -> Drawn:
         """n rows x with `held @ x = values`. `prior` is the log weight that each scenario starts with."""
-        q, used, freedom = len(values), held.any(axis=0), self.freedom
+        q, used, freedom = len(values), held.any(axis=0), HEAVY if self.heavy else LIGHT
         centres = self.factors * (1 - BLUR**2) ** 0.5
-        blur = BLUR * np.sqrt((self.factors**2 + self.usual**2) / 2)
+        blur = BLUR * np.sqrt(self.usual**2 + self.heavy * (self.factors**2 - self.usual**2) / 2)
         exposure, reach = held @ self.loadings, held[:, used] * self.volatility[:, None, used]
         through_links = np.tensordot(reach, self.correlation[np.ix_(used, used)], 1) @ reach.mT
         spread = through_links + (exposure * blur[:, None] ** 2) @ exposure.T
@@ -103,8 +104,12 @@ class Scenarios:
         # Where the factors move farther than in the scenario, errors in the loadings add to the residuals.
         likely = factors + blur**2 * (np.vecdot(precision, gaps[:, None]) @ exposure)
         farther = np.square(likely @ self.loadings.T) - np.square(self.factors[chosen] @ self.loadings.T)
-        own = np.sqrt(stretch * volatility**2 + LOADING_ERROR**2 * farther.clip(0))
-        own *= self.residuals[resample(np.zeros(len(prior)), n, rng)]
+        own = (
+            np.sqrt(stretch * volatility**2 + LOADING_ERROR**2 * farther.clip(0))
+            if self.heavy
+            else volatility
+        )
+        own = own * self.residuals[resample(np.zeros(len(prior)), n, rng)]
         widening = np.sqrt(surprise[chosen] / (freedom - 2 + q) * (1 - 2 / freedom))[:, None]
         noise = widening * blur * rng.standard_t(freedom, blur.shape)
 
@@ -164,7 +169,7 @@ class History:
             (scale * own[:-1] * self.unit)[kept],
             _filled(residuals[kept], correlation),
             self._without_factors(correlation),
-            HEAVY if heavy else LIGHT,
+            heavy,
             np.nan_to_num(moves),
         )
 

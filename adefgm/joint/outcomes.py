@@ -114,13 +114,12 @@ class Source:
         self.heavy = bool(self.continuous.any()) and _heavy_tailed(
             moves[:, self.continuous[numeric]], rows.in_time
         )
-        self.straight = (
-            self.heavy and bool(self.continuous.all()) and _links_are_straight(rows.values, network.pairs)
-        )
+        self.linear = self.heavy and _links_are_straight(rows.values, network.pairs)
+        self.straight = self.linear and bool(self.continuous.all())
 
     @cached_property
     def history(self) -> History:
-        return History(self.background, self.links, self.heavy, market=self.straight)
+        return History(self.background, self.links, self.heavy, market=self.linear)
 
     def draw(
         self,
@@ -245,15 +244,15 @@ class Source:
         starts = np.where(is_held | copied, _patched(starts, own).clip(*self._own_range), starts)
         values, r_hat = redraw(self.model, starts, is_held | copied, rng)
 
-        moved = base + volatility * values
+        rows = np.where(copied, _patched(real[chosen], real), self._back(base + volatility * values))
+        unlinked = _patched(real[rng.integers(len(real), size=n)], real)
         if scenarios:  # The chains know nothing of the factors, so each row gets its scenario's back.
-            lost = self.history.factors_of(drawn.rows - moved[:, self.numeric]) @ scenarios.loadings.T
-            moved += self._widened(lost) * ~is_held
-        unlinked = base + volatility * _patched(own[rng.integers(len(own), size=n)], own)
-        rows = np.where(copied, _patched(real[chosen], real), self._back(moved))
-        if scenarios:  # They have followed these values past the range that the model knows.
-            rows = np.where(held.weights[lines].any(axis=0), wanted, rows)
-        return chosen, rows, self._snapped(self._back(unlinked)), r_hat
+            rows = self._completed(rows, held)
+            working = self.background.units.forward(rows[:, self.numeric])
+            lost = self.history.factors_of(drawn.rows - working) @ scenarios.loadings.T
+            rows = self._back(self._forward(rows) + self._widened(lost) * ~(is_held | copied))
+            unlinked = np.where(touched, self._back(self._widened(drawn.rows - drawn.linked)), unlinked)
+        return chosen, rows, self._snapped(unlinked), r_hat
 
     @cached_property
     def _own_range(self) -> tuple[Floats, Floats]:

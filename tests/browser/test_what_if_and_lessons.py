@@ -19,7 +19,7 @@ def enter(page, label, text):
     wait_idle(page)
 
 
-def test_a_larger_shock_has_a_larger_effect_and_an_unseen_one_is_refused(page, open_browser):
+def test_a_larger_shock_has_a_larger_effect_and_an_unseen_one_is_marked(page, open_browser):
     def fall():
         return float(re.search(r"%, \w+ falls ([\d.]+)%", headline(page))[1])
 
@@ -35,7 +35,8 @@ def test_a_larger_shock_has_a_larger_effect_and_an_unseen_one_is_refused(page, o
     assert headline(other) == headline(page)
 
     enter(page, "JPM moves by", "-60")
-    assert "never moved by -60%" in page.get_by_test_id("stAlert").inner_text()
+    assert fall() > large
+    assert page.get_by_text("Extrapolation").is_visible()
 
     choose(page, "Stocks", "By sector")
     assert re.match(r"When (?!JPM)\w+ falls", headline(page))

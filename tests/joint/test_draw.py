@@ -80,7 +80,7 @@ def test_the_empty_graph_and_holding_everything(mixed_table):
     ("arguments", "message"),
     [
         ({"given": {"y": 1}}, "no column 'y'"),
-        ({"given": {"x": 500}}, "x cannot be held at 500"),
+        ({"given": {"x": 1e6}}, "x cannot be held at 1000000"),
         ({"given": {"x": float("nan")}}, "x cannot be held"),
         ({"given": {"x": "high"}}, "x cannot be held"),
         ({"given": {"yes": 0.5}}, "Use one of 0, 1"),
