@@ -112,7 +112,8 @@ def portfolios(table: pd.DataFrame, network: adefgm.Network) -> Iterator[str]:
     errors, by_beta = (said / lost - 1).abs(), ((intercept + beta * market[days].mean()) / lost - 1).abs()
     yield f"The {N_WORST} worst market days: lost {-lost.mean():.2%}, predicted {-said.mean():.2%}."
     for method, each in (("the shock", errors), ("a plain beta", by_beta)):
-        yield f"  Error of {method} over the portfolios: mean {each.mean():.1%}, largest {each.max():.1%}."
+        summary = f"mean {each.mean():.1%}, largest {each.max():.1%}, {(each < 0.1).sum()} within 10%"
+        yield f"  Error of {method} over the {N_PORTFOLIOS} portfolios: {summary}."
     yield f"On all {len(expected)} later days, the portfolios' 80% ranges held {np.mean(inside):.1%}."
     yield f"  The 5% value at risk was breached on {np.mean(breached):.1%} with the market held,"
     yield f"  and on {np.mean(breached_unheld):.1%} with nothing held."

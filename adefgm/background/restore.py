@@ -24,6 +24,7 @@ from adefgm.gaussian.correlations import pearson, repair
 from adefgm.table.rows import as_numbers
 
 MAX_SCENARIOS = 5_000
+N_SWEEPS = 6
 HEAVY, LIGHT = 4, 100
 """The degrees of freedom of the t distribution around each scenario, for heavy tails and for light ones."""
 BLUR = 0.4
@@ -233,9 +234,10 @@ def _regress(values: Floats, on: Floats, weights: Floats, ridge: Floats | float 
 def _along_links(correlation: Floats, links: Bools) -> Floats:
     """Dempster's covariance selection: the linked pairs keep their correlations, and the rest follow."""
     completed = correlation + 1e-3 * np.eye(len(links))
-    for _ in range(8):
+    for _ in range(N_SWEEPS):
         for s, near in enumerate(map(np.flatnonzero, links)):
-            row = np.linalg.solve(completed[np.ix_(near, near)], correlation[s, near]) @ completed[near]
+            theirs = completed[near]
+            row = np.linalg.solve(theirs[:, near], correlation[s, near]) @ theirs
             row[s] = completed[s, s]
             completed[s] = completed[:, s] = row
     return completed
@@ -245,7 +247,7 @@ def _filled(residuals: Floats, correlation: Floats) -> Floats:
     """With each gap drawn from its normal distribution given the rest of its row, by Gibbs sampling."""
     gaps, filled, rng = np.isnan(residuals), np.nan_to_num(residuals), np.random.default_rng(0)
     precision = np.linalg.inv(correlation)
-    for s in np.tile(np.flatnonzero(gaps.any(axis=0)), 8):
+    for s in np.tile(np.flatnonzero(gaps.any(axis=0)), N_SWEEPS):
         noise = rng.standard_normal(gaps[:, s].sum()) * precision[s, s] ** 0.5
         filled[gaps[:, s], s] += (noise - filled[gaps[:, s]] @ precision[s]) / precision[s, s]
     return filled

@@ -1,6 +1,7 @@
 """The values that a draw holds fixed: checking them, and finding the real rows that come nearest."""
 
 from collections.abc import Mapping
+from math import isclose
 from numbers import Real
 from typing import Any
 
@@ -29,7 +30,11 @@ def checked(column: pd.Series, value: Any, any_number: bool = False, positive: b
     name, is_number = column.name, isinstance(value, Real | np.bool_)
     if not any_number and (levels := levels_of(column)) is not None:
         for level in levels:
-            if np.isclose(level, value, atol=0) if is_number and isinstance(level, Real) else level == value:
+            if (
+                isclose(level, value, rel_tol=1e-5)
+                if is_number and isinstance(level, Real)
+                else level == value
+            ):
                 return level
         listed = ", ".join(f"{level:.6g}" if isinstance(level, float) else str(level) for level in levels)
         raise DataError(f"{name} never takes the value {value!r}. Use one of {listed}.")

@@ -137,7 +137,9 @@ class Source:
         kept = self.history.kept if restoring else slice(None)
 
         # What neither the scenarios nor the model can hold is matched by real rows.
-        lines = self.straight | ~held.weights[:, ~(self.touched & self.smooth)].any(axis=1)
+        lines = self.straight | (
+            np.count_nonzero(held.weights[:, ~(self.touched & self.smooth)], axis=1) == 0
+        )
         modelled = lines | ((held.columns >= 0) & self._modelled[held.columns])
         matched = {name: given[name] for name in given if name not in np.array(held.names)[modelled]}
         prior = np.full(len(table.index[kept]), -np.inf)
