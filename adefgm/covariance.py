@@ -17,8 +17,8 @@ def gaussian_fit(values: Floats, graph: Bools) -> PrecisionFit:
     return glasso(repair(pearson(values))[0], Estimator.least_shrinkage / len(values) ** 0.5, allowed=graph)
 
 
-def implied_covariance(network: Network, table: pd.DataFrame, numbers: pd.DataFrame) -> Floats:
-    """The covariance of the columns of `numbers`. `table` is the checked table, in time order.
+def implied_covariance(network: Network, numbers: pd.DataFrame) -> Floats:
+    """The covariance of `numbers`, which are numeric columns of the table that the network was fitted to.
 
     Variances are the sample's. Correlations are those of C + D R D, where C is the sample covariance of what
     the background explains, D holds the spreads of the rest, and R is `gaussian_fit` of the rest once its
@@ -28,6 +28,7 @@ def implied_covariance(network: Network, table: pd.DataFrame, numbers: pd.DataFr
     assert background is not None
     if not numbers.columns.isin(background.names).any():
         return _sample_covariance(numbers.to_numpy())
+    table = background.table
     layers, ordered = background.split(table), ~network.rows.nominal
     rest = layers.own * layers.drift * layers.scale
     explained = background.units.forward(as_numbers(table[list(background.names)])) - rest

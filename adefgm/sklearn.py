@@ -9,6 +9,7 @@ from scipy.linalg import pinvh
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from adefgm.api import fit
 from adefgm.arrays import Floats
 from adefgm.background.order import chronological
 from adefgm.bases import Basis
@@ -16,8 +17,6 @@ from adefgm.covariance import implied_covariance
 from adefgm.datasets import Dataset
 from adefgm.errors import DataError
 from adefgm.scoring import log_pseudolikelihood
-from adefgm.selection.problem import prepare
-from adefgm.selection.rules import choose
 from adefgm.settings import Settings
 from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names
 from adefgm.table.kinds import as_nominal
@@ -61,15 +60,14 @@ class GraphicalModel(BaseEstimator):
         """Learn the network of X, which is anything that `adefgm.fit` takes. `y` is ignored."""
         settings = Settings(**self.get_params(deep=False))
         frame = self._frame(X, settings, reset=True)
-        problem = prepare(frame, settings)
-        assert problem.table is not None
-        self.network_, self._table, self._columns = choose(problem), problem.table, frame.columns
+        self.network_, self._columns = fit(X if isinstance(X, Dataset) else frame, settings), frame.columns
+        assert self.network_.background is not None
         # A column that fit has read as numbers may have come as text.
-        floats = problem.table.select_dtypes(float).columns
+        floats = self.network_.background.table.select_dtypes(float).columns
         numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fiub" or name in floats]
         numbers = frame[numeric].apply(pd.to_numeric, errors="coerce").astype(float)
         self.location_ = numbers.mean().to_numpy()
-        self.covariance_ = implied_covariance(self.network_, problem.table, numbers)
+        self.covariance_ = implied_covariance(self.network_, numbers)
         spreads = np.outer(*[np.sqrt(np.diag(self.covariance_))] * 2).clip(1e-300)
         self.precision_ = pinvh(self.covariance_ / spreads, rtol=1e-12) / spreads
         return self
@@ -80,8 +78,9 @@ class GraphicalModel(BaseEstimator):
         In a time series, rows are predicted from those before them. Undated rows follow the fitted ones.
         """
         check_is_fitted(self)
-        settings, known = self.network_.settings, self._table
-        frame = self._frame(X, settings, reset=False)
+        settings, background = self.network_.settings, self.network_.background
+        assert background is not None
+        frame, known = self._frame(X, settings, reset=False), background.table
         if absent := [name for name in known if name not in frame]:
             raise DataError(f"These rows have no column {list_names(absent)}. Give the fitted columns.")
         table = pd.DataFrame({name: _like(frame[name], known[name]).array for name in known}, frame.index)
@@ -89,7 +88,7 @@ class GraphicalModel(BaseEstimator):
         # A level that the fit never saw counts as half of one row.
         unseen = (table[names].isna() & frame[names].notna()).sum(axis=1).to_numpy() * np.log(2 * len(known))
         table[_PLACE] = np.arange(len(table))
-        if (background := self.network_.background) and (background.memory or background.drift):
+        if background.memory or background.drift:
             dated = all(isinstance(each.index, pd.DatetimeIndex | pd.PeriodIndex) for each in (known, table))
             past = known[known.index < table.index.min()] if dated else known
             table = pd.concat([past, table], ignore_index=not dated)

@@ -147,7 +147,7 @@ def as_frame(table: AnyTable, kinds: Collection[str] = (), adjust_for: Collectio
     if dates.hasnans or (dates.has_duplicates and not adjust_for):
         return frame
     if not isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex):
-        dates = pd.to_datetime(dates, utc=getattr(dates[0], "tzinfo", None) is not None)
+        dates = pd.to_datetime(dates.astype(object), utc=getattr(dates[0], "tzinfo", None) is not None)
     return frame.drop(columns=dated).set_axis(dates)
 
 
