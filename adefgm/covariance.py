@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import eigh
 
 from adefgm.arrays import Bools, Floats
 from adefgm.estimator import Estimator
@@ -22,7 +23,8 @@ def implied_covariance(network: Network, numbers: pd.DataFrame) -> Floats:
 
     Variances are the sample's. Correlations are those of C + D R D, where C is the sample covariance of what
     the background explains, D holds the spreads of the rest, and R is `gaussian_fit` of the rest once its
-    volatility is taken out. A column that is no node, such as a total, follows from its regression on them.
+    volatility is taken out. They then get the sample's leading component. A column that is no node, such as a
+    total, follows from its regression on the nodes.
     """
     background = network.background
     assert background is not None
@@ -39,14 +41,38 @@ def implied_covariance(network: Network, numbers: pd.DataFrame) -> Floats:
     values, places = numbers.to_numpy(), pd.Index(background.names).get_indexer(numbers.columns)
     nodes = places >= 0
     model = model[np.ix_(places[nodes], places[nodes])]
-    units = np.nanstd(values[:, nodes], axis=0, ddof=1) / np.sqrt(np.diag(model))
-    model *= np.outer(units, units)
+    sample = _sample_covariance(values[:, nodes])
+    spread = np.sqrt(np.diag(sample))
+    model = _with_leading_component(_correlation(model), _correlation(sample), len(values))
+    model *= np.outer(spread, spread)
     if nodes.all():
         return np.asarray(model)
     centred = np.nan_to_num(values - np.nanmean(values, axis=0))
     slopes = np.eye(len(nodes))[nodes]
     slopes[:, ~nodes] = np.linalg.lstsq(centred[:, nodes], centred[:, ~nodes])[0]
     return slopes.T @ model @ slopes + _sample_covariance(centred - centred[:, nodes] @ slopes)
+
+
+def _with_leading_component(model: Floats, sample: Floats, n: int) -> Floats:
+    """Correlations that follow the sample along its first principal component, and the model given that.
+
+    Many pairs that are each too weak for a link, or a faint factor, can still add up to much of a portfolio's
+    variance. The component counts as far as its eigenvalue exceeds what chance gives, (1 + sqrt(p / n))².
+    """
+    p = len(sample)
+    (size,), vectors = eigh(sample, subset_by_index=(p - 1, p - 1))
+    leading, implied = vectors[:, 0], model @ vectors[:, 0]
+    weight = 1 - (1 + (p / n) ** 0.5) ** 2 / size
+    if weight <= 0:
+        return model
+    given = _correlation(model - np.outer(implied, implied) / (leading @ implied))
+    left = np.sqrt((1 - size * leading**2).clip(0))
+    return weight * (size * np.outer(leading, leading) + given * np.outer(left, left)) + (1 - weight) * model
+
+
+def _correlation(covariance: Floats) -> Floats:
+    spread = np.sqrt(np.diag(covariance))
+    return np.asarray(covariance / np.outer(spread, spread))
 
 
 def _sample_covariance(values: Floats) -> Floats:

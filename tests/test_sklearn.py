@@ -145,6 +145,17 @@ def test_an_equal_weight_portfolio_has_the_samples_volatility(stocks):
     assert stocks.covariance_.mean() ** 0.5 == pytest.approx(RETURNS[:900].mean(axis=1).std(), rel=0.1)
 
 
+def test_common_variation_that_no_link_holds_is_kept():
+    rows = gaussian(np.eye(40) + 0.5, 500)
+    model = GraphicalModel(links=[], background="none").fit(rows)
+    assert model.covariance_.mean() ** 0.5 == pytest.approx(rows.mean(axis=1).std(), rel=0.1)
+
+
+def test_independent_columns_get_no_common_variation():
+    covariance = GraphicalModel().fit(gaussian(np.eye(40), 300)).covariance_
+    assert np.abs(np.triu(covariance, 1)).mean() < 0.002
+
+
 def test_a_total_keeps_its_place_in_the_covariance():
     parts = gaussian(CHAIN, 500)
     model = GraphicalModel().fit(np.column_stack([parts[:, :3].sum(axis=1), parts]))
