@@ -55,7 +55,7 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
     related = np.square(correlation - np.eye(p)).max(axis=1) * n > np.log(n) + 4 * np.log(p)
     related |= np.square(correlation).sum(axis=1) - 1 > (p + 4 * (2 * p) ** 0.5) / n
     size = max(int(related.sum()), 2)
-    best = _fit(correlation, n, size, np.empty((p, 0)))
+    best = _fit(correlation, n, related, np.empty((p, 0)))
     at_most = max(int(force), min(at_most, size // COLUMNS_PER_FACTOR - 1))
     if at_most == 0:
         return best
@@ -72,7 +72,7 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
             return True
         hub = shares.argmax()
         others = model.loadings @ null_space(model.loadings[[hub]])
-        rival = _fit(correlation, n, size, np.column_stack([0.999 * correlation[hub], others]))
+        rival = _fit(correlation, n, related, np.column_stack([0.999 * correlation[hub], others]))
         return model.score > rival.score + np.log(n)
 
     distinct = fallback = plain = best
@@ -80,7 +80,7 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
         stands_clear = k == 1 or values[k - 1] > EIGENVALUE_GAP * values[k]
         if not (stands_clear or best.n_factors == k - 1):
             continue
-        model = _fit(correlation, n, size, vectors[:, :k] * np.sqrt((values[:k] - values[k] / 2).clip(0)))
+        model = _fit(correlation, n, related, vectors[:, :k] * np.sqrt((values[:k] - values[k] / 2).clip(0)))
         # Correlated clusters give a broad leading component too, but not one that dwarfs the next.
         dominance = np.clip(
             np.log(values[k - 1] / max(values[k], 1e-9) / DOMINANCE[0]) / np.log(DOMINANCE[1] / DOMINANCE[0]),
@@ -102,8 +102,8 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
     return replace(best, strength=min(1.0, (best.score - plain.score) / (size * np.log(n))))
 
 
-def _fit(correlation: Floats, n: int, size: int, loadings: Floats) -> FactorModel:
-    p, k = loadings.shape
+def _fit(correlation: Floats, n: int, related: Bools, loadings: Floats) -> FactorModel:
+    (p, k), size = loadings.shape, max(int(related.sum()), 2)
     link_price = np.log(n) + 2 * np.log(size)
     rest = correlation - loadings @ loadings.T
     precision = sparse.diags_array(1 / np.diag(rest).clip(1e-3)).tocsr()
@@ -129,7 +129,7 @@ def _fit(correlation: Floats, n: int, size: int, loadings: Floats) -> FactorMode
     through = rows @ correlation - shared @ (weights.T @ correlation)
     errors = (np.vecdot(through, whole) / np.diag(whole) ** 2).clip(1e-6, 1)
     price = link_price * (filters.nnz - p) + LOADING_PRICE * np.log(n) * size * k
-    return FactorModel(loadings, precision, float(-n * np.log(errors).sum() - price))
+    return FactorModel(loadings, precision, float(-n * np.log(errors[related]).sum() - price))
 
 
 def _symmetric_part(matrix: Floats) -> Floats:

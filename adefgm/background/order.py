@@ -91,12 +91,15 @@ def _serially_dependent(series: Floats) -> bool:
     return bool(alone or pooled**2 > chdtri(1, FALSE_ALARM))
 
 
+def slow_curves(n: int, highest_degree: int) -> Floats:
+    """n x (degree + 1) uncorrelated polynomials in the row number, each with mean square 1."""
+    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, n), min(TREND_DEGREE, highest_degree))
+    return np.linalg.qr(powers)[0] * n**0.5
+
+
 def _trend_gain(series: Floats) -> float:
     n = len(series)
-    curves = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, n), min(TREND_DEGREE, n // 4)))[
-        0
-    ]
-    left = 1 - np.square(curves.T @ series).cumsum(axis=0) / n
+    left = 1 - np.square(slow_curves(n, n // 4).T @ series / n).cumsum(axis=0)
     gains = -n * np.log(left.clip(1e-6)) - np.log(n) * np.arange(len(left))[:, None]
     return float(gains.max(axis=0).sum())
 

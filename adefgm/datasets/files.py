@@ -21,9 +21,9 @@ from adefgm.datasets.groups import Groups, bundled_companies, read_groups, split
 from adefgm.datasets.layouts import to_wide
 from adefgm.datasets.options import KINDS, Question, ReadOptions
 from adefgm.datasets.quotes import is_price_field
-from adefgm.datasets.returns import changes, dropped_notes, log_returns, unusable_columns
+from adefgm.datasets.returns import changes, log_returns, unusable_columns
 from adefgm.errors import DataError
-from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, list_names
+from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, left_out_notes, list_names
 from adefgm.table.kinds import kind_of, with_kinds
 
 _TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
@@ -66,7 +66,7 @@ class Reading:
             steps, notes = (log_returns if self.kind == "prices" else changes)(table.select_dtypes(float))
             table = steps.join(table.select_dtypes("category"))[table.columns]
         unusable = unusable_columns(table)
-        table, left_out = table.drop(columns=list(unusable)), dropped_notes(self.dropped | unusable)
+        table, left_out = table.drop(columns=list(unusable)), left_out_notes(self.dropped | unusable)
         if table.shape[1] < 2:
             raise DataError(" ".join(["A network needs at least 2 columns that vary.", *left_out]))
         notes, numbers = [*self.notes, *left_out, *notes], table.select_dtypes(float)

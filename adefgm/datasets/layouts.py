@@ -12,7 +12,7 @@ from adefgm.datasets.groups import GROUP_NAME
 from adefgm.datasets.options import DIRECTIONS, Question, ReadOptions
 from adefgm.datasets.quotes import count_fields, find_close, is_price_field, rank_fields, split_names
 from adefgm.errors import DataError
-from adefgm.table.checking import check_names, check_size
+from adefgm.table.checking import check_names, check_size, refuse_matrix
 from adefgm.table.kinds import as_nominal
 
 _TICKER_NAME = re.compile(r"(stock.?)?(ticker|symbol|tic|permno|isin|cusip|ric)s?", re.I)
@@ -51,11 +51,8 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
 
 
 def _refuse_matrix(frame: pd.DataFrame, numbers: pd.DataFrame) -> None:
-    values = np.nan_to_num(numbers.to_numpy())
-    is_square = 2 < len(values) == values.shape[1]
-    triangular = is_square and not (np.tril(values, -1).any() and np.triu(values, 1).any())
-    same_names = frame.iloc[:, 0].isin(list(numbers)).all()
-    if same_names or triangular or (is_square and np.allclose(values, values.T)):
+    refuse_matrix(numbers.to_numpy())
+    if frame.iloc[:, 0].isin(list(numbers)).all():
         raise DataError("This is a correlation or covariance matrix. Give the observations behind it.")
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from adefgm.datasets.dates import show_date
 from adefgm.errors import DataError
-from adefgm.table.checking import MIN_ROWS, find_twins, list_names
+from adefgm.table.checking import MIN_ROWS, find_twins
 from adefgm.table.rows import as_numbers
 
 _SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
@@ -62,14 +62,6 @@ def unusable_columns(table: pd.DataFrame) -> dict[str, str]:
     reasons |= dict.fromkeys(table.columns[counts == 0], "it is empty")
     twins = find_twins(table.to_numpy(), table.columns)
     return {name: f"it repeats '{first}'" for name, first in twins.items()} | reasons
-
-
-def dropped_notes(dropped: dict[str, str]) -> list[str]:
-    """One sentence for each reason."""
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in dropped.items():
-        by_reason.setdefault(reason, []).append(name)
-    return [f"Left out {list_names(names, 40)}: {reason}." for reason, names in by_reason.items()]
 
 
 def _refuse_impossible(prices: pd.DataFrame) -> None:

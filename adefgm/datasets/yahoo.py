@@ -13,11 +13,11 @@ from adefgm.datasets.bundled import listed_companies
 from adefgm.datasets.dataset import Dataset
 from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.price_cache import History
-from adefgm.datasets.returns import dropped_notes, log_returns, unusable_columns
+from adefgm.datasets.returns import log_returns, unusable_columns
 from adefgm.datasets.yahoo_client import Failure, fetch_histories
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent
-from adefgm.table.checking import check_table, list_names
+from adefgm.table.checking import check_table, left_out_notes, list_names
 
 MAX_TICKERS = 1_000
 # A ticker becomes part of a URL and of a file's name, so nothing else may pass.
@@ -75,7 +75,7 @@ class Download:
         table = returns.drop(columns=list(dropped), errors="ignore")
         if table.shape[1] < 2:
             raise DataError(
-                " ".join(["Fewer than 2 tickers can be used.", *dropped_notes(dropped), *self.problems])
+                " ".join(["Fewer than 2 tickers can be used.", *left_out_notes(dropped), *self.problems])
             )
         if not weekly and self._span_time_zones():
             notes.append(
@@ -95,7 +95,7 @@ class Download:
             groups=tidy_groups(sectors),
             labels=companies,
             is_returns=True,
-            notes=(*self.problems, *dropped_notes(dropped), *notes),
+            notes=(*self.problems, *left_out_notes(dropped), *notes),
             code=f"from adefgm.datasets import load_yahoo\n\ntable = load_yahoo({arguments}).table",
         )
 

@@ -69,7 +69,7 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
         if moved <= SETTLED_SHARE * np.count_nonzero(beliefs > 0) + 0.5:
             break
     present = search.decide()
-    graph, probability = np.zeros((p, p), bool), np.zeros((p, p), np.float32)
+    graph, probability = np.zeros((p, p), bool), np.zeros((p, p))
     graph.ravel()[tests.pairs], probability.ravel()[tests.pairs] = present, search.probabilities(present)
     statistics = tests.statistics[present]
     shares = np.square(statistics) / np.square(statistics).sum(axis=(1, 2), keepdims=True)

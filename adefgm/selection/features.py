@@ -8,6 +8,7 @@ from scipy import sparse
 from adefgm.additive.conditional_loss import partial_out
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background.factors import completed_covariance
+from adefgm.background.order import slow_curves
 from adefgm.bases import Basis
 from adefgm.bases.encoding import encode
 from adefgm.gaussian.correlations import varies_together
@@ -62,14 +63,11 @@ class Regressions:
 class Features:
     def __init__(self, rows: Rows, basis: Basis) -> None:
         encoding = encode(basis, rows, for_tests=True)
-        self.rows, d = rows, encoding.terms.shape[1]
-        self.grades: Ints = np.where(rows.nominal[:, None], 1, np.arange(1, d + 1)) * encoding.mixing[
-            :, :, :d
-        ].any(axis=1)
+        live = encoding.mixing[:, :, : encoding.terms.shape[1]].any(axis=1)
+        self.rows, d = rows, int(np.flatnonzero(live.any(axis=0)).max(initial=0)) + 1
+        self.grades: Ints = np.where(rows.nominal[:, None], 1, np.arange(1, d + 1)) * live[:, :d]
         """p x d: the order of each feature, from 1. All of a category's indicators have order 1, and a
         feature that the column is too coarse to have has 0."""
-        d = int(np.flatnonzero(self.grades.any(axis=0)).max(initial=0)) + 1
-        self.grades = self.grades[:, :d]
         missing = np.isnan(rows.values.T)
         # The rows of a small table with gaps are repeated, so that the noise of the draws averages out.
         needed = int(np.ceil(missing.mean(axis=1).max() / MISSING_PER_COPY))
@@ -77,6 +75,8 @@ class Features:
         series = encoding.features(rows.values, width=d)
         if rows.covariates is not None:
             series = partial_out(series, rows.covariates)
+        if rows.timed:  # An autoregression only tracks a trend, and leaves a little of it.
+            series = partial_out(series, slow_curves(len(rows), len(rows) // 100))
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
         """p x d x n, with the covariates regressed out."""
         self.missing: Bools | None = np.tile(missing, self.copies) if needed else None

@@ -50,7 +50,7 @@ class _Batch:
 
 class Neighbourhoods:
     def __init__(self, gram: Floats, d: int, owner: Ints, other: Ints, noise: float) -> None:
-        """Slot i is the candidate `other[i]` of the variable `owner[i]`. `noise` is a ridge on every feature."""
+        """Slot i is the candidate `other[i]` of the variable `owner[i]`. `noise` is a ridge on all."""
         p = len(gram) // d
         self.gram, self.owner, self.other, self.noise = gram, owner, other, noise
         blocks = gram.reshape(p, d, p, d)
@@ -101,7 +101,7 @@ class Neighbourhoods:
         return sparse.csr_array((entries.astype(np.float32), (rows, columns)), shape=self.gram.shape)
 
     def stand_ins(self) -> tuple[Ints, Ints, Floats, Floats]:
-        """Slots in use, unused slots that overlap with them, and the latter's score and spread in their stead."""
+        """Slots in use, unused ones that overlap with them, and their score and spread as stand-ins."""
         parts = []
         for batch in self._batches(np.arange(len(self.own))):
             owners, places, rows, own = batch.neighbours()

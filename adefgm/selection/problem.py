@@ -20,6 +20,7 @@ from adefgm.results import Network, Path
 from adefgm.selection.auto_basis import search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
+from adefgm.table.capacity import check_memory, within_memory
 from adefgm.table.checking import AnyTable, left_out_notes, list_names, screen_table
 from adefgm.table.rows import Rows
 
@@ -27,6 +28,7 @@ LONG_STEP = 0.65
 """The ratio of successive penalties when only the last fit is wanted."""
 
 
+@within_memory()
 def prepare(
     table: AnyTable, settings: Settings, progress: Progress = silent, choosing: bool = True
 ) -> "Problem":
@@ -34,6 +36,7 @@ def prepare(
     estimator_for(settings)
     choosing = choosing and settings.lam is None
     table, left_out = screen_table(table, dict(settings.kinds), settings.adjust_for)
+    check_memory(*table.shape)
     if choosing or settings.background is not None:
         totals = find_totals(table.drop(columns=list(settings.adjust_for)))
         table, left_out = table.drop(columns=list(totals)), left_out | totals
@@ -145,6 +148,7 @@ class Problem:
         for network in self.estimator.walk(self.lambdas if lambdas is None else lambdas, self.allowed):
             yield self.finished(network, network.lam)
 
+    @within_memory()
     def path(
         self, progress: Progress = silent, landed: Callable[[Network], None] = lambda network: None
     ) -> Path:

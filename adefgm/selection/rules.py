@@ -15,6 +15,7 @@ from adefgm.progress import Progress, silent
 from adefgm.results import Network, Selection
 from adefgm.selection.problem import Problem
 from adefgm.selection.splits import folds, subsamples
+from adefgm.table.capacity import within_memory
 
 FAMILYWISE_ERROR = 0.05
 EBIC_GAMMA = 0.5
@@ -24,6 +25,7 @@ N_SUBSAMPLES = 20
 INSTABILITY = 0.05
 
 
+@within_memory()
 def choose(problem: Problem, progress: Progress = silent) -> Network:
     """The network at `settings.lam`, or the one that `settings.select` picks."""
     lam = problem.settings.lam

@@ -76,7 +76,7 @@ def left_out_notes(left_out: Mapping[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         by_reason.setdefault(reason, []).append(name)
-    return [f"Left out {list_names(names)}: {reason}." for reason, names in by_reason.items()]
+    return [f"Left out {list_names(names, 40)}: {reason}." for reason, names in by_reason.items()]
 
 
 def check_size(n_rows: int, n_columns: int, max_columns: int = MAX_COLUMNS) -> None:
@@ -99,10 +99,10 @@ def check_names(names: pd.Index) -> None:
 
 def refuse_matrix(values: Floats) -> None:
     """Refuse a correlation or covariance matrix given in place of observations."""
-    if values.shape[0] != values.shape[1] or not (np.diag(values) > 0).all():
+    if not 2 < len(values) == values.shape[1]:
         return
-    filled = np.where(np.isnan(values), values.T, values)  # One triangle is often left blank.
-    if np.allclose(filled, filled.T, atol=0):
+    filled = np.nan_to_num(values)  # One triangle, or the diagonal, is often blank or zero.
+    if np.allclose(filled, filled.T, atol=0) or not (np.tril(filled, -1).any() and np.triu(filled, 1).any()):
         raise DataError(
             "The table is square and symmetric, like a correlation or covariance matrix. "
             "Give the observations it was computed from, one to a row."
