@@ -21,6 +21,10 @@ MAX_LAGS = 25
 FAINT_MEMORY = 0.05
 """A column's past is filtered out gradually from this share of its variance, and fully from twice as much.
 Fainter memory only widens the tests: a filter would blur tight links between columns for little gain."""
+STRONG_MEMORY = 0.5
+"""Past this share, a column's level holds too few independent rows to be tested, and is always filtered."""
+FILTER_GAIN = 0.15
+"""Milder memory is filtered fully only if that makes the dependence between columns this much clearer."""
 
 # Volatility and outliers
 

@@ -5,10 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 from scipy.linalg.lapack import dtbtrs
 
 from adefgm.arrays import Bools, Floats
-from adefgm.constants import DECAYS, FAINT_MEMORY, MAX_LAGS, NUISANCE_ROWS, OUTLYING, RESPONSES
+from adefgm.constants import (
+    DECAYS,
+    FAINT_MEMORY,
+    FILTER_GAIN,
+    MAX_LAGS,
+    NUISANCE_ROWS,
+    OUTLYING,
+    RESPONSES,
+    STRONG_MEMORY,
+    TREND_DEGREE,
+)
+from adefgm.ranks import normal_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,18 +34,22 @@ class Memory:
     def fit(cls, values: Floats) -> "Memory | None":
         """A filter fades in as the share of variance that it explains grows, so that there is no cliff."""
         n, p = values.shape
-        intercepts, slopes = np.zeros(p), np.zeros((MAX_LAGS, p))
+        coefficients, explained = np.zeros((1 + MAX_LAGS, p)), np.zeros(p)
         for s, column in enumerate(values.T):
-            coefficients, gain = autoregression(column)
-            # A search over p columns finds this much by chance.
-            explained = 1 - np.exp(-max(gain - 2 * np.log(p), 0) / n)
-            weight = np.clip(explained / FAINT_MEMORY - 1, 0, 1)
-            intercepts[s], slopes[: len(coefficients) - 1, s] = (
-                weight * coefficients[0],
-                weight * coefficients[1:],
-            )
-        used = np.flatnonzero(slopes.any(axis=1))
-        return cls(intercepts, slopes[: used[-1] + 1]) if len(used) else None
+            own, gain = autoregression(column)
+            # A search over p columns finds 2 log p by chance.
+            coefficients[: len(own), s], explained[s] = own, 1 - np.exp(-max(gain - 2 * np.log(p), 0) / n)
+        weights = (explained / FAINT_MEMORY - 1).clip(0, 1)
+        mild = (weights > 0) & (explained < STRONG_MEMORY)
+        if 2 * mild.sum() > p:
+            # Where a slow signal lies under measurement noise, a filter keeps the noise and loses the links.
+            # Where there are no links to lose, the 2 p decides for the filter.
+            filtered = values - cls(coefficients[0], coefficients[1:]).expected(values)
+            kept = (_visible_dependence(filtered) + 2 * p) / max(_visible_dependence(values), 1)
+            weights[mild] *= np.clip((kept - 1) / FILTER_GAIN, 0, 1)
+        coefficients *= weights
+        used = np.flatnonzero(coefficients[1:].any(axis=1))
+        return cls(coefficients[0], coefficients[1 : used[-1] + 2]) if len(used) else None
 
     @property
     def columns(self) -> Bools:
@@ -49,6 +65,37 @@ class Memory:
         expected[0] = np.where(self.columns, values[0], 0)
         expected[1:][np.isnan(values[:-1]) & self.columns] = np.nan
         return expected
+
+
+def _visible_dependence(values: Floats) -> float:
+    """The chi-square of each column's largest correlation, allowing for memory, summed over the columns."""
+    scores = np.nan_to_num(normal_scores(values[-NUISANCE_ROWS:])).T
+    trend = slow_curves(n := scores.shape[1])
+    scores -= scores @ trend @ trend.T / n
+    scores /= scores.std(axis=1, keepdims=True).clip(1e-9)
+    serial = autocorrelations(scores)
+    chi_square = np.square(scores @ scores.T) / n / (1 + 2 * serial @ serial.T).clip(1)
+    np.fill_diagonal(chi_square, 0)
+    return float(chi_square.max(axis=1).sum())
+
+
+def autocorrelations(series: Floats) -> Floats:
+    """... x lags, from lag 1, of standardised ... x n series.
+
+    By Bartlett's formula, the variance of a correlation of two series is 1 + 2 sum_h rho(h) rho'(h) times
+    that for independent rows.
+    """
+    n = series.shape[-1]
+    lags = max(1, min(n // 8, 200))
+    size = fft.next_fast_len(n + lags, real=True)
+    spectrum = fft.rfft(series, size)
+    return fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[..., 1 : lags + 1] / n
+
+
+def slow_curves(n: int, rows_per_degree: int = 100) -> Floats:
+    """n x (degree + 1) uncorrelated polynomials in the row number, each with mean square 1."""
+    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, n), min(TREND_DEGREE, n // rows_per_degree))
+    return np.linalg.qr(powers)[0] * n**0.5
 
 
 def autoregression(column: Floats) -> tuple[Floats, float]:

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import chdtri, ndtri
 
 from adefgm.arrays import Bools, Floats
-from adefgm.background.memory import autoregression
-from adefgm.constants import FALSE_ALARM, IDENTIFYING_SHARE, OUT_OF_ORDER, TREND_DEGREE
+from adefgm.background.memory import autoregression, slow_curves
+from adefgm.constants import FALSE_ALARM, IDENTIFYING_SHARE, OUT_OF_ORDER
 from adefgm.ranks import mid_ranks
 
 MAX_GROUPS = 200
@@ -91,15 +91,9 @@ def _serially_dependent(series: Floats) -> bool:
     return bool(alone or pooled**2 > chdtri(1, FALSE_ALARM))
 
 
-def slow_curves(n: int, highest_degree: int) -> Floats:
-    """n x (degree + 1) uncorrelated polynomials in the row number, each with mean square 1."""
-    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, n), min(TREND_DEGREE, highest_degree))
-    return np.linalg.qr(powers)[0] * n**0.5
-
-
 def _trend_gain(series: Floats) -> float:
     n = len(series)
-    left = 1 - np.square(slow_curves(n, n // 4).T @ series / n).cumsum(axis=0)
+    left = 1 - np.square(slow_curves(n, 4).T @ series / n).cumsum(axis=0)
     gains = -n * np.log(left.clip(1e-6)) - np.log(n) * np.arange(len(left))[:, None]
     return float(gains.max(axis=0).sum())
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from adefgm.additive.conditional_loss import partial_out
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background.factors import completed_covariance
-from adefgm.background.order import slow_curves
+from adefgm.background.memory import slow_curves
 from adefgm.bases import Basis
 from adefgm.bases.encoding import encode
 from adefgm.gaussian.correlations import varies_together
@@ -76,7 +76,7 @@ class Features:
         if rows.covariates is not None:
             series = partial_out(series, rows.covariates)
         if rows.timed:  # An autoregression only tracks a trend, and leaves a little of it.
-            series = partial_out(series, slow_curves(len(rows), len(rows) // 100))
+            series = partial_out(series, slow_curves(len(rows)))
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
         """p x d x n, with the covariates regressed out."""
         self.missing: Bools | None = np.tile(missing, self.copies) if needed else None

@@ -5,17 +5,17 @@ two regressions, each given the other neighbours, and whiten them by their joint
 """
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import sparse
 
 from adefgm.additive.conditional_loss import paired_means
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.background.memory import autocorrelations
 from adefgm.constants import NUISANCE_ROWS, RANK_ERROR
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.neighbourhoods import Neighbourhoods
 
 CANDIDATES = 14
 """New pairs tested for each variable in a pass, falling to half as many in a wide table."""
-SERIAL_LAGS = 200
 JITTER = 1e-5
 """About the rounding error of a Gram matrix in single precision."""
 
@@ -101,11 +101,8 @@ class PairTests:
         inflation = (fourth - 1.5 * (8 / n) ** 0.5).clip(1)
         if not timed:
             return inflation
-        # Bartlett's formula: 1 + 2 sum_h rho_s(h) rho_t(h).
-        lags = max(1, min(n // 8, SERIAL_LAGS))
-        size = fft.next_fast_len(n + lags, real=True)
-        spectrum = fft.rfft(white[:, :, :n], size)
-        serial = fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:, :, 1 : lags + 1] / n
+        serial = autocorrelations(white[:, :, :n])
+        lags = serial.shape[2]
         shared = lags * paired_means(serial, serial, self.source, self.target)
         return inflation * (1 + 2 * (shared - lags**0.5 / n).clip(0))
 
