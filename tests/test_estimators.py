@@ -1,8 +1,10 @@
+import re
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 from sklearn.covariance import graphical_lasso
@@ -125,27 +127,34 @@ DISTORTIONS = [
     lambda x: x * 1e-100,
     lambda x: np.exp(5 * x),
     lambda x: x == x.max(),
-    lambda x: x * 0,
+    lambda x: x * 1e100,
+    np.cumsum,
+    np.sort,
     lambda x: np.where(x > 0.5, np.nan, x),
-    lambda x: np.where(x > 2, np.inf, x),
+    lambda x: np.where(np.arange(len(x)) % 2, np.nan, x),
+    lambda x: pd.Categorical(np.round(x)),
 ]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
-    n=st.sampled_from([3, 12, 30, 90]),
-    distortions=st.lists(st.sampled_from(DISTORTIONS), min_size=1, max_size=6),
+    n=st.sampled_from([30, 90]),
+    distortions=st.lists(st.sampled_from(DISTORTIONS), min_size=2, max_size=10),
+    background=st.sampled_from(["auto", "none", "repeats, memory, factors, volatility"]),
     options=st.sampled_from(
         [{"basis": name} for name in BASES] + [{"estimator": name} for name in ESTIMATORS]
     ),
 )
 @pytest.mark.filterwarnings("error")
-def test_an_odd_table_gives_a_result_or_a_data_error(n, distortions, options):
-    columns = chain(n, len(distortions)).T
-    table = np.column_stack([distort(column) for distort, column in zip(distortions, columns, strict=True)])
+def test_an_odd_table_gives_a_sound_result(n, distortions, background, options):
+    columns = zip(distortions, chain(n, len(distortions)).T, strict=True)
+    table = pd.DataFrame({number: distort(column) for number, (distort, column) in enumerate(columns)})
     try:
-        network = adefgm.fit(table, **options)
-    except adefgm.DataError:
-        return
+        network = adefgm.fit(table, background=background, **options)
+    except adefgm.DataError as error:
+        # The only things wrong with these tables.
+        assert re.search("needs ordered values|hold the same values|Fewer than 8|no minimum", str(error))
+        reject()
     assert np.isfinite(network.strength).all()
     assert (network.adjacency == (network.strength > 0)).all()
+    assert ((network.probability >= 0) & (network.probability <= 1)).all()

@@ -96,6 +96,8 @@ class Background:
     adjustment: Adjustment | None = field(default=None, repr=False)
     memory: Memory | None = field(default=None, repr=False)
     factors: Factors | None = field(default=None, repr=False)
+    level_means: Adjustment | None = field(default=None, repr=False)
+    """What the nominal variables explain. It is no hidden factor, so the factors are judged without it."""
     drift: Drift | None = field(default=None, repr=False)
     row_scale: RowScale | None = field(default=None, repr=False)
 
@@ -156,7 +158,8 @@ class Background:
         own -= expected
         factors, drift, scale = np.empty((len(own), 0)), ones, ones.copy()
         if self.factors:
-            factors = self.factors.scores(np.where(unseen, np.nan, own))
+            within = own - self.level_means.expected(table) if self.level_means else own
+            factors = self.factors.scores(np.where(unseen, np.nan, within))
             own -= factors @ self.factors.loadings.T
         if self.drift:
             drift = ones.copy()
@@ -227,15 +230,16 @@ def find_background(
     if timed and "memory" in wanted:
         found = replace(found, timed=True, memory=Memory.fit(own))
         own = found.split(table).own
-    if "factors" in wanted and len(names) >= 3:
-        found = replace(
-            found, factors=Factors.fit(own, orthonormal_terms(variables.loc[:, nominal]), not search)
-        )
-        own = found.split(table).own
+    n_levels = sum(len(dtype.categories) for dtype in variables.dtypes[nominal])
+    if "factors" in wanted and len(names) >= 3 and 2 * n_levels < len(table):
+        means = Adjustment.fit(variables.loc[:, nominal], own) if nominal.any() else None
+        factors = Factors.fit(own - means.expected(table) if means else own, force=not search)
+        found = replace(found, factors=factors, level_means=means)
+        own = found.split(table).own if factors else own
     if "volatility" in wanted and smooth.any():
         if timed:
             found = replace(found, drift=Drift.fit(own[:, smooth]))
-            own = found.split(table).own
+            own = found.split(table).own if found.drift else own
         if smooth.sum() >= 3:
             found = replace(found, row_scale=RowScale.fit(own[:, smooth], force=not (search or found.drift)))
     return found, table

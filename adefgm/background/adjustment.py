@@ -23,7 +23,7 @@ class Adjustment:
     @classmethod
     def fit(cls, known: pd.DataFrame, values: Floats) -> "Adjustment":
         design = design_matrix(known, known)
-        if design.shape[1] > len(design) / 2 + 1:
+        if design.shape[1] > len(design) / 2 + known.shape[1] + 1:
             raise DataError(
                 f"Adjusting for {list_names(known.columns)} takes {design.shape[1]:,} terms, too many for "
                 f"{len(design):,} rows. Adjust for columns with fewer levels."

@@ -45,13 +45,9 @@ class Factors:
     normal: tuple[NormalMap, ...] = ()
 
     @classmethod
-    def fit(cls, values: Floats, categories: Floats | None, force: bool) -> "Factors | None":
-        """What `categories` (orthonormal indicators, n x m) explain is no hidden factor."""
-        within = values
-        if categories is not None:
-            within = values - categories @ (categories.T @ np.nan_to_num(values)) / len(values)
-        within = tamed(within)
-        model, spread = _factor_model(within, force)
+    def fit(cls, values: Floats, force: bool) -> "Factors | None":
+        scores = tamed(values)
+        model, spread = _factor_model(scores, force)
         if not model.n_factors:
             return None
         weights = model.precision @ model.loadings
@@ -66,7 +62,7 @@ class Factors:
             spread,
             model.strength,
         )
-        usual = np.nanmean(np.abs(within - factors.estimates(within) @ loadings.T), axis=0).clip(1e-9)
+        usual = np.nanmean(np.abs(scores - factors.estimates(scores) @ loadings.T), axis=0).clip(1e-9)
         factors = replace(factors, usual=usual)
         estimates = factors.estimates(values)
         calm = estimates / factors.row_sizes(values, estimates)

@@ -15,6 +15,7 @@ from adefgm.constants import (
     COLUMNS_PER_FACTOR,
     DOMINANCE,
     EIGENVALUE_GAP,
+    FADE,
     LEAST_PARTICIPATION,
     LOADING_PRICE,
     MAX_FACTORS,
@@ -99,7 +100,7 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
             break
     if not best.n_factors:
         return fallback
-    return replace(best, strength=min(1.0, (best.score - plain.score) / (size * np.log(n))))
+    return replace(best, strength=min(1.0, (best.score - plain.score) / (FADE * size * np.log(n))))
 
 
 def _fit(correlation: Floats, n: int, related: Bools, loadings: Floats) -> FactorModel:

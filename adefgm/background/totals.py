@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
+from adefgm.arrays import Floats
 from adefgm.constants import NUISANCE_ROWS
 from adefgm.gaussian.correlations import pearson
 from adefgm.table.checking import MIN_ROWS, list_names
@@ -25,15 +26,21 @@ def find_totals(table: pd.DataFrame) -> dict[str, str]:
     if len(values) < values.shape[1] + MIN_ROWS:
         return totals
     correlation, kept = pearson(values), np.arange(values.shape[1])
-    while True:
-        factor = np.linalg.cholesky(correlation[np.ix_(kept, kept)] + 1e-9 * np.eye(len(kept)))
-        fixed = np.flatnonzero(np.diag(factor) ** 2 < _ROUNDING)
-        if not len(fixed):
-            return totals
-        last = fixed[0]
-        weights = np.append(solve_triangular(factor[:last, :last].T, factor[last, :last]), -1)
-        plus, minus = (kept[: last + 1][side * weights > 0.003] for side in (1, -1))
+    while (weights := _first_relation(correlation[np.ix_(kept, kept)])) is not None:
+        plus, minus = (kept[: len(weights)][side * weights > 0.003] for side in (1, -1))
         total, parts = sorted((plus, minus), key=len)
-        if len(total) == 1 < len(parts):
+        is_total = len(total) == 1 < len(parts)
+        if is_total:
             totals[numbers.columns[total[0]]] = f"it is a total of {list_names(numbers.columns[parts])}"
-        kept = kept[kept != (total[0] if len(total) == 1 < len(parts) else kept[last])]
+        kept = kept[kept != (total[0] if is_total else kept[len(weights) - 1])]
+    return totals
+
+
+def _first_relation(correlation: Floats) -> Floats | None:
+    """Weights, at most 1 in size, under which the fewest leading columns add up to a constant."""
+    factor = np.linalg.cholesky(correlation + 1e-9 * np.eye(len(correlation)))
+    for last in np.flatnonzero(np.diag(factor) < 0.2):
+        weights = np.append(solve_triangular(factor[:last, :last].T, factor[last, :last]), -1)
+        if factor[last, last] ** 2 < _ROUNDING * np.square(weights).max():
+            return weights / np.abs(weights).max()
+    return None

@@ -75,7 +75,8 @@ class Features:
         series = encoding.features(rows.values, width=d)
         if rows.covariates is not None:
             series = partial_out(series, rows.covariates)
-        if rows.timed:  # An autoregression only tracks a trend, and leaves a little of it.
+        # An autoregression only tracks a trend, and leaves a little of it. A factor takes that with it.
+        if rows.timed and not rows.blur:
             series = partial_out(series, slow_curves(len(rows)))
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
         """p x d x n, with the covariates regressed out."""

@@ -46,8 +46,8 @@ class GraphSearch:
         tests.update(self.weights, np.union1d(tests.source[moved], tests.target[moved]))
         statistics = tests.statistics.reshape(len(weights), -1)
         if renew_null:
-            self.paths = self._paths(statistics**2, inclusion)
-            self.deviations = np.sqrt(self._null_variances(statistics**2))
+            self.paths = self._paths(statistics**2, inclusion, self.prior.orders > 0)
+            self.deviations = np.sqrt(self._null_variances(statistics**2, inclusion))
         odds = self.prior.fit(statistics / self.deviations, *self._connected(inclusion))
         self.odds, self.wanted_reach = np.where(self.comparable, odds, -np.inf), self.prior.reach(statistics)
         return True
@@ -68,16 +68,16 @@ class GraphSearch:
         chances = 1 - np.exp(log_alone[tests.owner] - absent) * (1 - by_chance[tests.owner])
         return taking_part * (taking_part - 1) / 2, np.log(chances).reshape(2, -1).sum(axis=0)
 
-    def _paths(self, squares: Floats, inclusion: Floats) -> sparse.csr_array:
-        """p x p: the chi-square that each pair would show if its two-step paths were not adjusted for."""
+    def _paths(self, squares: Floats, inclusion: Floats, terms: Bools) -> sparse.csr_array:
+        """p x p: the chi-square that these terms of its two-step paths would give each pair, unadjusted."""
         tests, p = self.tests, len(self.tests.grades)
-        excess = ((squares - 1) * (self.prior.orders > 0)).sum(axis=1).clip(0)
+        excess = ((squares - 1) * terms).sum(axis=1).clip(0)
         shares = -np.expm1(-excess / tests.n_rows) * inclusion * (inclusion > LEAST_WEIGHT)
         links = sparse.csr_array((np.tile(shares, 2), (tests.owner, tests.other)), shape=(p, p))
         links.eliminate_zeros()
         return tests.n_rows * (links @ links)
 
-    def _null_variances(self, squares: Floats) -> Floats:
+    def _null_variances(self, squares: Floats, inclusion: Floats) -> Floats:
         """An empirical null. No model is exact, so a share of what flows along a path is never adjusted for.
 
         That share is estimated from the median pair at the ends of a path, for lines and curves apart.
@@ -86,6 +86,11 @@ class GraphSearch:
         paths = self.paths[self.tests.source, self.tests.target]
         voices = C.LARGEST_LEAK * paths / (1 + C.LARGEST_LEAK * paths) * self.comparable
         variances = np.full_like(squares, 1 + C.LARGEST_LEAK * self.tests.n_rows * self.tests.blur**2)
+        if self.prior.top > 1:
+            # Two links that are strong in their highest terms are too sharp for the basis, and surely leak.
+            sharp = self._paths(squares, inclusion, self.prior.orders == self.prior.top)
+            share = C.LARGEST_LEAK / self.prior.sizes[:, -1].clip(1)
+            variances += (share * sharp[self.tests.source, self.tests.target])[:, None]
         for terms in (self.prior.orders == 1, self.prior.orders > 1):
             sizes = terms.sum(axis=1)
             heard = np.flatnonzero((voices > 0.01) & (sizes > 0))
