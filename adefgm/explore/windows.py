@@ -36,7 +36,7 @@ class Windows:
         """start, end, correlation, links and, given groups, the share within one and its chance level."""
         table = pd.DataFrame({"start": self.starts, "end": self.ends, "correlation": self.correlations})
         fitted = {k: category_curves(network, groups) for k, network in enumerate(self.networks) if network}
-        table["links"] = pd.Series({k: curves.n_edges for k, curves in fitted.items()})
+        table["links"] = [network.n_edges if network else np.nan for network in self.networks]
         if 0 < (chance := next(iter(fitted.values())).chance) < 1:
             shares = {
                 k: curves.precision[curves.n_edges - 1] for k, curves in fitted.items() if curves.n_edges

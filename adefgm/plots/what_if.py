@@ -50,8 +50,8 @@ def differences_figure(comparison: NetworkComparison) -> go.Figure:
         {"x": ends[chosen].ravel(), "y": np.repeat(places[chosen], 3), "mode": "lines", "hoverinfo": "skip"}
         | {"line": {"color": GREY, "width": width, "dash": dash}, "name": name, "legendrank": 2000}
         for chosen, width, dash, name in (
-            (clear, 4, "solid", "Clear change"),
-            (~clear, 1, "dot", "May be chance"),
+            (clear, 4, "solid", "clear change"),
+            (~clear, 1, "dot", "may be chance"),
         )
     ]
     styles = ({"color": BLUE, "symbol": "circle"}, {"color": ORANGE, "symbol": "diamond"})

@@ -21,7 +21,7 @@ from adefgm.selection.refitting import for_columns
 from adefgm.selection.splits import FEWEST_ROWS, Period, by_group, by_period, varying
 from adefgm.settings import Settings
 from adefgm.table.checking import as_frame, check_names, left_out_notes, list_names, screen_table
-from adefgm.table.rows import as_numbers
+from adefgm.table.rows import Rows, as_numbers
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -35,7 +35,7 @@ class NetworkComparison:
     p_value: float
     """Of the hypothesis that every link is the same in both samples."""
     names: tuple[str, ...]
-    titles: tuple[str, str]
+    titles: tuple[str, ...]
     n_rows: tuple[int, int]
     background: pd.DataFrame
     """first, second and p_value of the volatility and of the share of variance due to any factors."""
@@ -81,11 +81,11 @@ class NetworkComparison:
         clear, found = self.background[self.background["p_value"] <= LEVEL], []
         if "volatility" in clear.index:
             found.append(
-                f"the variables vary {clear['second']['volatility']:.2f} times as much in {self.titles[1]}"
+                f"the variables' spread is {clear['second']['volatility']:.2f} times as wide for {self.titles[1]}"
             )
         if "factor_share" in clear.index:
             before, after = clear.loc["factor_share", ["first", "second"]]
-            found.append(f"the variance due to common factors goes from {before:.0%} to {after:.0%}")
+            found.append(f"the share of variance due to common factors goes from {before:.0%} to {after:.0%}")
         return f"Apart from the links, {', and '.join(found)}." if found else ""
 
     def plot(self) -> "go.Figure":
@@ -128,10 +128,12 @@ def compare(
         samples = by_group(table, by, groups)
         settings = replace(settings, adjust_for=[name for name in settings.adjust_for if name != str(by)])
     tables, notes = _on_shared_columns(samples, settings)
-    pairs, p_value, names, sizes, shifts = _test(tables, settings, progress)
-    pairs[["source", "target"]] = np.array(names)[pairs[["source", "target"]]]
-    one, other = samples
-    return NetworkComparison(p_value, names, (one, other), sizes, shifts, notes, pairs)
+    pairs, p_value, (one, other), shifts = _test(tables, settings, progress)
+    pairs[["source", "target"]] = np.array(one.names)[pairs[["source", "target"]]]
+    shifted = pd.DataFrame.from_dict(shifts, "index", columns=["first", "second", "p_value"])
+    return NetworkComparison(
+        p_value, one.names, tuple(samples), (len(one), len(other)), shifted, notes, pairs
+    )
 
 
 def _on_shared_columns(
@@ -164,67 +166,61 @@ def _on_shared_columns(
 
 def _test(
     tables: list[pd.DataFrame], settings: Settings, progress: Progress
-) -> tuple[pd.DataFrame, float, tuple[str, ...], tuple[int, int], pd.DataFrame]:
-    """Take the background out, and compare what is left.
+) -> tuple[pd.DataFrame, float, list[Rows], dict[str, tuple[float, float, float]]]:
+    """The pairs, the p-value, each sample less its background, and how that background shifted.
 
     Each sample has its own margins, memory and response to the factors. What the factors are, and which rows
     are wild, is decided for both at once, since two noisy answers would look like a difference.
     """
-    held = list(settings.adjust_for)
-    apart = [_without_past(table, settings) for table in tables]
-    scored, surprises, straight, timed = zip(*apart, strict=True)
-    n_first, pooled = len(scored[0]), pd.concat(scored, ignore_index=True)
-    halves = slice(0, n_first), slice(n_first, len(pooled))
-    variables, settings = pooled.drop(columns=held), replace(settings, adjust_for=())
-    background = background_of(variables, settings)[0]
-    rows, layers = background.remove(variables), background.split(variables)
-    rows = replace(
-        rows, straight=rows.straight | variables.columns.isin([*straight[0], *straight[1]]), timed=any(timed)
+    held, (backgrounds, tables) = (
+        list(settings.adjust_for),
+        zip(*(background_of(own, settings) for own in tables), strict=True),
     )
+    names = np.array(backgrounds[0].names)
+    expected = [found.split(own).expected for found, own in zip(backgrounds, tables, strict=True)]
+    smooth = backgrounds[0].smooth & backgrounds[1].smooth
+    straight = ~smooth & np.nan_to_num(np.vstack(expected)).any(axis=0)
+    scored, surprises = [], []
+    for found, table, foretold in zip(backgrounds, tables, expected, strict=True):
+        values = as_numbers(table[names])
+        left = found.units.forward(values) - foretold
+        left[:, smooth] = normal_scores(left[:, smooth])
+        changed = dict(zip(names[smooth | straight], left.T[smooth | straight], strict=True))
+        scored.append(pd.DataFrame(dict(table.drop(columns=held).reset_index(drop=True)) | changed))
+        surprises.append(values - found.units.back(foretold))
+
+    pooled, settings = pd.concat(scored, ignore_index=True), replace(settings, adjust_for=())
+    background = background_of(pooled, settings)[0]
+    rows, layers = background.remove(pooled), background.split(pooled)
+    rows = replace(rows, straight=rows.straight | pooled.columns.isin(names[straight]))
     problem = pose(rows, settings, stage(progress, 0.2, 0.9))
     assert problem.evidence is not None and isinstance(problem.estimator, AdditiveEstimator)
 
-    values, ordered, shares = rows.values.copy(), np.flatnonzero(~rows.nominal), []
-    ranked = ordered[background.smooth & ~rows.straight[ordered]]
-    for some in halves:
+    samples, shares = [], []
+    moves = background.units.forward(as_numbers(pooled[names])) - layers.expected
+    for some, table, found in zip(
+        np.split(np.arange(len(pooled)), [len(scored[0])]), tables, backgrounds, strict=True
+    ):
+        sample = replace(
+            rows.take(some), index=table.index, timed=found.timed, covariates=orthonormal_terms(table[held])
+        )
         if background.factors:
-            whole = background.units.forward(as_numbers(variables[list(background.names)]))[some]
-            whole -= layers.expected[some]
-            left = _less_factors(whole, layers.factors[some], layers.scale[some].mean(axis=1))
-            values[some, ordered] = left / (layers.drift * layers.scale)[some]
-            shares.append(_factor_share(whole, left))
-        values[some, ranked] = normal_scores(values[some, ranked])
-    parts = [(some, orthonormal_terms(pooled[held].iloc[some]), layers.factors.shape[1]) for some in halves]
-    basis = problem.estimator.encoding.given_basis
-    pairs, p_value = pair_differences(
-        replace(rows, values=values), parts, problem.evidence.graph, basis, settings.seed
-    )
-
-    shifts = {"factor_share": _shift(*shares)} if shares else {}
-    if len(ordered):
-        sizes = [np.abs(own - np.nanmean(own, axis=0)) for own in surprises]
-        usual = np.nanmean(np.vstack(sizes), axis=0).clip(1e-300)
-        sizes = [_row_means(own / usual) for own in sizes]
-        shifts["volatility"] = _shift(*(own / np.nanmean(sizes[0]) for own in sizes))
-    table = pd.DataFrame.from_dict(shifts, "index", columns=["first", "second", "p_value"])
-    return pairs, p_value, rows.names, (n_first, len(pooled) - n_first), table
+            left = _less_factors(moves[some], layers.factors[some], layers.scale[some].mean(axis=1))
+            sample.values[:, ~rows.nominal] = left / (layers.drift * layers.scale)[some]
+            shares.append(_factor_share(moves[some], left))
+        samples.append(sample)
+    basis, graph = problem.estimator.encoding.given_basis, problem.evidence.graph
+    shifts = {"volatility": _volatility_shift(surprises)} if len(names) else {}
+    shifts |= {"factor_share": _shift(*shares)} if shares else {}
+    return *pair_differences(samples, graph, basis, layers.factors.shape[1], settings.seed), samples, shifts
 
 
-def _without_past(table: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Floats, list[str], bool]:
-    """One sample less its memory and adjusting columns: as scores, and in its own units.
-
-    Also names the columns of few values that this changed, and says whether the rows run in time.
-    """
-    background, table = background_of(table, settings)
-    names, layers = np.array(background.names), background.split(table)
-    values = as_numbers(table[names])
-    left = background.units.forward(values) - layers.expected
-    straight = ~background.smooth & np.nan_to_num(layers.expected).any(axis=0)
-    left[:, background.smooth] = normal_scores(left[:, background.smooth])
-    changed = background.smooth | straight
-    scored = table.assign(**dict(zip(names[changed], left.T[changed], strict=True)))
-    timed = background.timed or isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex)
-    return scored, values - background.units.back(layers.expected), names[straight].tolist(), timed
+def _volatility_shift(surprises: list[Floats]) -> tuple[float, float, float]:
+    """Of the mean absolute deviation, with every column counting alike and the first sample's as 1."""
+    sizes = [np.abs(own - np.nanmean(own, axis=0)) for own in surprises]
+    usual = np.nanmean(np.vstack(sizes), axis=0).clip(1e-300)
+    first, second = (_row_means(own / usual) for own in sizes)
+    return _shift(first / np.nanmean(first), second / np.nanmean(first))
 
 
 def _less_factors(values: Floats, factors: Floats, scales: Floats) -> Floats:

@@ -4,7 +4,8 @@ A difference is a sum of scores, one for each block of rows. Where nothing diffe
 to be negative as positive, so flipping their signs gives the null distribution without fitting again.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,89 +28,52 @@ MAX_BLOCKS = 400
 CHUNK = 1 << 18
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """One sample's features, variables x features x rows, with NaN for a missing cell."""
+class Side(NamedTuple):
+    """One sample's series of residuals."""
 
-    features: Floats
-    n_fitted: int
-    """The terms that were already regressed out."""
-    timed: bool
-
-    def residuals(self, variables: Ints, given: Bools) -> tuple[Floats, float]:
-        """Features of `variables` less their regression on the `given` ones, and the share of freedom left.
-
-        Only complete rows count: a gap filled with a mean would let dependence leak past its column.
-        """
-        own, others = self.features[variables].reshape(-1, self.features.shape[2]), self.features[given]
-        seen = ~np.isnan(own.sum(axis=0) + others.sum(axis=0))
-        left, free = np.full_like(own, np.nan), seen.sum() - len(others) - self.n_fitted - 1
-        if free >= MIN_ROWS:
-            design = np.vstack([others[:, seen], np.ones(seen.sum())])
-            slopes = np.linalg.solve(design @ design.T + 1e-4 * np.eye(len(design)), design @ own[:, seen].T)
-            left[:, seen] = own[:, seen] - slopes.T @ design
-        return left, max(free, 1) / max(seen.sum(), 1)
-
-    def blocks(self, residuals: Floats) -> Floats:
-        """Rows x blocks of zeros and ones. In time, blocks are long enough to outlast the memory left."""
-        n = residuals.shape[1]
-        numbers = np.arange(n) % MAX_BLOCKS
-        if self.timed:
-            series, lags = np.nan_to_num(residuals), range(1, min(n // 4, 20) + 1)
-            sizes = np.vecdot(series, series).clip(1e-9)
-            memory = sum((np.vecdot(series[:, h:], series[:, :-h]) / sizes) ** 2 - 1 / n for h in lags)
-            length = max(n ** (1 / 3) / 2, 10 * np.sort(memory)[-2])  # a product has memory if both sides do
-            numbers = np.arange(n) * int(np.clip(n / length, 8, MAX_BLOCKS)) // n
-        return sparse.csr_array((np.ones(n, np.float32), (np.arange(n), numbers)))
+    residuals: Floats
+    """Series x rows, with NaN in a row that lacks any of the regression's columns."""
+    freedom: Floats
+    """For each series, the share of its rows that the regression has not used up."""
+    blocks: sparse.csr_array
+    """Rows x blocks of zeros and ones."""
 
 
 def pair_differences(
-    rows: Rows, parts: list[tuple[slice, Floats | None, int]], graph: Bools, basis: Basis, seed: int
+    samples: list[Rows], graph: Bools, basis: Basis, n_factors: int, seed: int
 ) -> tuple[pd.DataFrame, float]:
     """Every pair's most changed term with its corrected p-value, and the p-value of the whole network.
 
-    `parts` holds each sample's rows, its covariates and its number of factors. `graph` is that of all the
-    rows together, and so says nothing of their differences. It tells what to hold fixed for each pair.
+    `graph` is that of both samples together, and so says nothing of their differences. It tells what to hold
+    fixed for each pair. A term is a product of two features: a line, a curve or a category's indicator each.
     """
-    encoding = encode(basis, rows, for_tests=True)
-    d, p = encoding.terms.shape[1], len(graph)
-    features = encoding.features(rows.values, float, d)
-    live = features.std(axis=2) > 1e-6
-    plain = live & (rows.nominal[:, None] | (np.arange(d) == 0))
-    links = np.argwhere(np.triu(graph))
-    strong = np.abs(paired_means(features, features, *links.T)) > VISIBLE / len(rows) ** 0.5
-    products = np.zeros((d, d), bool)
-    width = basis.pair_terms.shape[1]
-    products[:width, :width] = basis.pair_terms.any(axis=0)
-    with_category = rows.nominal[links].any(axis=1)[:, None, None]
-    used = strong & (products | with_category) | plain[links[:, 0], :, None] & plain[links[:, 1], None]
+    features, nominal, links = _features(samples, basis), samples[0].nominal, np.argwhere(np.triu(graph))
+    (p, d, _), both = features[0].shape, np.nan_to_num(np.concatenate(features, axis=2))
+    live = np.all([np.nan_to_num(own).any(axis=2) for own in features], axis=0)
+    plain = live & (nominal[:, None] | (np.arange(d) == 0))
+    plain[:, 0] = True
+    products = np.pad(basis.pair_terms.any(axis=0), (0, d - basis.pair_terms.shape[1]))
+    used = np.abs(paired_means(both, both, *links.T)) > VISIBLE / both.shape[2] ** 0.5
+    used &= (
+        (products | nominal[links].any(axis=1)[:, None, None])
+        & live[links[:, 0], :, None]
+        & live[links[:, 1], None]
+    )
+    used |= plain[links[:, 0], :, None] & plain[links[:, 1], None]
     needs = np.zeros((p, p, d), bool)  # the features of t on which s depends
     needs[links[:, 0], links[:, 1]], needs[links[:, 1], links[:, 0]] = used.any(axis=1), used.any(axis=2)
 
-    # A term is two series of residuals: each variable's own first, and then a set for each link.
-    link, left, right = used.nonzero()
-    s, t = np.flatnonzero(plain)[np.array(np.triu_indices(plain.sum(), 1))]
-    apart = (s // d != t // d) & ~graph[s // d, t // d]
-    ends = np.vstack([links[link], np.column_stack([s, t])[apart] // d])
-    series = np.vstack(
-        [
-            (p + 2 * link[:, None] + [0, 1]) * d + np.column_stack([left, right]),
-            np.column_stack([s, t])[apart],
-        ]
-    )
+    # The series are each variable's features given its neighbours, then each link's given those of both ends.
     regressions = [(np.array([s]), needs[s]) for s in range(p)]
     regressions += [(pair, needs[pair].any(axis=0) & ~np.isin(np.arange(p), pair)[:, None]) for pair in links]
-    sides = []
-    for some, covariates, n_factors in parts:
-        own = features[:, :, some] if covariates is None else partial_out(features[:, :, some], covariates)
-        n_fitted = n_factors + (0 if covariates is None else covariates.shape[1])
-        sample = Sample(np.where(np.isnan(rows.values[some].T)[:, None], np.nan, own), n_fitted, rows.timed)
-        found, shares = zip(*(sample.residuals(*regression) for regression in regressions), strict=True)
-        residuals = np.vstack(found, dtype=np.float32)
-        freedom = np.repeat(shares, [len(one) for one in found])
-        sides.append((residuals, freedom, sample.blocks(residuals[: p * d])))
+    sides = [_side(own, rows, regressions, n_factors) for own, rows in zip(features, samples, strict=True)]
+    link, *numbers = used.nonzero()
+    apart = np.flatnonzero(plain)[np.column_stack(np.triu_indices(plain.sum(), 1))]
+    apart = apart[~(graph | np.eye(p, dtype=bool))[*(apart // d).T]]
+    ends = np.vstack([links[link], apart // d])
+    series = np.vstack([(p + 2 * link[:, None] + [0, 1]) * d + np.column_stack(numbers), apart])
 
-    step, results, link_scores = max(1, CHUNK // len(rows)), [], []
+    step, results, link_scores = max(1, CHUNK // both.shape[2]), [], []
     for first in range(0, len(series), step):
         before, after, scores, z = _scores(sides, series[first : first + step])
         results.append([before, after, z, _flip_tail(scores, np.abs(z))])
@@ -118,21 +82,68 @@ def pair_differences(
 
     # Half of the error rate goes to the links, each with an equal part, and half to all the other pairs.
     linked = np.arange(len(series)) < len(link)
-    tests = np.append(used.sum(axis=(1, 2))[link] * len(links), np.full(apart.sum(), apart.sum()))
-    tests = tests * (2 if linked.any() and apart.any() else 1) / (1 - DIFFUSE_SHARE * linked.any())
+    tests = np.append(used.sum(axis=(1, 2))[link] * len(links), np.full(len(apart), len(apart)))
+    p_values = _corrected(
+        tail, tests * (2 if len(link) and len(apart) else 1) / (1 - DIFFUSE_SHARE * linked.any())
+    )
+    kinds = np.where(
+        nominal[ends].any(axis=1), "category", np.where((series % d).any(axis=1), "curve", "line")
+    )
     terms = pd.DataFrame({"source": ends[:, 0], "target": ends[:, 1], "first": before, "second": after})
-    curved = np.append(left + right > 0, np.zeros(apart.sum(), bool))
-    terms["term"] = np.where(rows.nominal[ends].any(axis=1), "category", np.where(curved, "curve", "line"))
-    terms = terms.assign(linked=linked, p_value=_corrected(tail, tests)).iloc[
-        np.lexsort((-np.abs(z), _corrected(tail, tests)))
-    ]
-    p_value = terms["p_value"].min()
+    terms = terms.assign(term=kinds, linked=linked, p_value=p_values).iloc[np.lexsort((-np.abs(z), p_values))]
+    p_value = p_values.min()
     if len(link):
         scores = np.vstack(link_scores)
-        flips = np.random.default_rng(seed).choice(np.float32([-1, 1]), (scores.shape[1], N_FLIPS))
+        flips = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (scores.shape[1], N_FLIPS))
         beyond = np.sum(np.square(scores @ flips).sum(axis=0) >= np.square(z[linked]).sum())
         p_value = min(p_value, _corrected((1 + beyond) / (1 + N_FLIPS), 1 / DIFFUSE_SHARE))
     return terms.drop_duplicates(["source", "target"], ignore_index=True), float(p_value)
+
+
+def _features(samples: list[Rows], basis: Basis) -> list[Floats]:
+    """Each sample's p x d x n features, NaN where missing. Ranks are its own, but the levels are shared."""
+    both, found = replace(samples[0], values=np.vstack([rows.values for rows in samples])), []
+    shared = encode(basis, both, for_tests=True)
+    ordered, width = np.flatnonzero(~both.nominal), basis.pair_terms.shape[1]
+    for rows in samples:
+        features = shared.features(rows.values, float, shared.terms.shape[1])
+        if len(ordered):
+            own = rows.select(ordered)
+            features[ordered, :width] = encode(basis, own, for_tests=True).features(own.values, float, width)
+        if rows.covariates is not None:
+            features = partial_out(features, rows.covariates)
+        found.append(np.where(np.isnan(rows.values.T)[:, None], np.nan, features))
+    return found
+
+
+def _side(features: Floats, rows: Rows, regressions: list[tuple[Ints, Bools]], n_factors: int) -> Side:
+    """Only complete rows count: a gap filled with a mean would let dependence leak past its column."""
+    (p, d, n), series, freedom = features.shape, [], []
+    n_fitted = 1 + n_factors + (0 if rows.covariates is None else rows.covariates.shape[1])
+    for variables, given in regressions:
+        own, others = features[variables].reshape(-1, n), features[given]
+        seen = ~np.isnan(own.sum(axis=0) + others.sum(axis=0))
+        left, free = np.full(own.shape, np.nan, np.float32), seen.sum() - len(others) - n_fitted
+        if free >= MIN_ROWS:
+            design = np.vstack([others[:, seen], np.ones(seen.sum())])
+            slopes = np.linalg.solve(design @ design.T + 1e-4 * np.eye(len(design)), design @ own[:, seen].T)
+            left[:, seen] = own[:, seen] - slopes.T @ design
+        series.append(left)
+        freedom += [max(free, 1) / max(seen.sum(), 1)] * len(own)
+    residuals = np.vstack(series)
+    numbers = _block_numbers(np.nan_to_num(residuals[: p * d])) if rows.in_time else np.arange(n) % MAX_BLOCKS
+    return Side(
+        residuals, np.array(freedom), sparse.csr_array((np.ones(n, np.float32), (np.arange(n), numbers)))
+    )
+
+
+def _block_numbers(series: Floats) -> Ints:
+    """Runs of rows that are long enough to outlast the memory left in the series."""
+    n, sizes = series.shape[1], np.vecdot(series, series).clip(1e-9)
+    lags = range(1, min(n // 4, 20) + 1)
+    memory = np.sum([(np.vecdot(series[:, h:], series[:, :-h]) / sizes) ** 2 - 1 / n for h in lags], axis=0)
+    length = max(n ** (1 / 3) / 2, 10 * np.sort(memory)[-2])  # a product has memory only if both sides do
+    return np.arange(n) * int(np.clip(n / length, 8, MAX_BLOCKS)) // n
 
 
 def _corrected(p_values: Floats, n_tests: Floats | float) -> Floats:
@@ -140,7 +151,7 @@ def _corrected(p_values: Floats, n_tests: Floats | float) -> Floats:
     return -np.expm1(n_tests * np.log1p(-np.minimum(p_values, 1 - 1e-16)))
 
 
-def _scores(sides: list[tuple[Floats, Floats, Floats]], series: Ints) -> tuple[Floats, ...]:
+def _scores(sides: list[Side], series: Ints) -> tuple[Floats, ...]:
     """Each term's two correlations, its blocks' scores at length 1, and its standardised difference."""
     products, squares, counts = [], [], []
     for residuals, _, _ in sides:
@@ -155,8 +166,8 @@ def _scores(sides: list[tuple[Floats, Floats, Floats]], series: Ints) -> tuple[F
     n = np.array(counts, np.float32).clip(1)
     correlations = np.array([product.sum(axis=1) for product in products])
     shared = np.average(correlations, axis=0, weights=n)[:, None]
-    scores = [(products[g] - shared * squares[g]) @ side[2] for g, side in enumerate(sides)]
-    freedom = np.array([side[1][series].min(axis=1) for side in sides])
+    scores = [(products[g] - shared * squares[g]) @ side.blocks for g, side in enumerate(sides)]
+    freedom = np.array([side.freedom[series].min(axis=1) for side in sides])
     variances = np.array([np.vecdot(own, own) for own in scores])
     # A sample that happens to lack the rare rows of a term would otherwise look certain of it.
     pooled = np.average(variances * n / freedom, axis=0, weights=n) * (1 / n).sum(axis=0)

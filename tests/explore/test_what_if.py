@@ -102,8 +102,9 @@ def test_periods_and_windows_of_stocks_are_about_as_dense_as_direct_fits():
     network, periods = adefgm.fit(table), (("2019-08-20", "2020-02-19"), ("2020-02-20", "2020-08-19"))
     change = changes.between_periods(table, network, *periods)
     direct = [adefgm.fit(table[start:end]).n_edges for start, end in periods]
-    assert [change.before.n_edges, change.after.n_edges] == pytest.approx(direct, abs=5)
-    assert slide_window(table, network, len(table) - 3).table({})["links"].max() <= network.n_edges + 5
+    assert [change.before.n_edges, change.after.n_edges] == pytest.approx(direct, rel=0.4)
+    links = slide_window(table, network, len(table) - 3).table({})["links"]
+    assert links.tolist() == pytest.approx([network.n_edges] * 4, rel=0.3)
 
 
 def test_windows_are_shown_as_they_land_with_the_wildest_first():

@@ -139,3 +139,9 @@ def test_the_saddlepoint_tail_agrees_with_trying_every_sign():
 def test_what_cannot_be_compared_is_refused(options, message):
     with pytest.raises(DataError, match=message):
         adefgm.compare(chain(50, 0), **options)
+
+
+def test_a_column_with_ties_in_only_one_sample_is_treated_alike_in_both():
+    first, second = (100 + chain(1500, seed, p=4) for seed in (0, 1))
+    floors = first.quantile(0.06), second.quantile(0.04)
+    assert adefgm.compare(first.clip(floors[0], axis=1), second.clip(floors[1], axis=1)).p_value > 0.05

@@ -70,7 +70,7 @@ def remove_market(subject: Subject) -> None:
     opening = f"Without {factors} ({found.factor_share:.0%} of the variance),"
     shown = "without" if change.after is fit.network else "with"
     method = (
-        f"Lost links only stood in for {factors}, and gained links were hidden. "
+        f"Links can stand in for {factors} or be hidden by that influence. "
         f"The Network page shows the network {shown} {factors}. {subject.method()}"
     )
     _show(subject, change, opening, method)
@@ -133,7 +133,7 @@ def compare_groups(subject: Subject) -> None:
     if not offered:
         st.info(
             "This question needs a column that sorts the rows into groups, such as sex or treatment, "
-            f"with {splits.FEWEST_ROWS} rows or more in two of them. Choose data that have one."
+            f"with {splits.FEWEST_ROWS} rows or more in two of them. Try the Palmer penguins under Data."
         )
         return
     left, *others = st.columns(3, gap="large")
@@ -163,8 +163,8 @@ def _show_test(subject: Subject, question: Hashable, samples: dict[str, pd.DataF
     verdict, rest = (
         escape_markdown(part) for part in (result.verdict, result.sentence[len(result.verdict) :])
     )
-    show_headline(f"**{verdict}**{rest}")
-    left, right = st.columns([2, 3], gap="medium")
+    show_headline(f"**{verdict}** {rest}")
+    left, right = st.columns([5, 6], gap="medium")
     with left:
         st.markdown("**The pairs that differ most**")
         show_figure(result.plot(), "differences", alt="The pairs that differ most")
