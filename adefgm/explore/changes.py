@@ -124,4 +124,4 @@ def _refitted(settings: Settings, rows: Rows, chosen: Ints) -> Network:
 
 def _share(before: Network, after: Network) -> float:
     one, other = before.adjacency, after.adjacency
-    return np.count_nonzero(one != other) / max(np.count_nonzero(one | other), 1)
+    return int((one != other).sum()) / max(int((one | other).sum()), 1)

@@ -12,6 +12,7 @@ from adefgm.additive.estimators import AdditiveEstimator
 from adefgm.arrays import Floats
 from adefgm.background.adjustment import orthonormal_terms
 from adefgm.background.totals import find_totals
+from adefgm.bases.axes import rank_axis
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent, stage
 from adefgm.ranks import normal_scores
@@ -81,7 +82,7 @@ class NetworkComparison:
         clear, found = self.background[self.background["p_value"] <= LEVEL], []
         if "volatility" in clear.index:
             found.append(
-                f"the variables' spread is {clear['second']['volatility']:.2f} times as wide for {self.titles[1]}"
+                f"the spread is {clear['second']['volatility']:.2f} times as wide for {self.titles[1]}"
             )
         if "factor_share" in clear.index:
             before, after = clear.loc["factor_share", ["first", "second"]]
@@ -156,7 +157,12 @@ def _on_shared_columns(
     totals = find_totals(both.drop(columns=list(settings.adjust_for)))
     both, n_first = both.drop(columns=list(totals)), len(tables[0])
     left_out |= totals | dict.fromkeys(unusable, "empty or constant in one of the samples")
-    first, second = both[both.index < n_first], both[both.index >= n_first]
+    in_first = both.index < n_first
+    for name, column in both.drop(columns=list(settings.adjust_for)).select_dtypes(float).items():
+        # Ties keep a column from being ranked within each sample, and its outliers would then decide.
+        if any(len(rank_axis(own.dropna().to_numpy()).atoms) for _, own in column.groupby(in_first)):
+            both[name] = normal_scores(column.to_numpy()[:, None])[:, 0]
+    first, second = both[in_first], both[~in_first]
     checked = [
         first.set_axis(tables[0].index[first.index]),
         second.set_axis(tables[1].index[second.index - n_first]),

@@ -49,7 +49,7 @@ def pair_differences(
     """
     features, nominal, links = _features(samples, basis), samples[0].nominal, np.argwhere(np.triu(graph))
     (p, d, _), both = features[0].shape, np.nan_to_num(np.concatenate(features, axis=2))
-    live = np.all([np.nan_to_num(own).any(axis=2) for own in features], axis=0)
+    live = np.logical_and(*(np.nan_to_num(own).any(axis=2) for own in features))
     plain = live & (nominal[:, None] | (np.arange(d) == 0))
     plain[:, 0] = True
     products = np.pad(basis.pair_terms.any(axis=0), (0, d - basis.pair_terms.shape[1]))
@@ -176,7 +176,7 @@ def _scores(sides: list[Side], series: Ints) -> tuple[Floats, ...]:
     )
     unseen = n < MIN_ROWS
     unit = np.hstack([-scores[0], scores[1]]) / np.sqrt(variances.sum(axis=0) + 1e-12)[:, None]
-    known = ~unseen.any(axis=0)
+    known = n.min(axis=0) >= MIN_ROWS
     return *np.where(unseen, np.nan, correlations), unit * known[:, None], z * known
 
 

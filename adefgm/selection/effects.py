@@ -120,7 +120,7 @@ def _dependence(left: Floats, right: Floats, link: Floats, x: Floats, y: Floats)
     )
     joint = np.exp(link.clip(-300))
     over_y = joint @ b
-    total = np.vecdot(a, over_y, axis=1)
+    total = (a * over_y).sum(axis=1)
     a /= total[:, None]
     over_x = joint.mT @ a
     of_x, of_y = a * over_y, b * over_x

@@ -154,7 +154,7 @@ def compare_groups(subject: Subject) -> None:
 def _show_test(subject: Subject, question: Hashable, samples: dict[str, pd.DataFrame], **split: Any) -> None:
     """The test comes first, since it needs no network of the whole table."""
     dataset, settings = subject.dataset, subject.settings
-    options = {"adjust_for": settings.adjust_for, "kinds": settings.kinds} | split
+    options: dict[str, Any] = {"adjust_for": settings.adjust_for, "kinds": settings.kinds} | split
     result = run_slow(
         (dataset.digest, settings, "compare", question),
         lambda job: compare(dataset.table, background=settings.background or "auto", progress=job, **options),
