@@ -145,3 +145,11 @@ def test_a_column_with_ties_in_only_one_sample_is_treated_alike_in_both():
     first, second = (100 + chain(1500, seed, p=4) for seed in (0, 1))
     floors = first.quantile(0.06), second.quantile(0.04)
     assert adefgm.compare(first.clip(floors[0], axis=1), second.clip(floors[1], axis=1)).p_value > 0.05
+
+
+def test_a_level_that_one_sample_lacks_is_no_change():
+    rng, samples = np.random.default_rng(0), []
+    for seed, levels in enumerate(("aabbc", "aaabb")):
+        site = rng.choice(list(levels), 600)
+        samples.append(chain(600, seed, p=3).assign(site=site, y=(site == "c") + rng.standard_normal(600)))
+    assert adefgm.compare(*samples).p_value > 0.05
