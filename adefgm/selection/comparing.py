@@ -22,7 +22,7 @@ from adefgm.selection.refitting import for_columns
 from adefgm.selection.splits import FEWEST_ROWS, Period, by_group, by_period, varying
 from adefgm.settings import Settings
 from adefgm.table.checking import as_frame, check_names, left_out_notes, list_names, screen_table
-from adefgm.table.rows import Rows, as_numbers
+from adefgm.table.rows import Rows, as_numbers, is_nominal
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -158,10 +158,18 @@ def _on_shared_columns(
     both, n_first = both.drop(columns=list(totals)), len(tables[0])
     left_out |= totals | dict.fromkeys(unusable, "empty or constant in one of the samples")
     in_first = both.index < n_first
-    for name, column in both.drop(columns=list(settings.adjust_for)).select_dtypes(float).items():
-        # Ties keep a column from being ranked within each sample, and its outliers would then decide.
-        if any(len(rank_axis(own.dropna().to_numpy()).atoms) for _, own in column.groupby(in_first)):
+    for name, column in both.drop(columns=list(settings.adjust_for)).items():
+        parts = column[in_first].dropna(), column[~in_first].dropna()
+        if is_nominal(column.dtype):
+            # Nothing can be compared at a level that one sample lacks.
+            both[name] = column.cat.remove_categories(list(set(parts[0]) ^ set(parts[1])))
+            if both[name].nunique() < 2:
+                both, left_out[name] = both.drop(columns=name), "the samples do not share two of its levels"
+        elif column.dtype == float and any(len(rank_axis(own.to_numpy()).atoms) for own in parts):
+            # Ties keep a column from being ranked within each sample, and its outliers would then decide.
             both[name] = normal_scores(column.to_numpy()[:, None])[:, 0]
+    if both.shape[1] - len(settings.adjust_for) < 2:
+        raise DataError(" ".join(["Fewer than 2 columns can be compared.", *left_out_notes(left_out)]))
     first, second = both[in_first], both[~in_first]
     checked = [
         first.set_axis(tables[0].index[first.index]),

@@ -158,9 +158,8 @@ def _scores(sides: list[Side], series: Ints) -> tuple[Floats, ...]:
         x, y = residuals[series[:, 0]], residuals[series[:, 1]]
         gaps = np.isnan(x + y)
         x[gaps] = y[gaps] = 0
-        sizes = np.sqrt([np.vecdot(x, x), np.vecdot(y, y)])[:, :, None]
-        x, y = x / (sizes[0] + 1e-6), y / (sizes[1] + 1e-6)
-        gaps |= sizes.min(axis=0) < 0.03  # as for a level that this sample lacks
+        for one in (x, y):
+            one /= np.sqrt(np.vecdot(one, one) + 1e-3)[:, None]
         products.append(x * y)
         squares.append((x * x + y * y) / 2)
         counts.append(x.shape[1] - gaps.sum(axis=1))
