@@ -10,6 +10,7 @@ import pytest
 import adefgm
 from adefgm.api import Options
 from adefgm.datasets import load_penguins, load_stocks
+from adefgm.explore.shock import shock
 from adefgm.table.checking import screen_table
 
 STOCKS = load_stocks(["JPM", "BAC", "XOM", "CVX", "KO"], end="2008-12-31")
@@ -66,6 +67,13 @@ def test_any_table_keeps_its_names_and_is_ordered_by_its_dates(table):
     assert network.background.timed
     assert list(network.rows.index) == list(STOCKS.table.index)
     pd.testing.assert_frame_equal(network.edges(), expected.edges())
+
+
+def test_a_shock_takes_the_table_that_was_fitted():
+    table = pl.from_pandas(SHUFFLED)
+    network = adefgm.fit(table)
+    draws = [shock(each, network, {"JPM": -0.05}, as_of="2008-06-30").draws for each in (table, STOCKS)]
+    pd.testing.assert_frame_equal(*draws)
 
 
 def test_polars_categories_and_gaps_are_those_of_pandas():

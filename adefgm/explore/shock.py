@@ -17,7 +17,7 @@ from adefgm.joint.given import ENOUGH_ROWS, nearest_rows
 from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of, with_baskets
 from adefgm.results import Network
 from adefgm.sampling.sample import MIXED
-from adefgm.table.checking import MIN_ROWS, list_names
+from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names
 from adefgm.table.kinds import as_nominal
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def value_text(value: Any) -> str:
 
 
 def shock(
-    table: pd.DataFrame,
+    table: AnyTable,
     network: Network,
     given: Mapping[str, Any],
     seed: int = 0,
@@ -149,7 +149,8 @@ def shock(
     shows up to and including it. The table may run past the fitted rows. `baskets` names weighted sums of
     variables, such as a sector's mean, so that `given` can hold them.
     """
-    given, table = {str(name): value for name, value in dict(given).items()}, table.rename(columns=str)
+    given = {str(name): value for name, value in dict(given).items()}
+    table = as_frame(table, dict(network.settings.kinds), network.settings.adjust_for)
     if not given or set(network.names) <= set(given):
         raise DataError("Hold at least one variable fixed, and leave at least one free.")
     rows = known_rows(table, network, as_of)
