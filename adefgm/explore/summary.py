@@ -61,12 +61,12 @@ def background_sentence(network: Network, dataset: Dataset) -> str:
 def second_levels(network: Network) -> str:
     """What "high" means for the categories of two levels, whose links have signs. Empty without any."""
     rises = [
-        f"{dtype.categories[1]} for {name}"
+        f"{dtype.categories[1]} ({name})"
         for name, dtype in zip(network.names, network.rows.categories, strict=True)
         if dtype is not None and not dtype.ordered and len(dtype.categories) == 2
     ]
-    more = ", and the second level for the rest" * (len(rises) > 4)
-    return f"High means {', '.join(rises[:4])}{more}." if rises else ""
+    more = ", and every other second level" * (len(rises) > 4)
+    return f"Counted as high: {', '.join(rises[:4])}{more}." if rises else ""
 
 
 def describe(network: Network, dataset: Dataset, curves: Curves | None) -> str:

@@ -105,7 +105,7 @@ def test_the_zoom_and_the_tables_sort_outlive_the_details_and_a_move_of_lambda(p
         table.click(position={"x": x, "y": y}, force=True)
         wait_idle(page)
 
-    click_table(170, 15)  # sorts by the first name
+    click_table(100, 15)  # sorts by the first name
     assert not opened(page)
     for _ in range(2):
         click_table(45, 50)

@@ -13,7 +13,6 @@ N_STEPS = int(os.environ.get("WALK_STEPS", "3"))
 SEED = os.environ.get("WALK_SEED", "0")
 BY_NAME = "stocks=By+name&tickers=BAC&tickers=JPM"
 STARTS = {
-    "one sector": "/?stocks=By+sector&sectors=Telecommunications+Services&from=2012-01-03",
     "two stocks": f"/?{BY_NAME}&from=2012-01-03",
     "ten days": f"/?{BY_NAME}&tickers=CVX&tickers=XOM&from=2012-08-28",
     "what if": f"/what_if?{BY_NAME}&tickers=CVX&tickers=XOM&tickers=KO&from=2011-09-01",

@@ -152,6 +152,7 @@ def test_the_background_is_named_and_each_part_switches_for_the_path_and_the_riv
     assert colours == pytest.approx(adefgm.fit(market.table).background.following.tolist())
 
     app = rerun(app.pills("found_factors").set_value([]))
+    assert "expected to be false" not in said(app)
     assert "taken as they are" in said(app) and app.query_params["background"] in ("false", ["false"])
     assert n_links(app) == adefgm.fit(market.table, background="none").n_edges > 30
     denser = app.select_slider("lam").options[-1]

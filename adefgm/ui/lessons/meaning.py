@@ -1,6 +1,7 @@
 """The lessons on what a link means."""
 
 import numpy as np
+import streamlit as st
 
 from adefgm.explore import lessons
 from adefgm.plots import lessons as plots
@@ -9,6 +10,7 @@ from adefgm.plots.network import network_figure
 from adefgm.plots.surface import surface_figure
 from adefgm.plots.theme import BLUE, RED
 from adefgm.simulate.recovery import fitted_surface, surface_points
+from adefgm.ui.address import setting
 from adefgm.ui.lessons.lesson import Lesson, Panels, slide, switch
 
 SHAPES = {"chain": "Chain", "hub": "Star"}
@@ -90,7 +92,9 @@ def _curves() -> Panels:
 
 def _simpson() -> Panels:
     with_species = switch("Species", SPECIES, "species") == "in"
-    measure = switch("Bill depth against", MEASURES, "measure")
+    measure = setting(
+        st.selectbox, "Bill depth against", list(MEASURES), format_func=MEASURES.__getitem__, key="measure"
+    )
     table, network = lessons.penguins(measure, with_species)
     x, y = table.iloc[:, :2].to_numpy().T
     groups = table["species"].tolist() if with_species else ["All penguins"] * len(table)
@@ -98,7 +102,7 @@ def _simpson() -> Panels:
         x, y, groups, f"{MEASURES[measure]} ({measure.split('_')[-1]})", "Bill depth (mm)"
     )
     names = [MEASURES[measure], "Bill depth", "Species"][: len(network.names)]
-    positions = np.array([[-1, -0.6], [1, -0.6], [0, 0.8]])[: len(names)]
+    positions = np.array([[-1, 0.6], [1, 0.6], [0, -0.6]])[: len(names)]
     picture = network_figure(names, positions, edges_by_sign(network), font_size=plots.FONT_SIZE)
     trend = "rises" if network.signed_strength[0, 1] > 0 else "falls"
     where = "Within a species" if with_species else "Over all penguins"

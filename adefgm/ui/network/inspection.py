@@ -9,7 +9,7 @@ from adefgm.explore.node import inspect_node
 from adefgm.plots.edge_sets import link_notes
 from adefgm.plots.inspection import edge_figures, prediction_figure
 from adefgm.ui.address import choose, chosen, setting
-from adefgm.ui.charts import show_figure
+from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.text import escape_markdown
 
@@ -109,13 +109,13 @@ def _show_node(scene: Scene, name: str) -> None:
     edges = edges[(edges["source"] == name) | (edges["target"] == name)]
     table = pd.DataFrame(
         {
-            "Effect": edges["effect"].to_numpy().round(2),
+            "Effect": edges["effect"].to_numpy(),
             "Neighbour": [
                 " · ".join(filter(None, [each, dataset.labels.get(each)])) for each in view.neighbours
             ],
         }
     )
-    st.dataframe(table, hide_index=True, height=min(236, 38 + 33 * len(table)))
+    show_table(table, height=min(236, 38 + 33 * len(table)))
     show_figure(prediction_figure(view), "node")
     st.caption("The neighbours were chosen on all rows, so with few rows these figures flatter them.")
 

@@ -114,7 +114,9 @@ def show_sentence(scene: Scene, curves: Curves | None) -> None:
     if scene.whole and scene.whole.n_edges:
         words = words if network.n_edges else f"among {len(network.names):,} {nouns(dataset)[0]}."
         details = f"Of {scene.whole.n_edges:,} links, only those with {scene.rule} are kept. {details}"
-    st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(f'{words} {false_links(network)}')}")
+    if scene.fit.problem.asked.background == "auto":  # the count misses the links that a background makes
+        words += f" {false_links(network)}"
+    st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(words)}")
     st.container(key="background_sentence").markdown(escape_markdown(details))
     if not network.converged:
         reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
