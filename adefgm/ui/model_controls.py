@@ -159,6 +159,21 @@ def pick_estimator(label: str, key: str, default: str = Settings.estimator) -> s
     )
 
 
+def pick_others(label: str, key: str, explanation: str) -> list[str]:
+    """The names of further estimators to compare with."""
+    return setting(
+        st.multiselect,
+        label,
+        list(ESTIMATORS),
+        ["glasso"],
+        format_func=lambda name: ESTIMATORS[name].title,
+        key=key,
+        placeholder="No other estimator",
+        select_all=False,
+        help=explanation,
+    )
+
+
 def _pick_basis(prefix: str) -> dict[str, Any]:
     explanation = "The shapes that a link can take.\n" + "\n".join(
         f"- **{name.capitalize()}**: {kind.summary}" for name, kind in BASES.items()

@@ -15,6 +15,7 @@ from adefgm.simulate.backgrounds import Overlay
 from adefgm.simulate.laws import COSINE_PERIOD
 from adefgm.simulate.simulation import MAX_STRENGTH
 from adefgm.ui.address import setting
+from adefgm.ui.model_controls import pick_others
 
 AUTOMATIC, BEST, BY_HAND = "Automatic", "Best possible", "By hand"
 _NOTHING = Overlay("Nothing", "The rows are clean and independent.", lambda rows, rng: rows)
@@ -88,16 +89,8 @@ def pick_estimators(first: Settings, design: Mapping[str, Any]) -> dict[str, Set
     if design["dependence"] == "cosine" and design["background"] == "none" and first.basis == "fourier":
         first = replace(first, basis=Fourier(first.size or Fourier.size, COSINE_PERIOD), size=None)
         st.caption("As in the paper, the waves have the cosine's own period.")
-    others = setting(
-        st.multiselect,
-        "Compare with",
-        list(ESTIMATORS),
-        ["glasso"],
-        format_func=lambda name: ESTIMATORS[name].title,
-        key="lab_others",
-        select_all=False,
-        help="Further estimators, fitted to the same table and background. Additive ones use the same basis.",
-    )
+    explanation = "Further estimators, with the same table and background. Additive ones use the same basis."
+    others = pick_others("Compare with", "lab_others", explanation)
     chosen = {first.estimator: first}
     for name in others:
         shared = {key: getattr(first, key) for key in ("basis", "size", "penalize_nodes")}

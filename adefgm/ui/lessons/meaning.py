@@ -106,7 +106,10 @@ def _simpson() -> Panels:
     picture = network_figure(names, positions, edges_by_sign(network), font_size=plots.FONT_SIZE)
     trend = "rises" if network.signed_strength[0, 1] > 0 else "falls"
     where = "Within a species" if with_species else "Over all penguins"
-    return {f"{where}, bill depth {trend} with {names[0].lower()}": cloud, "The network": picture}
+    return {
+        f"{where}, bill depth {trend} with {names[0].lower()}": cloud,
+        f"Their link is {'positive' if trend == 'rises' else 'negative'}": picture,
+    }
 
 
 CORRELATION = Lesson(

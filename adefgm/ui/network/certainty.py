@@ -20,7 +20,7 @@ from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.slow import best_so_far
 
-SUBSAMPLES = (4, 12, 50)
+SUBSAMPLES = (2, 10, 50)
 """Stability is shown from the first few half-samples while the rest are fitted."""
 N_LISTED = 500
 _KEEP = {None: "All links", "probability": "By probability", "stability": "By stability"}

@@ -29,6 +29,7 @@ from adefgm.settings import Settings
 from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure, show_network
 from adefgm.ui.fits import Fit, fit_task
+from adefgm.ui.model_controls import pick_others
 from adefgm.ui.network.inspection import Opened, open_details
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.slow import Task
@@ -59,17 +60,8 @@ def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
     """The other estimators whose curves are drawn, each at its own automatic network."""
     if dataset.true_edges is None and not dataset.groups:
         return {}
-    names = setting(
-        st.multiselect,
-        "Compare the curves with",
-        list(ESTIMATORS),
-        ["glasso"],
-        format_func=lambda name: ESTIMATORS[name].title,
-        key="compare",
-        placeholder="No other estimator",
-        help="Other estimators to score beside this one. Each has its default settings, and the same "
-        "background and adjustment.",
-    )
+    explanation = "Other estimators to score, with their default settings and this background and adjustment."
+    names = pick_others("Compare the curves with", "compare", explanation)
     shared: dict[str, Any] = {"background": settings.background, "adjust_for": settings.adjust_for}
     return {
         name: fit_task(dataset, Settings(name, **shared), f"Fitting {ESTIMATORS[name].title} to compare")
