@@ -192,7 +192,7 @@ def _choice(scene: Scene) -> None:
 def _nonlinearity(scene: Scene) -> None:
     whole, network = scene.dataset.table, scene.fit.network
     strongest = list(dict.fromkeys(network.names[end] for end in network.pairs.ravel()))[:FIRST_LOOK]
-    adjust_for = network.settings.adjust_for
+    adjust_for = tuple(network.settings.adjust_for)
     tables = (
         [whole[[*strongest, *adjust_for]], whole]
         if whole.shape[1] > 2 * FIRST_LOOK and strongest
