@@ -65,11 +65,20 @@ def scores(rows: np.ndarray, real: np.ndarray) -> dict[str, float]:
     }
 
 
-def single_stocks(table: pd.DataFrame, network: adefgm.Network, held: pd.Index) -> pd.DataFrame:
-    """Hold each of these stocks at each of its largest later moves, and score the rest."""
+def single_stocks(table: pd.DataFrame, network: adefgm.Network, held: pd.Index, beyond: bool) -> pd.DataFrame:
+    """Hold each of these stocks at each of its largest later moves, and score the rest.
+
+    Without `beyond`, only moves within the range of the fitted rows count.
+    """
     later, records = table[network.n_rows :], []
     for name in held:
-        for day in later[name].abs().nlargest(N_MOVES).index:
+        fitted = table[name][: network.n_rows]
+        for day in (
+            later[name][later[name].between(fitted.min(), fitted.max()) | beyond]
+            .abs()
+            .nlargest(N_MOVES)
+            .index
+        ):
             real = 100 * later.loc[day].drop(name).to_numpy()
             for method, rows in predictions(
                 table[table.index < day], network, name, later[name][day]
@@ -130,17 +139,24 @@ def timings() -> Iterator[str]:
         yield f"  {which} shock on {table.shape[1]} stocks: {time.process_time() - start:.2f} s."
 
 
+def report(title: str, table: pd.DataFrame, last: str, every: int) -> adefgm.Network:
+    network, held = adefgm.fit(table[:last]), table.columns[::every]
+    print(f"\n{title}: {table.shape[1]} stocks, fitted up to {last}; {len(held)} are held in turn.")
+    for beyond, moves in ((False, "Moves within the fitted range"), (True, "Moves of any size")):
+        print(moves, single_stocks(table, network, held, beyond).round(3).to_string(), sep="\n", flush=True)
+    return network
+
+
 def main() -> None:
     for panel, last in LAST_FITTED_DAYS.items():
         table = load_stocks(default_tickers(panel), panel=panel).table
-        network = adefgm.fit(table[:last])
-        print(f"\n{panel}: {table.shape[1]} stocks, fitted up to {last}. Every eighth stock is held in turn.")
-        print(single_stocks(table, network, table.columns[::8]).round(3).to_string())
-        print(*portfolios(table, network), sep="\n")
-
-    table = load_stocks(panel="2016-2021").table.iloc[:, ::12]
-    print(f"\n2016-2021: every twelfth of all its stocks ({table.shape[1]}). Each is held in turn.")
-    print(single_stocks(table, adefgm.fit(table[:"2018"]), table.columns).round(3).to_string())
+        print(*portfolios(table, report(panel, table, last, every=8)), sep="\n")
+    report(
+        "Every twelfth stock of 2016-2021",
+        load_stocks(panel="2016-2021").table.iloc[:, ::12],
+        "2018",
+        every=1,
+    )
     print("", *timings(), sep="\n")
 
 
