@@ -12,6 +12,7 @@ from adefgm.results import Network
 
 TAIL = 0.05
 N_DRAWS = 1000
+N_LEVELS = 4
 
 
 def bad_day_losses(
@@ -44,16 +45,21 @@ def bad_day_losses(
 def mean_effects(table: pd.DataFrame, network: Network, progress: Progress = silent) -> pd.DataFrame:
     """For any table: how far the others shift on average when each variable is held at `telling_value`.
 
-    `effect` is in usual standard deviations. A category counts by the level whose share changes most.
+    `effect` is in usual standard deviations. A category is held at whichever of its commonest levels shifts
+    the others most, and responds by the level whose share changes most.
     """
     rows = known_rows(table, network, None)[list(network.names)]
     owners = [name for name in rows for _ in _indicators(rows[[name]])]
     usual, found = _indicators(rows), {}
     for done, name in enumerate(rows):
-        value = telling_value(rows[name])
-        drawn = _indicators(network.sample(N_DRAWS, {name: value}))
-        shifts = ((drawn.mean() - usual.mean()) / usual.std()).abs().set_axis(owners)
-        found[name] = {"held_at": value, "effect": shifts.groupby(level=0).max().drop(name).mean()}
+        column, effects = rows[name], {}
+        is_category = column.dtype == "category"
+        counts = column.value_counts()
+        for value in counts[counts > 0].index[:N_LEVELS] if is_category else [telling_value(column)]:
+            drawn = _indicators(network.sample(N_DRAWS, {name: value}))
+            shifts = ((drawn.mean() - usual.mean()) / usual.std()).abs().set_axis(owners)
+            effects[value] = shifts.groupby(level=0).max().drop(name).mean()
+        found[name] = {"held_at": max(effects, key=effects.__getitem__), "effect": max(effects.values())}
         progress((done + 1) / rows.shape[1])
     ranking = pd.DataFrame.from_dict(found, orient="index").rename_axis("variable")
     return ranking.sort_values("effect", ascending=False)

@@ -105,8 +105,7 @@ class Source:
         self.real = Rows.of(self.table[list(network.names)])
         self.numeric = numeric = ~rows.nominal
         self.links = network.adjacency[np.ix_(numeric, numeric)]
-        self.levels = [levels_of(self.table[name]) for name in network.names]
-        self.continuous = np.array([levels is None for levels in self.levels])
+        self.continuous = np.array([levels_of(self.table[name]) is None for name in network.names])
         self.touched, self.smooth, self.logged = np.zeros((3, len(numeric)), bool)
         self.touched[numeric], self.smooth[numeric] = self.background.touched, self.background.smooth
         self.logged[numeric] = self.background.units.logged
@@ -116,6 +115,7 @@ class Source:
         )
         self.linear = self.heavy and _links_are_straight(rows.values, network.pairs)
         self.straight = self.linear and bool(self.continuous.all())
+        """Whether the scenarios are the whole answer, so that no chain is run."""
 
     @cached_property
     def history(self) -> History:
@@ -136,7 +136,7 @@ class Source:
         restoring = self.straight or self.touched.any()
         kept = self.history.kept if restoring else slice(None)
 
-        # What neither the scenarios nor the model can hold is matched by real rows.
+        # The scenarios hold the `lines`. What neither they nor the model can hold is matched by real rows.
         lines = self.straight | (
             np.count_nonzero(held.weights[:, ~(self.touched & self.smooth)], axis=1) == 0
         )
@@ -216,6 +216,7 @@ class Source:
         """The chosen scenarios, the rows, the rows without links, and R-hat. Scenarios hold the `lines`."""
         kept = self.history.kept if scenarios else slice(None)
         own, real, touched = self.model.values[kept], self.real.values[kept], self.touched
+        # A variable is held at a wanted value, copied from the scenario's real row, or left to its chain.
         single = held.columns >= 0
         is_held, wanted = np.zeros(len(touched), bool), np.nanmax(real, axis=0, initial=1)[None]
         is_held[held.columns[single]], wanted[0, held.columns[single]] = True, held.values[single]
@@ -230,10 +231,8 @@ class Source:
         if scenarios:
             drawn = scenarios.draw(n, *self._on_working_scale(held, lines, scenarios), prior, rng)
             chosen, members = drawn.scenarios, held.weights[~single & lines].any(axis=0)
-            is_held, wanted = (
-                is_held | members,
-                np.where(members, self._back(self._widened(drawn.rows)), wanted),
-            )
+            is_held |= members  # a basket's members stay where the scenarios put them
+            wanted = np.where(members, self._back(self._widened(drawn.rows)), wanted)
             base = base[chosen] + self._widened(drawn.common - scenarios.common[chosen])
             real = self._back(
                 self._forward(real) + self._widened(scenarios.expected - self.history.any_row.expected)

@@ -23,15 +23,20 @@ def row_titles(shock: Shock) -> dict[str, str]:
     return {"usual": usual, "model": "Model", "similar": f"{len(shock.similar):,} most similar {rows}"}
 
 
+def effect_names(effects: pd.DataFrame) -> list[str]:
+    """Each variable's name, with the level that stands for a category."""
+    levels = effects["level"].dropna() if "level" in effects else {}
+    return [f"{name}: {levels[name]}" if name in levels else name for name in effects.index]
+
+
 def effects_figure(shock: Shock, effects: pd.DataFrame, unit: str | None = None) -> go.Figure:
     """Rows of `Shock.effects`: each mean with its 10% to 90% range.
 
     Without a `unit` that all share, the axis is in usual standard deviations.
     """
     places, titles = np.arange(len(effects)), row_titles(shock)
-    levels = effects["level"].dropna() if "level" in effects else pd.Series()
-    names = [plain(f"{name}: {levels[name]}" if name in levels else name) for name in effects.index]
-    centre, size = effects["usual_mean"], shock.usual[effects.index.drop(levels.index)].std()
+    names = [plain(name) for name in effect_names(effects)]
+    centre, size = effects["usual_mean"], shock.usual[effects.index].select_dtypes("number").std()
     size = size.reindex(effects.index).fillna((centre * (1 - centre)).abs() ** 0.5)
     traces = []
     for offset, symbol, (kind, colour) in zip(

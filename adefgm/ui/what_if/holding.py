@@ -14,7 +14,7 @@ from adefgm.explore.shock import NOISE, Shock, known_rows, shock, value_text
 from adefgm.explore.summary import nouns
 from adefgm.joint.given import levels_of
 from adefgm.joint.outcomes import with_baskets
-from adefgm.plots.shock import effects_figure, outcome_figure, parts_figure, row_titles
+from adefgm.plots.shock import effect_names, effects_figure, outcome_figure, parts_figure, row_titles
 from adefgm.results import Network
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
@@ -217,7 +217,8 @@ def _show_routes(subject: Subject, result: Shock, effects: pd.DataFrame, percent
         )
     with right:
         titles = ["Through the market" if percent else "Through the background", "Through links"]
-        routes = dict(zip(titles, (part.head(N_SHOWN) for _, part in parts.items()), strict=True))
+        top = parts.set_axis(effect_names(effects)).head(N_SHOWN)
+        routes = dict(zip(titles, (part for _, part in top.items()), strict=True))
         figure = parts_figure(
             {title: part for title, part in routes.items() if part.any() or title == titles[1]}, unit
         )

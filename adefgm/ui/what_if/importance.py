@@ -40,13 +40,15 @@ def rank_variables(subject: Subject) -> None:
         ranking = ranking.assign(held_at=ranking["held_at"].map(value_text))
         first, title, values = ranking.iloc[0], "The others' shift", ranking["effect"]
         sentence = (
-            f"when it is at {escape_markdown(first['held_at'])}, the others shift by {first['effect']:.2f} "
+            f"at {escape_markdown(first['held_at'])}, the others shift by {first['effect']:.2f} "
             "standard deviations on average."
         )
         figure = parts_figure(
             {title: values.head(N_SHOWN)}, "The others' average shift, in standard deviations"
         )
-        method = f"Each number is held at its {1 - TAIL:.0%} point, and each category at its last level."
+        method = (
+            f"Each number is held at its {1 - TAIL:.0%} point, and each category at its most telling level."
+        )
 
     show_headline(f"**{escape_markdown(ranking.index[0])} matters most:** {sentence}")
     left, right = st.columns([2, 3])
