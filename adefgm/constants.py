@@ -45,11 +45,15 @@ COLUMNS_PER_FACTOR = 4
 LOADING_PRICE = 2.5
 """BIC's log n for a loading, doubled since the pseudolikelihood counts each dependence twice, and a margin
 so that a tie goes to the graph."""
-DOMINANCE = (2.5, 4.5)
+DOMINANCE = (2.5, 4.2)
 """Between these ratios of one eigenvalue to the next, the price falls to log n. Correlated traits give
 ratios of 2 to 3, and a market about 5 or more."""
+SHARED_TIME = 0.6
+"""The first factor of a time series has at least this share of that discount: common shocks are the rule."""
 FADE = 0.25
 """Factors are taken out in full once they win by this many log n a column, and in part before."""
+SIMPLER = 0.8
+"""Where links are mostly curved, a factor stays only if it leaves at most this share of the links."""
 EIGENVALUE_GAP = 1.5
 """Components closer than this cannot be told from their mixtures."""
 NEGLIGIBLE_LOADING = 0.1

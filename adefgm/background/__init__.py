@@ -233,7 +233,7 @@ def find_background(
     n_levels = sum(len(dtype.categories) for dtype in variables.dtypes[nominal])
     if "factors" in wanted and len(names) >= 3 and 2 * n_levels < len(table):
         means = Adjustment.fit(variables.loc[:, nominal], own) if nominal.any() else None
-        factors = Factors.fit(own - means.expected(table) if means else own, force=not search)
+        factors = Factors.fit(own - means.expected(table) if means else own, not search, timed or dated)
         found = replace(found, factors=factors, level_means=means)
         own = found.split(table).own if factors else own
     if "volatility" in wanted and smooth.any():

@@ -45,9 +45,9 @@ class Factors:
     normal: tuple[NormalMap, ...] = ()
 
     @classmethod
-    def fit(cls, values: Floats, force: bool) -> "Factors | None":
+    def fit(cls, values: Floats, force: bool, timed: bool) -> "Factors | None":
         scores = tamed(values)
-        model, spread = _factor_model(scores, force)
+        model, spread = _factor_model(scores, force, timed=timed)
         if not model.n_factors:
             return None
         weights = model.precision @ model.loadings
@@ -115,12 +115,12 @@ def tamed(values: Floats) -> Floats:
 
 
 def _factor_model(
-    scores: Floats, force: bool = False, at_most: int = MAX_FACTORS
+    scores: Floats, force: bool = False, at_most: int = MAX_FACTORS, timed: bool = False
 ) -> tuple[FactorModel, Floats]:
     covariance = completed_covariance(scores)
     spread = np.sqrt(np.diag(covariance))
     n = max(int(np.square(np.isfinite(scores).mean(axis=1)).sum()), MIN_ROWS)  # the rows of a typical pair
-    return find_factors(covariance / np.outer(spread, spread), n, force, at_most), spread
+    return find_factors(covariance / np.outer(spread, spread), n, force, at_most, timed), spread
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from adefgm.constants import (
     MAX_FACTORS,
     MOVED_SHARE,
     NEGLIGIBLE_LOADING,
+    SHARED_TIME,
 )
 from adefgm.gaussian.correlations import pearson, repair
 
@@ -46,7 +47,9 @@ class FactorModel:
         return self.loadings.shape[1]
 
 
-def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int = MAX_FACTORS) -> FactorModel:
+def find_factors(
+    correlation: Floats, n: int, force: bool = False, at_most: int = MAX_FACTORS, timed: bool = False
+) -> FactorModel:
     """The best-scoring model whose factors are hidden and move nearly every column.
 
     With `force`, the model has one factor if it would otherwise have none.
@@ -58,7 +61,7 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
     size = max(int(related.sum()), 2)
     best = _fit(correlation, n, related, np.empty((p, 0)))
     at_most = max(int(force), min(at_most, size // COLUMNS_PER_FACTOR - 1))
-    if at_most == 0:
+    if at_most == 0 or not (force or related.any()):
         return best
     values, vectors = (
         part[..., ::-1] for part in eigh(correlation, subset_by_index=(p - at_most - 1, p - 1))
@@ -83,12 +86,9 @@ def find_factors(correlation: Floats, n: int, force: bool = False, at_most: int 
             continue
         model = _fit(correlation, n, related, vectors[:, :k] * np.sqrt((values[:k] - values[k] / 2).clip(0)))
         # Correlated clusters give a broad leading component too, but not one that dwarfs the next.
-        dominance = np.clip(
-            np.log(values[k - 1] / max(values[k], 1e-9) / DOMINANCE[0]) / np.log(DOMINANCE[1] / DOMINANCE[0]),
-            0,
-            1,
-        )
-        credit = dominance * (LOADING_PRICE - 1) * np.log(n) * size
+        dominance = np.interp(values[k - 1] / max(values[k], 1e-9), DOMINANCE, (0, 1))
+        # Series that run in the same time can be expected to share one shock.
+        credit = max(dominance, SHARED_TIME * (timed and k == 1)) * (LOADING_PRICE - 1) * np.log(n) * size
         fallback = model if force and k == 1 else fallback
         credited = replace(model, score=model.score + credit)
         if credited.score > best.score and related.any() and _broad(model, related) and hidden(model):

@@ -9,6 +9,7 @@ from adefgm.bases import Copula
 from adefgm.bases.encoding import encode
 from adefgm.constants import CLEAR, CURVE_PRICE, ROWS_PER_FEATURE, SMALLEST_SHARE
 from adefgm.selection.evidence import Evidence
+from adefgm.selection.features import Features
 from adefgm.table.rows import Rows
 
 FEATURE_BUDGET = 10_000
@@ -25,6 +26,15 @@ def search_basis(rows: Rows, highest_degree: int) -> Copula:
     usual = USUAL_DEGREE if rows.recorded is None else 3
     affordable = min(FEATURE_BUDGET // p, max(usual, SMALL_BUDGET // p))
     return Copula(min(highest_degree, max(2, min(n // ROWS_PER_FEATURE, affordable))))
+
+
+def mostly_curved(rows: Rows) -> bool:
+    """Whether straight lines carry under half of each column's dependence on its closest other column."""
+    features = Features(rows.take(np.arange(0, len(rows), 1 + len(rows) // 2_000)), Copula(3))
+    p, d = features.grades.shape
+    squares = np.square(features.gram).reshape(p, d, p, d) - 1 / len(features.rows)
+    totals = squares.sum(axis=(1, 3)) * (1 - np.eye(p))
+    return bool(squares[np.arange(p), 0, totals.argmax(axis=1), 0].sum() < totals.max(axis=1).sum() / 2)
 
 
 def supported_basis(rows: Rows, evidence: Evidence) -> Copula:

@@ -39,7 +39,7 @@ class _Batch:
 
     def neighbours(self) -> tuple[Ints, Ints, Ints, Floats]:
         """For each slot in use: its variable and place here, its d regressors, and their inverse spread."""
-        owners, places = self.active.any(axis=2).nonzero()
+        owners, places = np.nonzero(self.active.any(axis=2))
         mask = self.active[owners, places]
         rows = (self.active.reshape(len(self.slots), -1).cumsum(axis=1) - 1).reshape(self.active.shape)
         rows = rows[owners, places]

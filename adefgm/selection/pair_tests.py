@@ -46,7 +46,7 @@ class PairTests:
         """Pairs x d x d: how much more each statistic varies than it would for independent normal rows."""
 
         self.whitener, self.statistics = np.empty((p, d, d)), np.zeros((len(self.pairs), d, d))
-        self.used = np.zeros(p)
+        self.used: Floats = np.zeros(p)
 
     def watch(self, pairs: Bools) -> None:
         """Renew only these pairs from now on. The others must have no weight."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,13 @@ from adefgm.background import Background, find_background
 from adefgm.background.order import chronological
 from adefgm.background.totals import find_totals
 from adefgm.bases import Auto, make_basis
+from adefgm.constants import SIMPLER
 from adefgm.errors import DataError
 from adefgm.estimator import Estimator, PathEnd
 from adefgm.estimators import estimator_for
 from adefgm.progress import Progress, silent
 from adefgm.results import Network, Path
-from adefgm.selection.auto_basis import search_basis, supported_basis
+from adefgm.selection.auto_basis import mostly_curved, search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
 from adefgm.table.capacity import check_memory, within_memory
@@ -50,11 +51,21 @@ def prepare(
 
 def background_of(table: pd.DataFrame, settings: Settings) -> tuple[Background, pd.DataFrame]:
     """The background of a checked table, and its rows in time order without their repeats."""
-    named = () if settings.background in (None, "none") else settings.background
-    parts = None if settings.background == "auto" else named
-    return find_background(
-        *chronological(table, tuple(settings.adjust_for)), parts, tuple(settings.adjust_for)
+    find = partial(
+        find_background,
+        *chronological(table, tuple(settings.adjust_for)),
+        adjust_for=tuple(settings.adjust_for),
     )
+    if settings.background != "auto":
+        return find(() if settings.background in (None, "none") else settings.background)
+    background, table = find(None)
+    if (background.factors or background.row_scale) and mostly_curved(rows := background.remove(table)):
+        # Strong curved links can move a whole graph together, which straight lines mistake for a factor.
+        plain = find(set(background.parts) - {"factors", "volatility"})[0]
+        basis = search_basis(rows, Auto.degree)
+        links, otherwise = (weigh_evidence(one, basis, 0).graph.sum() for one in (rows, plain.remove(table)))
+        return (background if links < SIMPLER * otherwise else plain), table
+    return background, table
 
 
 def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: bool = True) -> "Problem":

@@ -6,9 +6,11 @@ from sklearn.datasets import load_wine
 from tables import chain, chain_graph, f_score, u_shaped
 
 import adefgm
+from adefgm.background import find_background
 from adefgm.background.factors import completed_covariance
 from adefgm.background.memory import autoregression
-from adefgm.datasets import load_sachs
+from adefgm.datasets import default_tickers, load_sachs, load_stocks
+from adefgm.simulate import simulate
 from adefgm.simulate.backgrounds import BACKGROUNDS, remembered
 
 N, P = 600, 24
@@ -96,6 +98,17 @@ def test_independent_series_get_no_links(dress):
 
 def test_equal_rows_of_a_coarse_table_are_no_repeats():
     assert adefgm.fit(chain(N, 6) > 0).n_rows == N
+
+
+def test_a_graph_of_strong_curved_links_that_moves_as_one_is_no_factor():
+    simulation = simulate(p=30, n=400, probability=0.1, seed=1)
+    assert find_background(simulation.table, False, None)[0].factors  # as straight lines see it
+    assert adefgm.fit(simulation.table).background.parts == ()
+
+
+def test_a_calm_year_of_stocks_has_a_market():
+    year = load_stocks(default_tickers(panel="2016-2021")[::2], "2017-01-01", "2017-12-31", panel="2016-2021")
+    assert adefgm.fit(year.table).background.following.mean() > 0.25
 
 
 def test_clusters_are_no_factor():
