@@ -80,8 +80,8 @@ LARGEST_LEAK = 0.1
 """At most this share of the chi-square along a two-step path is put down to the model's inexactness."""
 TRIANGLES = 4.0
 """True triangles raise the median chi-square at the ends of paths up to this many times, which is no leak."""
-QUIET_PATHS = 3.0
-"""Imagined paths without a leak. They keep a small table's one triangle from being explained away."""
+QUIET_PATHS = 30.0
+"""Imagined paths without a leak. They keep a small table's few triangles from being explained away."""
 
 # The prior on links
 
@@ -105,6 +105,6 @@ SMALLEST_SHARE = 0.01
 CLEAR = 4.0
 """A statistic of this many standard errors is not chance."""
 RIDGE = 0.002
-"""Shrinks an ordinary coefficient by about 0.1%, and keeps any conditional spread above about 0.15."""
+"""Hardly shrinks an ordinary link, and keeps any conditional spread above about 0.15."""
 NEARLY_FIXED = 0.05
 """The result names the variables whose links leave less than this share of their variance."""

@@ -62,7 +62,10 @@ def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
     curved = np.flatnonzero((found * (cells == 0)).sum(axis=1) < CLEAR)
     needed.ravel()[np.append(0, cells[curved, found[curved].argmax(axis=1)])] = True
     products = np.argwhere(needed | needed.T)
-    return Copula(int(products.max()) + 1, tuple((int(k), int(j)) for k, j in products))
+    degree = int(products.max()) + 1
+    if len(pairs) * degree**2 * ROWS_PER_FEATURE <= len(rows):  # with rows to spare, faint terms help too
+        return Copula(degree)
+    return Copula(degree, tuple((int(k), int(j)) for k, j in products))
 
 
 def _beyond_lines(rows: Rows, evidence: Evidence) -> Floats:

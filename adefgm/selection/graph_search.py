@@ -101,9 +101,9 @@ class GraphSearch:
                 ]
                 leaks = (ratios - C.TRIANGLES ** (size**-0.5)) * size / paths[heard]
                 order = np.argsort(leaks)
-                places = np.append(-1, counts[order].cumsum() - counts[order] / 2)
-                leak = np.interp((counts.sum() - C.QUIET_PATHS) / 2, places, np.append(0, leaks[order]))
-                variances += terms * (np.clip(leak, 0, C.LARGEST_LEAK) * paths / sizes.clip(1))[:, None]
+                median = np.interp(counts.sum() / 2, counts[order].cumsum() - counts[order] / 2, leaks[order])
+                leak = np.clip(median, 0, C.LARGEST_LEAK) * counts.sum() / (counts.sum() + C.QUIET_PATHS)
+                variances += terms * (leak * paths / sizes.clip(1))[:, None]
         return variances
 
     def relax(self, earlier_passes: int) -> None:

@@ -11,8 +11,8 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import Background, find_background
 from adefgm.background.order import chronological
 from adefgm.background.totals import find_totals
-from adefgm.bases import Auto, make_basis
-from adefgm.constants import SIMPLER
+from adefgm.bases import Auto, Copula, make_basis
+from adefgm.constants import CLEAR, SIMPLER
 from adefgm.errors import DataError
 from adefgm.estimator import Estimator, PathEnd
 from adefgm.estimators import estimator_for
@@ -148,11 +148,21 @@ class Problem:
         """An estimator's network with what is known of the table. `lam` is None if a rule chose it."""
         return replace(
             network,
+            signs=self._signs(network),
             settings=replace(self.settings, lam=lam),
             background=self.background,
             evidence=self.evidence,
             notes=tuple(dict.fromkeys((*self.notes, *network.notes))),
         )
+
+    def _signs(self, network: Network) -> Floats:
+        """Where a curved link has a clear partial correlation, that is its sign, whatever its slopes."""
+        if self.evidence is None or not isinstance(self.estimator.settings.basis, Copula):
+            return network.signs
+        lines = np.zeros(self.evidence.graph.shape)
+        lines[np.triu(self.evidence.graph)] = self.evidence.statistics[:, 0, 0]
+        lines = lines[tuple(network.pairs.T)]
+        return np.where(np.abs(lines) > CLEAR, np.sign(lines) * np.abs(network.signs), network.signs)
 
     def walk(self, lambdas: Floats | None = None) -> Iterator[Network]:
         """Each network of the path as it lands. Raises `PathEnd` where an estimator can go no further."""

@@ -58,9 +58,9 @@ def keeping(network: Network, kept: Bools) -> Network:
     links = names[network.pairs[kept]].tolist()
     settings = replace(network.settings, links=links, lam=settings_like(network).lam)
     estimator = ESTIMATORS[settings.estimator](network.rows, _with_fitted_basis(network))
-    fewer = choose(Problem(estimator, None, settings, settings, background=network.background))
+    fewer = choose(Problem(estimator, network.evidence, settings, settings, background=network.background))
     fewer = replace(fewer, groups=network.groups, labels=network.labels)
-    return replace(fewer, evidence=network.evidence, stability=network.stability, notes=network.notes)
+    return replace(fewer, stability=network.stability, notes=network.notes)
 
 
 def on_variables(network: Network, names: Sequence[str]) -> Network:

@@ -41,7 +41,7 @@ def test_a_change_in_spread_alone_is_recovered():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 6000)
     table = pd.DataFrame({"x": x, "y": spread(x) * rng.normal(size=6000), "z": rng.normal(size=6000)})
-    network = adefgm.fit(table, basis="polynomial", size=6)
+    network = adefgm.fit(table)
     calm, wild = (network.sample(6000, given={"x": value})["y"] for value in (-0.6, 0.6))
     assert wild.std() - calm.std() == pytest.approx(spread(0.6) - spread(-0.6), rel=0.15)
     assert max(abs(calm.mean()), abs(wild.mean())) < 0.1

@@ -20,6 +20,12 @@ def test_the_penguins_come_out_right_whatever_the_species_are_called():
     assert {"species", "island"} in links(first)
     signs = pd.DataFrame(first.signed_strength, first.names, first.names)
     assert (signs.loc["bill_depth_mm", ["body_mass_g", "flipper_length_mm"]] >= 0).all()
+    pair = ["bill_depth_mm", "flipper_length_mm"]
+    assert (
+        adefgm.fit(table[pair]).signed_strength[0, 1]
+        < 0
+        < adefgm.fit(table[[*pair, "species"]]).signed_strength[0, 1]
+    )
     for names in permutations("xyz"):
         renamed = adefgm.fit(table.assign(species=table.species.cat.rename_categories(names).astype(str)))
         assert np.allclose(renamed.strength, first.strength, atol=0.01)
