@@ -82,7 +82,7 @@ class NetworkComparison:
         clear, found = self.background[self.background["p_value"] <= LEVEL], []
         if "volatility" in clear.index:
             found.append(
-                f"the spread is {clear['second']['volatility']:.2f} times as wide for {self.titles[1]}"
+                f"volatility is {clear['second']['volatility']:.2f} times as high for {self.titles[1]}"
             )
         if "factor_share" in clear.index:
             before, after = clear.loc["factor_share", ["first", "second"]]
