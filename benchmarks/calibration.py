@@ -174,10 +174,10 @@ def lost_curve(rng: Generator) -> list[Floats]:
 
 
 PAIRS: dict[str, Callable[[Generator], list[Floats]]] = {
-    **{f"Same links, {kind.lower()}": partial(same_kind, kind, (400, 300)) for kind in KINDS},
-    "Same links, heavy tails": heavy_tails,
-    "Same links, 600 and 60 rows": partial(same_kind, "Gaussian", (600, 60)),
-    "Same links, another market and volatility": crash,
+    **{f"Same links: {kind}": partial(same_kind, kind, (400, 300)) for kind in KINDS},
+    "Same links: heavy tails": heavy_tails,
+    "Same links: 600 and 60 rows": partial(same_kind, "Gaussian", (600, 60)),
+    "Same links: another market and volatility": crash,
     "Two links of 0.35 leave a chain": cut_chain,
     "One U-shaped link leaves": lost_curve,
 }
@@ -226,5 +226,5 @@ def timings(first_seed: int) -> None:
 if __name__ == "__main__":
     parts = {"links": links, "compare": comparisons, "time": timings}
     for name in sys.argv[2:] or parts:
-        parts[name](int(sys.argv[1]) if sys.argv[1:] else 1000)
+        parts[name](int(sys.argv[1]) if sys.argv[1:] else 2000)
         print()

@@ -23,6 +23,8 @@ VISIBLE = 3.0
 """A link's curved term is compared if it is this many standard errors from zero in both samples together."""
 DIFFUSE_SHARE = 0.2
 """The share of the error rate that is spent on small changes in many links, and not on single pairs."""
+SPENT = 0.75
+"""The share of the error rate that is used. The rest covers the approximations, rougher on real tables."""
 N_FLIPS = 4999
 MAX_BLOCKS = 400
 CHUNK = 1 << 18
@@ -148,7 +150,7 @@ def _block_numbers(series: Floats) -> Ints:
 
 def _corrected(p_values: Floats, n_tests: Floats | float) -> Floats:
     """Šidák's correction."""
-    return -np.expm1(n_tests * np.log1p(-np.minimum(p_values, 1 - 1e-16)))
+    return -np.expm1(n_tests / SPENT * np.log1p(-np.minimum(p_values, 1 - 1e-16)))
 
 
 def _scores(sides: list[Side], series: Ints) -> tuple[Floats, ...]:

@@ -6,6 +6,7 @@ For Gaussian data that is the partial correlation. Its Fisher transform has a st
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from adefgm.additive.conditional_loss import partial_out
 from adefgm.additive.conditionals import node_logits, pair_fields
@@ -49,9 +50,23 @@ def link_effects(network: Network) -> pd.DataFrame:
     # Each term past the first adds about 1 / (2 rows) to the information, by fitting noise.
     size = np.sqrt(-np.expm1((np.log1p(-(size**2)) + extra_terms / rows).clip(max=0)))
     margin = Z_95 * np.sqrt((1 + extra_terms / (2 * rows * size**2 + np.sqrt(8 * extra_terms) + 1)) / rows)
+    if ESTIMATORS[network.settings.estimator].conditional:
+        margin *= _gain_from_the_graph(network, size)
     low, high = np.tanh(np.arctanh(size) + np.array([[-1], [1]]) * margin)
     low, high = np.sort(signs * np.array([np.where(extra_terms > 0, low.clip(0), low), high]), axis=0)
     return pd.DataFrame({"effect": signs * size, "effect_low": low, "effect_high": high}) + 0.0  # no -0
+
+
+def _gain_from_the_graph(network: Network, size: Floats) -> Floats:
+    """The factor by which a standard error shrinks because only neighbours are held fixed, not every column.
+
+    In the regression of one end, the other keeps the variance that its own further neighbours give it.
+    """
+    graph, shares = network.adjacency, np.zeros((len(network.names),) * 2)
+    shares[*network.pairs.T] = size**2
+    further = sparse.csr_array(shares + shares.T) @ ~graph
+    spread = 2 + ((further + further.T)[*network.pairs.T] - 2 * size**2).clip(0, 2)
+    return np.sqrt(spread + 2) / spread
 
 
 def free_rows(network: Network) -> int:
