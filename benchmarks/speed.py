@@ -6,10 +6,12 @@ Needs the bench and dev extras, and Chromium. Prints Markdown.
 """
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyhuge
 from scipy.stats import kendalltau
@@ -21,12 +23,13 @@ from adefgm.datasets import load_stocks
 from adefgm.gaussian.correlations import kendall
 from benchmarks import browser
 from benchmarks.report import markdown
+from benchmarks.tables import REFERENCE, currencies, published, questionnaire
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     """The best of three runs, or the only run of something slow."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 15:
+    while len(times) < 3 and sum(times) < 5:
         start = perf_counter()
         result = work()
         times.append(perf_counter() - start)
@@ -34,6 +37,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def compare() -> pd.DataFrame:
+    """The first row's peer is H, the yardstick of `defaults`."""
     returns = load_stocks().table
     values = returns.to_numpy()
     grid = adefgm.fit_path(returns, estimator="neighborhood").lambdas
@@ -51,7 +55,6 @@ def compare() -> pd.DataFrame:
         ("`glasso` path", path(estimator="glasso"), glasso),
         ("Additive path, `Cosine(degree=2)`", path(basis=Cosine(2)), glasso),
         ("Additive path, `Cosine(degree=3)`", path(basis=Cosine(3)), glasso),
-        ("`adefgm.fit(returns)`, all defaults", lambda: [adefgm.fit(returns)], glasso),
         ("`joint`, 10 steps to a third", path(estimator="joint", n_lambdas=10, min_ratio=1 / 3), glasso),
         ("`neighborhood` path", path(estimator="neighborhood"), lassos),
     ]
@@ -67,9 +70,42 @@ def compare() -> pd.DataFrame:
     return table.assign(**{"Times faster": table["Peer's seconds"] / table["Seconds"]})
 
 
+def defaults(yardstick: float) -> pd.DataFrame:
+    """The default fit of each table that is to hand, with the share of the yardstick that it should take."""
+    rng = np.random.default_rng(0)
+    tables = {
+        "Currencies with pegs and gaps, simulated": (currencies(rng), 1 / 2),
+        "A questionnaire with gaps, simulated": (questionnaire(rng, 2800, gaps=0.01), 1 / 15),
+        "Stocks, 2008–2012": (load_stocks().table, 1 / 3),
+        "Stocks, 2016–2021": (load_stocks(panel="2016-2021").table, 1 / 3),
+    }
+    if REFERENCE.exists():
+        alarm = published("alarm", text=True)[0]
+        tables |= {
+            "New York weather": (
+                pd.read_csv(REFERENCE / "nyc_weather.csv.gz", index_col=0, parse_dates=True),
+                1 / 2,
+            ),
+            "`alarm` as integer codes": (
+                alarm.apply(lambda column: pd.factorize(column, sort=True)[0]),
+                1 / 5,
+            ),
+            "`alarm` as text": (alarm, np.nan),
+            "`child` as text": (published("child", text=True)[0], np.nan),
+            "`ecoli70`": (published("ecoli70")[0], np.nan),
+        }
+    rows = []
+    for name, (table, share) in tables.items():
+        seconds, network = timed(partial(adefgm.fit, table))
+        rows.append((name, "{:,} × {}".format(*table.shape), seconds, share * yardstick, network.converged))
+    return pd.DataFrame(rows, columns=["Default fit", "Size", "Seconds", "Aim", "Converged"])
+
+
 if __name__ == "__main__":
     with threadpool_limits(1):
-        print(markdown(compare().round(2)), end="\n\n", flush=True)
+        paths = compare()
+        print(markdown(paths.round(2)), end="\n\n", flush=True)
+        print(markdown(defaults(paths["Peer's seconds"][0]).round(2).fillna("")), end="\n\n", flush=True)
     print(markdown(browser.measure().round(2)), end="\n\n")
     for what, amount in browser.measure_visitors().items():
         print(f"- {what}: {amount:,.1f}")
