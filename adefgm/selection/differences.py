@@ -51,13 +51,13 @@ def pair_differences(
     """
     features, nominal, links = _features(samples, basis), samples[0].nominal, np.argwhere(np.triu(graph))
     (p, d, _), both = features[0].shape, np.nan_to_num(np.concatenate(features, axis=2))
-    live = np.logical_and(*(np.nan_to_num(own).any(axis=2) for own in features))
+    live = np.array([np.nan_to_num(own).any(axis=2) for own in features]).min(axis=0)
     plain = live & (nominal[:, None] | (np.arange(d) == 0))
     plain[:, 0] = True
     products = np.pad(basis.pair_terms.any(axis=0), (0, d - basis.pair_terms.shape[1]))
     used = np.abs(paired_means(both, both, *links.T)) > VISIBLE / both.shape[2] ** 0.5
     used &= (
-        (products | nominal[links].any(axis=1)[:, None, None])
+        (products | nominal[links].max(axis=1)[:, None, None])
         & live[links[:, 0], :, None]
         & live[links[:, 1], None]
     )
