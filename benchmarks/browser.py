@@ -133,7 +133,8 @@ def _visit(url: str, query: str) -> float:
 @contextmanager
 def _bare_page(dataset: Dataset) -> Iterator[tuple[Path, str]]:
     """A script with the app's own figures beside it, and the slider's label at the first step."""
-    automatic, path = adefgm.fit(dataset.table), adefgm.fit_path(dataset.table)
+    automatic = adefgm.fit(dataset.table)
+    path = adefgm.fit_path(dataset.table, automatic.settings)
     rival = category_curves(adefgm.fit(dataset.table, estimator="glasso"), dataset.groups)
     positions = network_layout(automatic)
     with TemporaryDirectory() as name:

@@ -105,7 +105,11 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         paths = compare()
         print(markdown(paths.round(2)), end="\n\n", flush=True)
-        print(markdown(defaults(paths["Peer's seconds"][0]).round(2).fillna("")), end="\n\n", flush=True)
+        print(
+            markdown(defaults(paths["Peer's seconds"][0]).round(2).astype(object).fillna("")),
+            end="\n\n",
+            flush=True,
+        )
     print(markdown(browser.measure().round(2)), end="\n\n")
     for what, amount in browser.measure_visitors().items():
         print(f"- {what}: {amount:,.1f}")

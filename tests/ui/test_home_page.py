@@ -84,6 +84,11 @@ def test_it_opens_on_the_librarys_automatic_network(table):
     assert len(charts(app)) == 2
 
 
+def test_an_address_with_a_penalty_between_the_steps_opens_the_nearest_one():
+    step = open_home().select_slider("lam").options[2]
+    assert open_home(lam=f"{1.02 * float(step):#.3g}").select_slider("lam").value == step
+
+
 def test_the_slider_shows_the_paths_networks_on_one_layout_and_resets(table):
     app, path = open_home(), adefgm.fit_path(table, adefgm.fit(table).settings)
     automatic, places = n_links(app), charts(app)[0]["data"][-1]["x"]

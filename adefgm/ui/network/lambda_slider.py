@@ -1,9 +1,11 @@
 """The λ slider. It fits nothing: it looks a network up on the path."""
 
+import re
+
 import streamlit as st
 
 from adefgm.results import Network, Path
-from adefgm.ui.address import choose, setting
+from adefgm.ui.address import arrived_with, choose, chosen, setting
 from adefgm.ui.fits import Fit
 from adefgm.ui.slow import Task
 
@@ -26,6 +28,15 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
         place = sum(network.n_edges < fit.network.n_edges for network in landed)
     else:
         place = int((fit.lambdas[: len(labels)] > fit.network.lam).sum())
+    asked = chosen("lam")
+    if (
+        asked
+        and asked not in labels
+        and arrived_with("lam", asked)
+        and re.fullmatch(r"\d+\.\d*(e-\d+)?", asked)
+    ):
+        # The address is from a version whose path had other steps.
+        choose(lam=min(labels, key=lambda label: abs(float(label) - float(asked))))
     label = setting(
         st.select_slider,
         "Penalty λ: fewer links to the left, more to the right",
