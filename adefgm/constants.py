@@ -1,4 +1,4 @@
-"""Every number that the default fit's answer depends on, with its reason.
+"""The main numbers that the default fit's answer depends on, each with its reason.
 
 Numbers that only bound the work stand beside the code that they bound. docs/methods.md has the formulas.
 """
