@@ -2,19 +2,13 @@
 
 import streamlit as st
 
-from adefgm.ui.address import setting
-from adefgm.ui.lessons import LESSONS
+from adefgm.ui.address import pick
+from adefgm.ui.lessons import LESSONS, show_lesson
 from adefgm.ui.shell import open_page
 
 open_page("Lessons")
-number = setting(
-    st.segmented_control,
-    "Lesson",
-    range(1, len(LESSONS) + 1),
-    default=1,
-    format_func=lambda number: f"{number} {LESSONS[number - 1].topic}",
-    required=True,
-    key="lesson",
-    label_visibility="collapsed",
+titles = {number: f"{number} {lesson.topic}" for number, lesson in enumerate(LESSONS, start=1)}
+number = pick(
+    "Lesson", titles, "lesson", st.segmented_control, default=1, required=True, label_visibility="collapsed"
 )
-LESSONS[number - 1].show()
+show_lesson(LESSONS[number - 1])

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from adefgm.errors import DataError
-from adefgm.ui.address import setting
+from adefgm.ui.address import pick_view
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.model_controls import pick_settings
 from adefgm.ui.shell import open_page
@@ -27,16 +27,7 @@ with st.sidebar:
     dataset = pick_data()
     subject = Subject(dataset, pick_settings(columns=list(dataset.table)))
 
-question = setting(
-    st.segmented_control,
-    "Question",
-    list(QUESTIONS),
-    default=next(iter(QUESTIONS)),
-    required=True,
-    key="question",
-    label_visibility="collapsed",
-)
 try:
-    QUESTIONS[question](subject)
+    pick_view("Question", QUESTIONS, "question")(subject)
 except DataError as error:
     stop_with(error)

@@ -23,8 +23,6 @@ SURFACE_QUANTILES = ndtr(np.linspace(-2.5, 2.5, 61))
 class EdgeView:
     """x is the source and y the target, each in the units of its reading."""
 
-    source: str
-    target: str
     readings: tuple[Reading, Reading]
     points: Floats
     """The rows that have both, as columns x and y."""
@@ -80,8 +78,6 @@ def inspect_edge(
     if across.own or up.own:
         sentence = f"With the background taken out: {sentence[0].lower()}{sentence[1:]}"
     return EdgeView(
-        source=source,
-        target=target,
         readings=(across, up),
         points=points * (across.factor, up.factor),
         x=x * across.factor,

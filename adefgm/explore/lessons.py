@@ -1,7 +1,7 @@
 """The experiments behind the lessons. Each is small enough to answer at once, and remembers its answers."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -28,13 +28,12 @@ NO_PENALTY = 1e-4
 MANY_ROWS = 40_000
 """Enough that a partial correlation errs by about 0.005."""
 CLEAR = 0.025
+"""A partial correlation that so many rows cannot give by chance."""
 USUAL_ROWS = 1_000
 N_PENALTIES = 16
 N_CHAINS = 200
 CHAIN_SIZES = (2, 4, 8, 16, 32, 64, 128)
 N_REPEATS = 3
-
-remembered = lru_cache(maxsize=128)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class Views:
     """Row s holds the slopes of variable s on the others."""
 
 
-@remembered
+@cache
 def gaussian_views(graph: str, strength: float) -> Views:
     simulation = simulate(graph, "gaussian", p=5, n=MANY_ROWS, strength=strength)
     table = simulation.table
@@ -62,7 +61,7 @@ def gaussian_views(graph: str, strength: float) -> Views:
     )
 
 
-@remembered
+@cache
 def common_cause(n_effects: int, noise: float) -> tuple[Network, Network, Network]:
     """A cause drives each effect. The networks with the cause measured with this much noise, with it left
     out, and with it left out but estimated from the effects as a hidden factor."""
@@ -77,7 +76,7 @@ def _clear_links(table: pd.DataFrame) -> Network:
     return keeping(network, network.weights > CLEAR)
 
 
-@remembered
+@cache
 def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Network]:
     """A measure, bill depth and species; and a straight link for every pair, with or without species."""
     table = load_penguins().table[[measure, "bill_depth_mm", "species"]].dropna()
@@ -93,7 +92,7 @@ def penalty_paths() -> tuple[Simulation, dict[str, Path]]:
     return simulation, {rule: fit_path(simulation.table, settings, rule=rule) for rule in ("and", "or")}
 
 
-@remembered
+@cache
 def curved_pair(dependence: str, degree: int) -> tuple[Simulation, Network]:
     """Two uncorrelated but dependent variables, and their network with `degree` basis functions each."""
     simulation = _pair(dependence)
@@ -148,7 +147,7 @@ class Averages:
     """On a chain the differences are independent von Mises variables, whatever its length."""
 
 
-@remembered
+@cache
 def model_averages(p: int, n_draws: int) -> Averages:
     """An average that the normalising constant's gradient needs, by reweighted draws and by chains."""
     law, coefficients = _cosine_chain(p)

@@ -16,7 +16,6 @@ N_FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class NodeView:
-    name: str
     reading: Reading
     neighbours: tuple[str, ...]
     """Strongest first."""
@@ -25,7 +24,7 @@ class NodeView:
     """The conditional mean for each observed value, from a fit to the other folds. For a category without
     an order, the likeliest level."""
     r_squared: float
-    """For a category without an order: the share that is saved of the errors made by its commonest level."""
+    """For a category without an order: the share of errors saved over guessing the commonest level."""
     gain: float
     """Held-out log-likelihood over a model without the neighbours, in nats per value. It also credits
     neighbours that tell only how widely the variable spreads."""
@@ -43,28 +42,22 @@ def inspect_node(
     node = column_of(network, name)
     neighbours = neighbours_of(network, node).tolist()
     known = network.rows.take(np.flatnonzero(~np.isnan(network.rows.values[:, node])))
-    values = known.values
     reading = reading_of(network, node, returns)
-    observed = values[:, node] * reading.factor
+    observed = known.values[:, node] * reading.factor
     if not neighbours:
         sentence = f"{name} has no links in this network, so nothing here helps to predict it."
-        return NodeView(
-            name, reading, (), observed, np.full(len(observed), observed.mean()), 0.0, 0.0, sentence
-        )
+        return NodeView(reading, (), observed, np.full_like(observed, observed.mean()), 0.0, 0.0, sentence)
 
     encoding = local_encoding(network, [node, *neighbours])
-    rows = values[:, [node, *neighbours]]
+    rows = known.values[:, [node, *neighbours]]
     predicted, gains = np.empty((2, len(rows)))
     parts = folds(known, N_FOLDS, seed=0)
     for done, held_out in enumerate(parts, start=1):
         training = np.delete(rows, held_out, axis=0)
         informed, alone = fit_local(encoding, training, len(neighbours)), fit_local(encoding, training, 0)
         outcomes, probabilities = informed.distribution(rows[held_out])
-        predicted[held_out] = (
-            probabilities @ outcomes * reading.factor
-            if reading.ordered
-            else outcomes[probabilities.argmax(axis=1)]
-        )
+        likeliest = outcomes[probabilities.argmax(axis=1)]
+        predicted[held_out] = probabilities @ outcomes * reading.factor if reading.ordered else likeliest
         gains[held_out] = informed.log_density(rows[held_out]) - alone.log_density(rows[held_out])
         progress(done / len(parts))
     gain, names = float(gains.mean()), tuple(network.names[other] for other in neighbours)
@@ -81,7 +74,7 @@ def inspect_node(
         )
     given = names[0] if len(names) == 1 else f"its {len(names):,} neighbours"
     sentence = f"On held-out rows, knowing {given} {finding}."
-    return NodeView(name, reading, names, observed, predicted, r_squared, gain, sentence)
+    return NodeView(reading, names, observed, predicted, r_squared, gain, sentence)
 
 
 def _describe(name: str, r_squared: float, gain: float) -> str:

@@ -1,13 +1,12 @@
 """The shape of a whole network: its hubs, its communities, and how they sit with the known groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import comb
 
-from adefgm.arrays import Ints
 from adefgm.results import Network
 from adefgm.selection.certainty import probabilities
 from adefgm.selection.effects import Z_95
@@ -25,15 +24,12 @@ class Communities:
 
     def agreement(self, groups: Mapping[str, str]) -> float | None:
         """The adjusted Rand index over variables with a group and a community: 1 if equal, 0 by chance."""
-        membership = self.membership()
-        names = [name for name in membership if name in groups]
-        if len({groups[name] for name in names}) < 2:
+        table = pd.DataFrame({"community": self.membership(), "group": dict(groups)}).dropna()
+        counts = pd.crosstab(table["community"], table["group"]).to_numpy()
+        if counts.shape[1] < 2:
             return None
-        counts = pd.crosstab(
-            np.array([membership[name] for name in names]), np.array([groups[name] for name in names])
-        ).to_numpy()
         both, first, second = (comb(sizes, 2).sum() for sizes in (counts, counts.sum(1), counts.sum(0)))
-        expected = first * second / comb(len(names), 2)
+        expected = first * second / comb(len(table), 2)
         best = (first + second) / 2
         return 1.0 if best == expected else float((both - expected) / (best - expected))
 
@@ -101,9 +97,3 @@ def hub_sentence(intervals: pd.DataFrame) -> str:
         f"This order is not reliable: on other rows from the same source, {rivals:,} other "
         f"{'variable' if rivals == 1 else 'variables'} could have as many links as {first['variable']}."
     )
-
-
-def order_by_group(names: Sequence[str], groups: Mapping[str, object]) -> Ints:
-    """Column numbers with each group together, those without a group last."""
-    keys = pd.Series([groups.get(name) for name in names])
-    return keys.sort_values(kind="stable").index.to_numpy()

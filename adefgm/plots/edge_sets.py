@@ -1,12 +1,12 @@
 """Ways to sort a network's edges into classes, each drawn with its own colour and dash."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.explore.kinds import KINDS
 from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED, VIOLET
 from adefgm.results import Network
 
@@ -60,14 +60,11 @@ def edges_by_sign(network: Network) -> list[EdgeSet]:
     ]
 
 
-def edges_by_kind(network: Network, kinds: Ints, titles: Sequence[str]) -> list[EdgeSet]:
-    """`kinds` gives each edge's place in the four `titles`. The last is for links of categories."""
-    styles = ((BLUE, "solid"), (ORANGE, "dash"), (GREEN, "dot"), (VIOLET, "solid"))
-    return [
-        edges_where(network, kinds == kind, title, *style)
-        for kind, (title, style) in enumerate(zip(titles, styles, strict=True))
-        if kind < 3 or network.rows.nominal.any()
-    ]
+def edges_by_kind(network: Network, main: Ints) -> list[EdgeSet]:
+    """`main` is each edge's place in `KINDS`. The last kind is listed only for unordered categories."""
+    styles = [(BLUE, "solid"), (ORANGE, "dash"), (GREEN, "dot")]
+    styles += [(VIOLET, "solid")] * bool(network.rows.nominal.any())
+    return [edges_where(network, main == kind, KINDS[kind], *style) for kind, style in enumerate(styles)]
 
 
 def edges_against_truth(network: Network, truth: Bools) -> list[EdgeSet]:

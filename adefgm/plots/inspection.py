@@ -12,8 +12,8 @@ from adefgm.bases.axes import normal_axis
 from adefgm.explore.edge import EdgeView
 from adefgm.explore.local import Reading
 from adefgm.explore.node import NodeView
-from adefgm.plots.surface import surface_figure
-from adefgm.plots.theme import BLUE, GREY, PALETTE, RED, new_figure, plain, translucent
+from adefgm.plots.heat_maps import surface_figure
+from adefgm.plots.theme import BLUE, GREY, PALETTE, RED, dots, line, new_figure, plain, translucent
 
 HEIGHT = 230
 MAX_POINTS = 2000
@@ -52,8 +52,8 @@ def edge_figures(view: EdgeView) -> tuple[go.Figure, go.Figure, go.Figure]:
     """The scatter, the interaction surface and the conditional distributions, on the same scales."""
     points = view.points if len(view.points) else np.array([[view.x[0], view.y[0]], [view.x[-1], view.y[-1]]])
     across, up = _scales(points, *view.readings)
-    surface = surface_figure(across.place(view.x), up.place(view.y), view.surface, "", "", height=HEIGHT)
-    surface.update_layout(margin_t=4, xaxis=across.layout(), yaxis=up.layout())
+    surface = surface_figure(across.place(view.x), up.place(view.y), view.surface, ("", "", ""))
+    surface.update_layout(height=HEIGHT, margin_t=4, xaxis=across.layout(), yaxis=up.layout())
     surface.update_traces(hovertemplate="%{z:.2f}<extra></extra>")
     return _scatter(view.points, across, up), surface, _conditionals(view, up)
 
@@ -65,16 +65,14 @@ def prediction_figure(view: NodeView) -> go.Figure:
     figure = _scatter(np.column_stack([view.predicted, view.observed]), across, up)
     figure.update_layout(xaxis=across.layout("Predicted "))
     ends = up.place(np.array([view.observed.min(), view.observed.max()]))
-    line = {"color": GREY, "dash": "dot", "width": 1}
-    return figure.add_scatter(x=ends, y=ends, mode="lines", line=line, showlegend=False, hoverinfo="skip")
+    return figure.add_trace(line(ends, ends, GREY, 1, "dot", showlegend=False, hoverinfo="skip"))
 
 
 def _scales(points: Floats, across: Reading, up: Reading) -> tuple[Scale, Scale]:
     """Long tails in either column rank both, since ranking one alone would bend a straight line."""
     low, high = np.quantile(points, [0.1, 0.9], axis=0)
-    by_rank = bool(
-        ((np.ptp(points, axis=0) > LONG_TAILS * (high - low)) & [not across.levels, not up.levels]).any()
-    )
+    long_tailed = np.ptp(points, axis=0) > LONG_TAILS * (high - low)
+    by_rank = bool((long_tailed & [not across.levels, not up.levels]).any())
     return Scale(across, points[:, 0], by_rank), Scale(up, points[:, 1], by_rank)
 
 
@@ -82,16 +80,10 @@ def _scatter(points: Floats, across: Scale, up: Scale) -> go.Figure:
     rng = np.random.default_rng(0)
     shown = points[rng.permutation(len(points))[:MAX_POINTS]]
     x, y = (_jittered(scale, column, rng) for scale, column in zip((across, up), shown.T, strict=True))
-    dots = go.Scatter(
-        x=x,
-        y=y,
-        mode="markers",
-        marker={"size": 4, "color": translucent(BLUE, 0.8 if len(shown) < 300 else 0.45)},
-        hovertext=[plain(f"{across.reading.word(a)}, {up.reading.word(b)}") for a, b in shown.tolist()],
-        hoverinfo="text",
-        showlegend=False,
-    )
-    return new_figure([dots], HEIGHT, margin_t=4, xaxis=across.layout(), yaxis=up.layout())
+    hover = [plain(f"{across.reading.word(a)}, {up.reading.word(b)}") for a, b in shown.tolist()]
+    colour = translucent(BLUE, 0.8 if len(shown) < 300 else 0.45)
+    cloud = dots(x, y, colour, 4, hovertext=hover, hoverinfo="text", showlegend=False)
+    return new_figure([cloud], HEIGHT, margin_t=4, xaxis=across.layout(), yaxis=up.layout())
 
 
 def _jittered(scale: Scale, column: Floats, rng: np.random.Generator) -> Floats:
@@ -108,25 +100,22 @@ def _conditionals(view: EdgeView, scale: Scale) -> go.Figure:
         words = {1: ["middle"], 2: ["low", "high"], 3: list(_LEVEL_STYLES)}[len(names)]
         names = [f"{word} ({name})" for word, name in zip(words, names, strict=True)]
         styles = [_LEVEL_STYLES[word] for word in words]
-    places = scale.place(view.outcomes)
-    low, high = scale.place(view.y[[0, -1]]) if len(view.y) > 1 else (places.min(), places.max())
-    line = np.linspace(low, high, 120)
-    # Smoothing turns the quadrature's point masses into a curve.
-    width = (high - low) / 30 or 1.0
-    kernel = np.exp(-0.5 * ((places[:, None] - line) / width) ** 2) / (width * np.sqrt(2 * np.pi))
-    traces = []
-    for name, (colour, dash), probabilities in zip(names, styles, view.probabilities, strict=False):
-        if scale.discrete:
-            outcomes, place = np.unique(view.outcomes, return_inverse=True)
-            traces.append(
-                go.Bar(x=outcomes, y=np.bincount(place, probabilities), name=name, marker_color=colour)
-            )
-        else:
-            style = {"color": colour, "dash": dash}
-            traces.append(
-                go.Scatter(x=line, y=probabilities @ kernel, name=name, line=style, hoverinfo="name")
-            )
-    density = {"title": {"text": "Density"}, "showticklabels": False, "rangemode": "tozero"}
-    yaxis = {"title": {"text": "Probability"}} if scale.discrete else density
-    legend = {"font": {"size": 11}, "itemwidth": 30}
-    return new_figure(traces, HEIGHT, xaxis=scale.layout(), yaxis=yaxis, legend=legend)
+    if scale.discrete:
+        outcomes, place = np.unique(view.outcomes, return_inverse=True)
+        traces = [
+            go.Bar(x=outcomes, y=np.bincount(place, chances), name=name, marker_color=colour)
+            for name, (colour, _), chances in zip(names, styles, view.probabilities, strict=False)
+        ]
+        yaxis: dict[str, Any] = {"title": "Probability"}
+    else:
+        places = scale.place(view.outcomes)
+        low, high = scale.place(view.y[[0, -1]]) if len(view.y) > 1 else (places.min(), places.max())
+        # A Gaussian kernel turns the quadrature's point masses into a curve.
+        x, width = np.linspace(low, high, 120), (high - low) / 30 or 1.0
+        kernel = np.exp(-0.5 * ((places[:, None] - x) / width) ** 2) / (width * np.sqrt(2 * np.pi))
+        traces = [
+            line(x, chances @ kernel, colour, 2, dash, name=name, hoverinfo="name")
+            for name, (colour, dash), chances in zip(names, styles, view.probabilities, strict=False)
+        ]
+        yaxis = {"title": "Density", "showticklabels": False, "rangemode": "tozero"}
+    return new_figure(traces, HEIGHT, xaxis=scale.layout(), yaxis=yaxis, legend_font_size=11)

@@ -11,25 +11,23 @@ import plotly.graph_objects as go
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.plots.edge_sets import EdgeSet
-from adefgm.plots.theme import BLUE, GREY, RED, group_markers, new_figure, plain, tinted, translucent
+from adefgm.plots.theme import BLUE, GREY, RED, Trace, group_markers, new_figure, plain, tinted, translucent
 
 SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 """Defines `networkView(element)`, whose `show(figure)` draws a `network_figure` with all its behaviour."""
 MAX_DRAWN = 2000
-"""Beyond this many edges the picture is ink, so the strongest are drawn and the figure says so."""
+"""More edges than this cannot be told apart, so only the strongest are drawn and the figure says so."""
 USUAL_WIDTH = 760
 """Sizes suit a figure this wide. The script rescales them to the room that it has."""
 MAX_GROUPS_LISTED = 15
 LONGEST_NAME = 18
 MAX_INSCRIBED, LONGEST_INSCRIBED = 24, 5
-"""So few names, all so short, are written inside their nodes."""
+"""Names are written inside their nodes if there are at most this many, of at most this many letters."""
 N_WIDTHS = 6
 STABILITY_STEPS = 4
 FADED = 0.07
 SIDES = {"top center": (0, 1), "bottom center": (0, -1), "middle right": (1, 0), "middle left": (-1, 0)}
 _NEUTRAL = "#D9DBDF"
-
-Trace = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +75,10 @@ def network_figure(
     pairs = np.concatenate([edges.pairs for edges in edge_sets])
     weights = np.concatenate([edges.weights for edges in edge_sets])
     degrees = np.bincount(pairs.ravel(), minlength=p)
-    lit_nodes, lit_edges = np.ones(p, bool), np.ones(len(pairs), bool)
+    lit, lit_edges = np.ones(p, bool), np.ones(len(pairs), bool)
     if focus is not None:
         lit_edges = (pairs == names.index(focus)).any(axis=1)
-        lit_nodes = np.isin(np.arange(p), [names.index(focus), *pairs[lit_edges].ravel()])
+        lit = np.isin(np.arange(p), [names.index(focus), *pairs[lit_edges].ravel()])
     drawn = np.isin(np.arange(len(pairs)), np.lexsort((-weights, ~lit_edges))[:MAX_DRAWN])
 
     longest = min(max(map(len, names)), LONGEST_NAME)
@@ -88,64 +86,59 @@ def network_figure(
     font_size = font_size or (13 if p <= 30 else 11)
     importance = degrees if sizes is None else np.nan_to_num(np.abs(sizes.of(names)))
     share = np.sqrt(importance / (importance.max() or 1))
-    diameters = np.clip(52 / p ** (1 / 3), 4, 18) * (
-        0.6 + 0.7 * share if sizes is None else 0.4 + 1.4 * share
-    )
+    growth = 0.6 + 0.7 * share if sizes is None else 0.4 + 1.4 * share
+    diameters = np.clip(52 / p ** (1 / 3), 4, 18) * growth
     if inscribed:
         diameters = np.full(p, font_size * (1.3 + 0.45 * max(longest, 3)))
-    values = [each for each in (colours, sizes) if each is not None]
-    hover = [
-        _about(name, degree, groups, labels or {}, values)
-        for name, degree in zip(names, degrees, strict=True)
+    whole, window = (_window(positions[shown], longest, inscribed) for shown in (slice(None), lit))
+
+    markers = group_markers(groups[name] for name in names if name in groups)
+    tints = np.array([markers[groups[name]][0] if name in groups and not colours else "" for name in names])
+    traces = list(_lines(positions, edge_sets, drawn, lit_edges, tints, widest))
+    link_hover = [
+        f"<b>{plain(names[source])} – {plain(names[target])}</b><br>"
+        + (notes or {}).get((source, target), f"strength {weight:.3g}")
+        for (source, target), weight in zip(pairs[drawn].tolist(), weights[drawn], strict=True)
     ]
-    markers = _group_markers(names, groups)
-    whole, window = (_window(positions[shown], longest, inscribed) for shown in (slice(None), lit_nodes))
+    unseen = {"size": 6, "color": GREY, "opacity": 0}
+    links = _points("links", positions[pairs[drawn]].mean(axis=1), unseen, pairs[drawn], link_hover)
+    traces.append(links | {"meta": {"lit": lit_edges[drawn].tolist()}})
+
+    values = list(filter(None, (colours, sizes)))
+    hover = [_about(name, degrees[node], groups, labels or {}, values) for node, name in enumerate(names)]
+    styles = _styles_by_group(names, groups, markers, inscribed)
+    if colours is not None:
+        styles = _styles_by_value(names, colours, inscribed)
+    elif markers and len(styles) <= MAX_GROUPS_LISTED:
+        traces += [_legend_entry(name, "markers", marker=style | {"size": 10}) for name, _, style in styles]
+    for name, chosen, style in styles:
+        own = np.flatnonzero(chosen)
+        marker = {"size": diameters[own].round(1).tolist(), "opacity": np.where(lit[own], 1, 0.22).tolist()}
+        traces.append(_points(name, positions[own], style | marker, own, [hover[node] for node in own]))
 
     # The focus is named first, then the other lit nodes, each by importance.
-    order = np.lexsort((-importance, ~lit_nodes, np.array(names) != focus))
+    order = np.lexsort((-importance, ~lit, np.array(names) != focus))
     texts = [_shortened(name, LONGEST_NAME) for name in names]
-    sides = dict.fromkeys(order.tolist(), "middle center")
+    sides = dict.fromkeys(range(p), "middle center")
     if not inscribed:
         pixels = positions / np.ptp(window, axis=0) * (USUAL_WIDTH, height - 50)
-        sides = _place_names(pixels, diameters, texts, order[lit_nodes[order]], font_size)
-    texts = [
-        f"<b>{plain(text)}</b>" if name == focus else plain(text)
-        for name, text in zip(names, texts, strict=True)
-    ]
-
-    tints = np.array(
-        [markers[groups.get(name)][0] if name in groups and not colours else "" for name in names]
-    )
-    traces = [
-        *_lines(positions, edge_sets, weights, drawn, lit_edges, tints, widest),
-        _link_points(names, positions, pairs[drawn], weights[drawn], lit_edges[drawn], notes or {}),
-        *_nodes(names, positions, diameters, lit_nodes, hover, groups, markers, colours, inscribed),
-        _scatter(
-            positions,
-            "markers+text",
-            name="names",
-            text=[text if node in sides else "" for node, text in enumerate(texts)],
-            textposition=[sides.get(node, "top center") for node in range(p)],
-            textfont={"size": font_size} | ({"color": "#16191D"} if inscribed else {}),
-            marker={"size": diameters.round(1).tolist(), "opacity": 0, "line": {"width": 0}},
-            hoverinfo="skip",
-            meta={"texts": texts, "about": hover, "order": order.tolist(), "lit": lit_nodes.tolist()},
-        ),
-    ]
+        sides = _place_names(pixels, diameters, texts, order[lit[order]], font_size)
+    texts = [f"<b>{plain(text)}</b>" if names[at] == focus else plain(text) for at, text in enumerate(texts)]
+    written = _scatter(positions, "markers+text", name="names", hoverinfo="skip") | {
+        "text": [text if node in sides else "" for node, text in enumerate(texts)],
+        "textposition": [sides.get(node, "top center") for node in range(p)],
+        "textfont": {"size": font_size, "color": "#16191D" if inscribed else None},
+        "marker": {"size": diameters.round(1).tolist(), "opacity": 0, "line": {"width": 0}},
+        "meta": {"texts": texts, "about": hover, "order": order.tolist(), "lit": lit.tolist()},
+    }
+    legend = {"y": 0, "yanchor": "top", "bgcolor": "rgba(0,0,0,0)", "font_size": font_size - 1}
     figure = new_figure(
-        traces,
+        [*traces, written],
         height,
         xaxis={"visible": False, "range": window[:, 0].tolist()},
         yaxis={"visible": False, "range": window[:, 1].tolist()},
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
-        legend={
-            "y": 0,
-            "yanchor": "top",
-            "bgcolor": "rgba(0,0,0,0)",
-            "font": {"size": font_size - 1},
-            "itemclick": False,
-            "itemdoubleclick": False,
-        },
+        legend=legend | {"itemclick": False, "itemdoubleclick": False},
         dragmode="pan",
         uirevision=f"{crc32(positions.tobytes())} {plain(focus)}",  # the zoom outlives a change of links
         meta={"network": True, "inscribed": inscribed, "whole": whole.T.tolist(), "width": USUAL_WIDTH},
@@ -167,7 +160,6 @@ def _window(positions: Floats, longest_name: int, inscribed: bool) -> Floats:
 def _lines(
     positions: Floats,
     edge_sets: Sequence[EdgeSet],
-    weights: Floats,
     drawn: Bools,
     lit: Bools,
     tints: Any,
@@ -177,6 +169,7 @@ def _lines(
 
     A link that has no class takes the colour that its two ends share, if they do.
     """
+    weights = np.concatenate([edges.weights for edges in edge_sets])
     middle, top = np.quantile(weights[drawn], [0.5, 0.98]) if len(weights) else (1.0, 1.0)
     scale = widest or max(top, 1.6 * middle)  # links that are all alike are drawn as middling
     strengths = np.ceil(np.clip(weights / (scale or 1.0), 1e-9, 1) * N_WIDTHS) / N_WIDTHS
@@ -185,11 +178,9 @@ def _lines(
     for edges in edge_sets:
         own = slice(first, first + len(edges.pairs))
         first, strength = own.stop, strengths[own]
-        # A classed link must show its class however weak it is: a weak false link is just as false.
-        least = 0.3 + 0.55 * room if edges.name else 0.12 + 0.35 * room
-        widths = (1.7 if edges.name else 1.0) * room**0.5 + (
-            3 if edges.name else 4.5
-        ) * room**0.7 * strength**1.5
+        # A link with a class must show it however weak it is: a weak false link is just as false.
+        least, thinnest, gain = (0.3 + 0.55 * room, 1.7, 3) if edges.name else (0.12 + 0.35 * room, 1, 4.5)
+        widths = thinnest * room**0.5 + gain * room**0.7 * strength**1.5
         opacity = least + (0.95 - least) * strength
         if edges.stability is not None:
             opacity = 0.1 + 0.9 * np.round(edges.stability * STABILITY_STEPS) / STABILITY_STEPS
@@ -200,52 +191,15 @@ def _lines(
         for edge in np.flatnonzero(drawn[own]).tolist():
             colour = source[edge] if shared[edge] else edges.colour
             styles.setdefault((opacity[edge], widths[edge], colour), []).append(edge)
+        dash = {"dash": "6px,3px", "dot": "2px,3px"}.get(edges.dash, edges.dash)  # Plotly's own are too long
         for (alpha, width, colour), members in sorted(styles.items()):
             ends = positions[edges.pairs[members]]
             points = np.concatenate([ends, np.full_like(ends[:, :1], np.nan)], axis=1).reshape(-1, 2)
-            line = {"color": translucent(colour, alpha), "width": round(width, 2), "dash": _dash(edges.dash)}
+            line = {"color": translucent(colour, alpha), "width": round(width, 2), "dash": dash}
             yield _scatter(points, "lines", line=line, hoverinfo="skip")
         if edges.name:
-            line = {"color": edges.colour, "width": 2, "dash": _dash(edges.dash)}
-            yield _legend_entry(f"{plain(edges.name)} ({len(edges.pairs):,})", mode="lines", line=line)
-
-
-def _dash(dash: str) -> str:
-    """Plotly's own dashes are longer than many edges."""
-    return {"dash": "6px,3px", "dot": "2px,3px"}.get(dash, dash)
-
-
-def _link_points(
-    names: Sequence[str],
-    positions: Floats,
-    pairs: Ints,
-    weights: Floats,
-    lit: Bools,
-    notes: Mapping[tuple[int, ...], str],
-) -> Trace:
-    hover = [
-        f"<b>{plain(names[source])} – {plain(names[target])}</b><br>"
-        + notes.get((source, target), f"strength {weight:.3g}")
-        for (source, target), weight in zip(pairs.tolist(), weights.tolist(), strict=True)
-    ]
-    return _scatter(
-        positions[pairs].mean(axis=1),
-        "markers",
-        name="links",
-        marker={"size": 6, "color": GREY, "opacity": 0},
-        customdata=pairs.tolist(),
-        hovertext=hover,
-        hoverinfo="text",
-        meta={"lit": lit.tolist()},
-    )
-
-
-def _group_markers(names: Sequence[str], groups: Mapping[str, str]) -> dict[str | None, tuple[str, str]]:
-    markers: dict[str | None, tuple[str, str]] = {}
-    markers.update(group_markers(groups[name] for name in names if name in groups).items())
-    if any(name not in groups for name in names):
-        markers[None] = (GREY if markers else BLUE, "circle")
-    return markers
+            line = {"color": edges.colour, "width": 2, "dash": dash}
+            yield _legend_entry(f"{plain(edges.name)} ({len(edges.pairs):,})", "lines", line=line)
 
 
 def _about(
@@ -256,72 +210,41 @@ def _about(
     return "<br>".join([f"<b>{plain(name)}</b>", *map(plain, filter(None, dict.fromkeys(lines)))])
 
 
-def _nodes(
-    names: Sequence[str],
-    positions: Floats,
-    diameters: Floats,
-    lit: Bools,
-    hover: Sequence[str],
-    groups: Mapping[str, str],
-    markers: Mapping[str | None, tuple[str, str]],
-    colours: NodeValues | None,
-    inscribed: bool,
-) -> Iterator[Trace]:
-    """A trace for each group or, with `colours`, one for the nodes that have a value and one for the rest."""
-    styles: list[tuple[str, Bools, Trace]] = []
-    if colours is not None:
-        values = colours.of(names)
-        known = np.isfinite(values)
-        styles.append((plain(colours.title), known, _colour_scale(colours, values[known], inscribed)))
-        styles.append(("No value", ~known, {"color": GREY, "line": {"width": 0}}))
-    for group, (colour, symbol) in markers.items() if colours is None else ():
-        name = plain(_shortened(group or "No group", 28))
-        style: Trace = {
-            "color": colour,
-            "symbol": symbol,
-            "line": {"width": 0.7, "color": tinted(colour, 0.7)},
-        }
+def _styles_by_group(
+    names: Sequence[str], groups: Mapping[str, str], markers: Mapping[Any, tuple[str, str]], inscribed: bool
+) -> list[tuple[str, Bools, Trace]]:
+    """The name, the members and the marker of each group, and of the nodes without one."""
+    styles = []
+    for group, (colour, symbol) in {**markers, None: (GREY if markers else BLUE, "circle")}.items():
+        marker = {"color": colour, "symbol": symbol, "line": {"width": 0.7, "color": tinted(colour, 0.7)}}
         if inscribed:
-            style = {"color": tinted(colour, 0.5), "line": {"width": 2.5, "color": colour}}
-        if len(markers) <= MAX_GROUPS_LISTED and markers.keys() != {None}:
-            yield _legend_entry(name, mode="markers", marker=style | {"size": 10})
-        styles.append((name, np.array([groups.get(each) == group for each in names]), style))
-    for name, chosen, style in styles:
-        members = np.flatnonzero(chosen).tolist()
-        opacity = np.where(lit[members], 1.0, 0.22).tolist()
-        yield _scatter(
-            positions[members],
-            "markers",
-            name=name,
-            marker=style | {"size": diameters[members].round(1).tolist(), "opacity": opacity},
-            customdata=members,
-            hovertext=[hover[node] for node in members],
-            hoverinfo="text",
-        )
+            marker = {"color": tinted(colour, 0.5), "line": {"width": 2.5, "color": colour}}
+        if (members := np.array([groups.get(name) == group for name in names])).any():
+            styles.append((plain(_shortened(group or "No group", 28)), members, marker))
+    return styles
 
 
-def _colour_scale(colours: NodeValues, values: Floats, inscribed: bool) -> Trace:
-    """The two sides of the neutral value share one scale."""
-    gaps = values - colours.neutral
+def _styles_by_value(
+    names: Sequence[str], colours: NodeValues, inscribed: bool
+) -> list[tuple[str, Bools, Trace]]:
+    """Likewise for the nodes with a value and those without. Both sides of neutral share one scale."""
+    values = colours.of(names)
+    known = np.isfinite(values)
+    gaps = values[known] - colours.neutral
     reach = float(np.abs(gaps).max(initial=0)) or 1.0
     low, high = (tinted(colour, 0.3) if inscribed else colour for colour in (RED, BLUE))
     stops = [(-reach, low)] * bool((gaps < 0).any()) + [(0.0, _NEUTRAL)]
     stops += [(reach, high)] * bool((gaps > 0).any() or len(stops) == 1)
-    title = {"text": plain(colours.title), "side": "right"}
-    return {
-        "color": values.tolist(),
+    bar = {"tickformat": colours.format, "thickness": 10, "len": 0.6, "outlinewidth": 0}
+    marker = {
+        "color": values[known].tolist(),
         "cmin": colours.neutral + stops[0][0],
         "cmax": colours.neutral + stops[-1][0],
         "colorscale": [colour for _, colour in stops],
-        "colorbar": {
-            "title": title,
-            "tickformat": colours.format,
-            "thickness": 10,
-            "len": 0.6,
-            "outlinewidth": 0,
-        },
+        "colorbar": bar | {"title": {"text": plain(colours.title), "side": "right"}},
         "line": {"width": 0.7, "color": GREY},
     }
+    return [(plain(colours.title), known, marker), ("No value", ~known, {"color": GREY, "line_width": 0})]
 
 
 def _place_names(
@@ -345,9 +268,15 @@ def _shortened(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _legend_entry(name: str, **style: Any) -> Trace:
+def _legend_entry(name: str, mode: str, **style: Any) -> Trace:
     """A trace of its own, so that the key is not as faint or as small as what it stands for."""
-    return {"x": [None], "y": [None], "name": name, "showlegend": True, "hoverinfo": "skip", **style}
+    return {"x": [None], "y": [None], "mode": mode, "name": name, "showlegend": True, **style}
+
+
+def _points(name: str, points: Floats, marker: Trace, numbers: Ints, hover: list[str]) -> Trace:
+    """Markers that tell the script which nodes they stand for."""
+    about = {"customdata": numbers.tolist(), "hovertext": hover, "hoverinfo": "text"}
+    return _scatter(points, "markers", name=name, marker=marker, **about)
 
 
 def _scatter(points: Floats, mode: str, **more: Any) -> Trace:

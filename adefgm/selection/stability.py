@@ -1,5 +1,7 @@
 """How often each edge is chosen again on half of the rows, and stability selection."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from math import comb
@@ -34,13 +36,17 @@ def edge_stability(
         raise DataError(f"n_subsamples is {n_subsamples}. Use at least 2; 50 is usual.")
     if not set(network.names) <= set(map(str, as_frame(table).columns)):
         raise DataError("This table's columns are not the network's. Pass the table that it was fitted to.")
+    return deque(running_stability(network, n_subsamples, progress), maxlen=1)[0]
+
+
+def running_stability(network: Network, n_subsamples: int, progress: Progress = silent) -> Iterator[Network]:
+    """After each half-sample, `network` with the selection frequencies so far."""
+    halves = subsamples(network.rows, n_subsamples, 0.5, network.settings.seed)
     work = partial(_chosen_pairs, settings_like(network), network.rows)
     counts = np.zeros((len(network.names),) * 2)
-    for pairs in parallel_map(
-        work, subsamples(network.rows, n_subsamples, 0.5, network.settings.seed), progress
-    ):
-        counts[pairs[:, 0], pairs[:, 1]] += 1
-    return replace(network, stability=(counts + counts.T) / n_subsamples)
+    for done, pairs in enumerate(parallel_map(work, halves, progress), start=1):
+        counts[*pairs.T] += 1
+        yield replace(network, stability=(counts + counts.T) / done)
 
 
 def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
@@ -59,9 +65,10 @@ def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
 
 
 def _chosen_pairs(settings: Settings, rows: Rows, chosen: Ints) -> Ints:
+    """Unlike `fit_like`, this skips the coefficients where the evidence has already settled the links."""
     problem = pose(rows.take(chosen), settings)
     if settings.lam is None and problem.evidence is not None:
-        return np.argwhere(np.triu(problem.evidence.graph))  # fitting these links would not change them
+        return np.argwhere(np.triu(problem.evidence.graph))
     try:
         return choose(problem).pairs
     except PathEnd:

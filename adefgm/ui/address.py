@@ -13,7 +13,8 @@ screen that the address was taken from.
 - A choice that its control does not offer gives way to the default, which may depend on the data.
 - Code changes a setting with `choose`, or by assigning to `st.session_state[key]` in a callback.
 
-Keys and option labels are public, since people share addresses. Rename one only through `migrate`.
+Keys and option labels are public, since people share addresses. Rename one only with a migration, such
+as `_FORMER_TABS`.
 """
 
 import inspect
@@ -21,11 +22,12 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+Option = TypeVar("Option")
 Query = dict[str, list[str]]
 
 _FORMER_TABS: dict[str, Query] = {
@@ -53,10 +55,12 @@ class _Visit:
     imposed: set[str] = field(default_factory=set)
     """The keys whose value came from the address or from code, and not from the widget."""
     offered: Query = field(default_factory=dict)
+    """The options that each widget was last given."""
     drawn: dict[str, set[str]] = field(default_factory=dict)
     """For each page, the keys of all the controls that it has drawn."""
     drawn_now: set[str] = field(default_factory=set)
     hidden: set[str] = field(default_factory=set)
+    """The keys that keep their choice but stay out of the address, since their page no longer draws them."""
 
 
 def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = False, **options: Any) -> Any:
@@ -89,6 +93,23 @@ def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = Fal
     visit.hidden.discard(key)
     _publish(visit)
     return widget(*args, key=key, **options)
+
+
+def pick(
+    label: str,
+    titles: Mapping[Option, str],
+    key: str,
+    widget: Callable[..., Any] = st.selectbox,
+    **options: Any,
+) -> Option:
+    """One of the keys of `titles`, by default the first. The screen and the address show its title."""
+    return setting(widget, label, list(titles), format_func=titles.__getitem__, key=key, **options)
+
+
+def pick_view(label: str, views: Mapping[str, Option], key: str, **options: Any) -> Option:
+    """A row of buttons, one for each title in `views`. Returns the pressed one's value."""
+    options = {"default": next(iter(views)), "required": True, "label_visibility": "collapsed"} | options
+    return views[setting(st.segmented_control, label, list(views), key=key, **options)]
 
 
 def choose(**labels: str | list[str] | None) -> None:
@@ -133,11 +154,6 @@ def end_page() -> None:
     _publish(visit)
 
 
-def migrate(query: Query) -> Query:
-    """An address of any earlier version, in today's keys and labels."""
-    return query | _FORMER_TABS.get(query.get("tab", [""])[-1], {})
-
-
 def _visit() -> _Visit:
     if "visit" not in st.session_state:
         st.session_state["visit"] = _Visit(chosen=_read_address(), arrived_with=_read_address())
@@ -145,17 +161,16 @@ def _visit() -> _Visit:
 
 
 def _read_address() -> Query:
-    return migrate({key: st.query_params.get_all(key) for key in st.query_params})
-
-
-def _in_force(visit: _Visit) -> Query:
-    return {key: texts for key, texts in visit.chosen.items() if key not in visit.hidden}
+    """The address, of this version or an earlier one, in today's keys and labels."""
+    query = {key: st.query_params.get_all(key) for key in st.query_params}
+    return query | _FORMER_TABS.get(query.get("tab", [""])[-1], {})
 
 
 def _publish(visit: _Visit) -> None:
     """Write the address, unless it already means these settings. `history.js` makes one entry an action."""
-    if _in_force(visit) != _read_address():
-        st.query_params.from_dict(_in_force(visit))
+    in_force = {key: texts for key, texts in visit.chosen.items() if key not in visit.hidden}
+    if in_force != _read_address():
+        st.query_params.from_dict(in_force)
 
 
 class _Control:
@@ -175,9 +190,7 @@ class _Control:
                 self.default = list(self.default or ())
             elif self.default is None and index is not None and offered:
                 self.default = offered[index]
-        elif (kind == "number_input" and self.default == "min") or (
-            kind == "slider" and self.default is None
-        ):
+        elif (kind, self.default) in (("number_input", "min"), ("slider", None)):
             self.default = self.low
         example = (self.default, self.low, arguments.get("step"), 0.0)
         self.type: Any = date if kind == "date_input" else type(next(x for x in example if x is not None))

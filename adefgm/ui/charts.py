@@ -50,23 +50,14 @@ def show_network(
     view(key=key, data=data | {"figure": figure.to_json()}, on_opened_change=clicked)
 
 
-def load_plotly() -> None:
-    """A blank chart makes the browser fetch Plotly during the first fit. The networks use that copy."""
-    st.plotly_chart(go.Figure(layout={"template": {}}), config={"staticPlot": True}, key="blank")
-
-
 def show_table(table: pd.DataFrame, on_open: Callable[[int], None] | None = None, **options: Any) -> None:
     """Headings in words and numbers to three decimals. `options` go to `st.dataframe`.
 
     With `on_open`, each row has a button that calls it with the row's number. The table then needs a `key`.
     """
-    columns: dict[str, Any] = {
-        name: st.column_config.NumberColumn(heading, format="%.3f")
-        if table[name].dtype.kind == "f"
-        else heading
-        for name in table.columns
-        for heading in [name.replace("_", " ").capitalize()]
-    }
+    columns: dict[str, Any] = {name: name.replace("_", " ").capitalize() for name in table.columns}
+    for name in table.select_dtypes("floating"):
+        columns[name] = st.column_config.NumberColumn(columns[name], format="%.3f")
     if on_open:
         click = f"{options['key']}_click"
         table = table.assign(open="Open")[["open", *table.columns]]

@@ -1,6 +1,7 @@
 """The controls that make a `Settings`. Each estimator shows the options it takes and no others."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -8,7 +9,7 @@ import streamlit as st
 from adefgm.bases import BASES
 from adefgm.estimators import ESTIMATORS, selection_rules
 from adefgm.settings import COUNT_RANGES, Settings
-from adefgm.ui.address import choose, setting
+from adefgm.ui.address import choose, pick, setting
 from adefgm.ui.fits import Fit
 
 RULE_TITLES = {
@@ -53,6 +54,13 @@ _OPTIONS = {
         "Where the importance sample is drawn from: evenly, or from each variable's own distribution.",
     ),
 }
+_PART_PILLS: dict[str, Any] = {
+    "label": "Accounted for",
+    "options": list(PART_TITLES),
+    "selection_mode": "multi",
+    "format_func": PART_TITLES.__getitem__,
+    "label_visibility": "collapsed",
+}
 
 
 def pick_settings(prefix: str = "", columns: Sequence[str] = ()) -> Settings:
@@ -62,64 +70,16 @@ def pick_settings(prefix: str = "", columns: Sequence[str] = ()) -> Settings:
     `columns` are offered to adjust for.
     """
     estimator = pick_estimator("Estimator", prefix + "estimator")
-    options = ESTIMATORS[estimator].options
-    chosen: dict[str, Any] = {"estimator": estimator}
-    if "basis" in options:
-        chosen |= _pick_basis(prefix)
+    chosen = _pick_basis(prefix) if "basis" in ESTIMATORS[estimator].options else {}
     with st.expander("More options"):
-        rules = {rule: RULE_TITLES[rule] for rule in selection_rules(estimator)}
-        chosen["select"] = _pick("Choose the links by", rules, _RULE_HELP, prefix + "select")
-        for name, (label, titles, explanation) in _OPTIONS.items():
-            if name in options:
-                chosen[name] = _pick(label, titles, explanation, prefix + name)
-        draws_samples = "n_samples" in options and chosen.get("normaliser") != "quadrature"
-        if draws_samples:
-            chosen["n_samples"] = setting(
-                st.number_input,
-                "Monte-Carlo draws",
-                *COUNT_RANGES["n_samples"],
-                value=None,
-                step=100,
-                placeholder="The estimator's default",
-                key=prefix + "n_samples",
-                help="More draws are more accurate and slower.",
-            )
-        if draws_samples or chosen["select"] in ("holdout", "cv", "stars"):
-            chosen["seed"] = setting(
-                st.number_input,
-                "Seed",
-                *COUNT_RANGES["seed"],
-                key=prefix + "fit_seed",
-                help="The same seed repeats the same random draws and splits.",
-            )
-        chosen["min_ratio"] = setting(
-            st.selectbox,
-            "Smallest λ",
-            (Settings.min_ratio, 0.3, 0.03, 0.01),
-            format_func=lambda ratio: f"{ratio:g} of the largest",
-            key=prefix + "min_ratio",
-            help="Where the range of λ ends. Smaller values reach denser networks and take longer.",
-        )
-        if "penalize_nodes" in options:
-            chosen["penalize_nodes"] = setting(
-                st.checkbox,
-                "Penalise node terms",
-                key=prefix + "penalize_nodes",
-                help="Also shrink each variable's own distribution, as the paper's experiments do.",
-            )
+        chosen |= _pick_more(estimator, prefix)
     if len(columns) > 2:
-        chosen["adjust_for"] = setting(
-            st.multiselect,
-            "Adjust for",
-            columns,
-            key=prefix + "adjust_for",
-            placeholder="No column",
-            select_all=False,
-            help="These columns are held fixed for every pair, and are not drawn: age, site or person, say.",
-        )
+        tip = "These columns are held fixed for every pair, and are not drawn: age, site or person, say."
+        box = partial(setting, st.multiselect, placeholder="No column", select_all=False)
+        chosen["adjust_for"] = box("Adjust for", columns, key=prefix + "adjust_for", help=tip)
     if not setting(st.toggle, "Find the background", True, key=prefix + "background", help=_BACKGROUND_HELP):
-        chosen["background"] = setting(st.pills, key=prefix + "parts", **_part_pills())
-    return Settings(**chosen)
+        chosen["background"] = setting(st.pills, key=prefix + "parts", **_PART_PILLS)
+    return Settings(estimator, **chosen)
 
 
 def show_found_parts(fit: Fit, prefix: str = "") -> None:
@@ -133,69 +93,61 @@ def show_found_parts(fit: Fit, prefix: str = "") -> None:
         parts = [PART_TITLES[part] for part in st.session_state.pop(key)]
         choose(**{prefix + "background": "false", prefix + "parts": parts or None})
 
-    st.pills(default=found, key=key, on_change=switch, **_part_pills())
+    st.pills(default=found, key=key, on_change=switch, **_PART_PILLS)
 
 
-def _part_pills() -> dict[str, Any]:
-    return {
-        "label": "Accounted for",
-        "options": list(PART_TITLES),
-        "selection_mode": "multi",
-        "format_func": PART_TITLES.__getitem__,
-        "label_visibility": "collapsed",
-    }
+def pick_kind(label: str, kinds: Mapping[str, Any], key: str, tip: str = "", index: int = 0) -> str:
+    """A name from a registry whose entries have a `title` and a `summary`, which the help text lists."""
+    tip += "".join(f"\n- **{kind.title}**: {kind.summary}" for kind in kinds.values())
+    return pick(label, {name: kind.title for name, kind in kinds.items()}, key, index=index, help=tip)
 
 
 def pick_estimator(label: str, key: str, default: str = Settings.estimator) -> str:
-    """One estimator's name, with each explained in the help text."""
-    return setting(
-        st.selectbox,
-        label,
-        list(ESTIMATORS),
-        list(ESTIMATORS).index(default),
-        format_func=lambda name: ESTIMATORS[name].title,
-        key=key,
-        help="\n".join(f"- **{kind.title}**: {kind.summary}" for kind in ESTIMATORS.values()),
-    )
+    return pick_kind(label, ESTIMATORS, key, index=list(ESTIMATORS).index(default))
 
 
-def pick_others(label: str, key: str, explanation: str) -> list[str]:
+def pick_others(label: str, key: str, tip: str) -> list[str]:
     """The names of further estimators to compare with."""
-    return setting(
-        st.multiselect,
-        label,
-        list(ESTIMATORS),
-        ["glasso"],
-        format_func=lambda name: ESTIMATORS[name].title,
-        key=key,
-        placeholder="No other estimator",
-        select_all=False,
-        help=explanation,
-    )
+    titles = {name: kind.title for name, kind in ESTIMATORS.items()}
+    box = partial(setting, st.multiselect, placeholder="No other estimator", select_all=False)
+    return box(label, list(titles), ["glasso"], format_func=titles.get, key=key, help=tip)
 
 
 def _pick_basis(prefix: str) -> dict[str, Any]:
-    explanation = "The shapes that a link can take.\n" + "\n".join(
-        f"- **{name.capitalize()}**: {kind.summary}" for name, kind in BASES.items()
-    )
+    tip = "The shapes that a link can take."
+    tip += "".join(f"\n- **{name.capitalize()}**: {kind.summary}" for name, kind in BASES.items())
     titles = {name: name.capitalize() for name in BASES} | {"auto": "Automatic"}
-    basis = _pick("Basis", titles, explanation, prefix + "basis")
+    basis = pick("Basis", titles, prefix + "basis", help=tip)
     kind: Any = BASES[basis]
     if kind.size_field is None:
         return {"basis": basis}
-    default = getattr(kind(), kind.size_field)
-    size = setting(
-        st.select_slider,
-        f"Basis {kind.size_field}",
-        kind.sizes,
-        default,
-        key=f"{prefix}{basis}_size",
-        help="Larger values allow more intricate shapes, but need more rows and more time.",
-    )
+    label, default = f"Basis {kind.size_field}", getattr(kind(), kind.size_field)
+    tip = "Larger values allow more intricate shapes, but need more rows and more time."
+    size = setting(st.select_slider, label, kind.sizes, default, key=f"{prefix}{basis}_size", help=tip)
     return {"basis": basis, "size": None if size == default else size}
 
 
-def _pick(label: str, titles: Mapping[str, str], explanation: str, key: str) -> str:
-    return setting(
-        st.selectbox, label, list(titles), format_func=titles.__getitem__, key=key, help=explanation
-    )
+def _pick_more(estimator: str, prefix: str) -> dict[str, Any]:
+    options = ESTIMATORS[estimator].options
+    rules = {rule: RULE_TITLES[rule] for rule in selection_rules(estimator)}
+    chosen: dict[str, Any] = {
+        "select": pick("Choose the links by", rules, prefix + "select", help=_RULE_HELP)
+    }
+    for name, (label, titles, tip) in _OPTIONS.items():
+        if name in options:
+            chosen[name] = pick(label, titles, prefix + name, help=tip)
+    draws_samples = "n_samples" in options and chosen.get("normaliser") != "quadrature"
+    if draws_samples:
+        tip, limits = "More draws are more accurate and slower.", COUNT_RANGES["n_samples"]
+        box = partial(setting, st.number_input, value=None, step=100, placeholder="The estimator's default")
+        chosen["n_samples"] = box("Monte-Carlo draws", *limits, key=prefix + "n_samples", help=tip)
+    if draws_samples or chosen["select"] in ("holdout", "cv", "stars"):
+        tip, limits = "The same seed repeats the same random draws and splits.", COUNT_RANGES["seed"]
+        chosen["seed"] = setting(st.number_input, "Seed", *limits, key=prefix + "fit_seed", help=tip)
+    ratios = {ratio: f"{ratio:g} of the largest" for ratio in (Settings.min_ratio, 0.3, 0.03, 0.01)}
+    tip = "Where the range of λ ends. Smaller values reach denser networks and take longer."
+    chosen["min_ratio"] = pick("Smallest λ", ratios, prefix + "min_ratio", help=tip)
+    if (name := "penalize_nodes") in options:
+        tip = "Also shrink each variable's own distribution, as the paper's experiments do."
+        chosen[name] = setting(st.checkbox, "Penalise node terms", key=prefix + name, help=tip)
+    return chosen

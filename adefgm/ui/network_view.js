@@ -30,7 +30,7 @@ export default async function ({parentElement, data, setTriggerValue}) {
   }
 
   Object.assign(root, {role: "figure", ariaLabel: data.alt, ariaBusy: true});
-  while (!window.Plotly) await new Promise(resolve => setTimeout(resolve, 30));  // see `load_plotly`
+  while (!window.Plotly) await new Promise(resolve => setTimeout(resolve, 30));  // the blank chart in shell.py loads it
   resize();
   await root.view.show(root.figure, root.data.opened, root.data.caption);
   root.ariaBusy = false;

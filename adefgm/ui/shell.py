@@ -1,16 +1,16 @@
 """What every page starts with: its title, the navigation bar and the shared look."""
 
+import gc
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
+import plotly.graph_objects as go
 import streamlit as st
 
+import adefgm.ui.server  # noqa: F401  (blocks Streamlit's look-up of the public address)
 from adefgm.root import ROOT
-from adefgm.ui import (
-    address,
-    server,  # noqa: F401  (blocks Streamlit's look-up of the public address)
-)
-from adefgm.ui.charts import load_plotly
+from adefgm.ui import address, slow
 
 PAGES = {
     "Network": "app.py",
@@ -73,18 +73,27 @@ def open_page(title: str) -> None:
     st.html(_STYLE)
     with st.container(key="scripts"):
         st.html(_SCRIPT, unsafe_allow_javascript=True)
-        load_plotly()
+        # A blank chart makes the browser fetch Plotly during the first fit. The networks use that copy.
+        st.plotly_chart(go.Figure(layout={"template": {}}), config={"staticPlot": True}, key="blank")
+    slow.begin_page()
     address.begin_page(title)
 
 
 def route(home: Callable[[], None]) -> None:
     """Run the page that the visitor asked for. Streamlit enters through app.py, whichever it is."""
+    _freeze_imports()
     page = _navigation()
     if page.title == HOME:
         home()
     else:
         page.run()
     address.end_page()
+
+
+@cache
+def _freeze_imports() -> None:
+    """Streamlit collects garbage after every run and every poll. This spares it the libraries' objects."""
+    gc.freeze()
 
 
 def _navigation() -> st.Page:

@@ -61,6 +61,8 @@ class Task(Generic[Result]):
         place, shown_at = st.empty(), -inf
         while True:
             job = self.ask()
+            for task in st.session_state.get("behind", ()):
+                task.ask(behind=True)  # `run_behind` cannot poll while the page waits here
             if (enough(job) or job.wait(POLL_SECONDS)) and not job.abandoned:
                 place.empty()
                 return job
@@ -74,32 +76,43 @@ class Task(Generic[Result]):
         except DataError as error:
             stop_with(error)
 
+    def so_far(self) -> Result:
+        """The result, or else the latest in the job's `partial`. The page is redrawn as better ones land."""
+        job = self.follow(lambda job: bool(job.partial))
+        landed = list(job.partial)
+        if job.done or not landed:
+            return self.wait()
+        run_behind([self], len(landed))
+        return landed[-1]
+
 
 def unfinished(*tasks: Task[Any]) -> list[Task[Any]]:
     """For `run_behind`. Ask before drawing, so that a task which lands meanwhile still gets its redraw."""
     return [task for task in tasks if not ((job := task.peek()) and job.done)]
 
 
-def run_behind(tasks: Sequence[Task[Any]]) -> None:
-    """Keep unfinished tasks going behind a finished page, and redraw the page as each one lands."""
+def begin_page() -> None:
+    """Stop keeping the last run's tasks going. `run_behind` adds those that this run still wants."""
+    st.session_state["behind"] = []
+
+
+def run_behind(tasks: Sequence[Task[Any]], n_shown: int | None = None) -> None:
+    """Keep unfinished tasks going behind a finished page, and redraw the page as each one lands.
+
+    If the page shows `n_shown` partial results, a further one redraws it too.
+    """
 
     @st.fragment(run_every=BACKGROUND_POLL_SECONDS)
     def watch() -> None:
         jobs = [task.ask(behind=True) for task in tasks]
-        if any(job.done and not job.abandoned for job in jobs):
+        news = n_shown is not None and len(jobs[0].partial) > n_shown
+        if news or any(job.done and not job.abandoned for job in jobs):
             st.rerun()
         st.progress(jobs[0].share, f"{tasks[0].label}…")
 
     if tasks:
+        st.session_state["behind"] += tasks
         watch()
-
-
-def best_so_far(stages: Sequence[Task[Result]]) -> tuple[Result, int]:
-    """The result and number of the last finished of ever better stages. The next goes on behind the page."""
-    number = max((k for k, stage in enumerate(stages) if not unfinished(stage)), default=0)
-    result = stages[number].wait()
-    run_behind(stages[number + 1 : number + 2])
-    return result, number
 
 
 def stop_with(error: DataError) -> NoReturn:

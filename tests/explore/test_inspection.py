@@ -14,10 +14,10 @@ from adefgm.datasets import Dataset, default_tickers, load_penguins, load_stocks
 from adefgm.explore.edge import inspect_edge
 from adefgm.explore.kinds import edge_kinds
 from adefgm.explore.node import inspect_node
-from adefgm.explore.structure import find_communities, hubs, order_by_group
+from adefgm.explore.structure import find_communities, hubs
 from adefgm.explore.summary import describe, score_curves
+from adefgm.plots.heat_maps import matrix_figure
 from adefgm.plots.inspection import edge_figures, prediction_figure
-from adefgm.plots.matrix import matrix_figure
 
 N = 3000
 
@@ -204,10 +204,6 @@ def test_communities_resemble_sectors_by_scikit_learns_index(stocks):
     linked = network.to_networkx().subgraph(membership)
     assert communities.modularity == pytest.approx(nx.community.modularity(linked, communities.members))
     assert communities.table(dataset.groups)["size"].sum() == len(membership)
-
-
-def test_ordering_keeps_groups_together_and_strays_last():
-    assert order_by_group("abcde", {"a": "Y", "c": "X", "d": "Y", "e": "X"}).tolist() == [2, 4, 0, 3, 1]
 
 
 def test_the_sentence_counts_what_the_picture_shows(shapes):

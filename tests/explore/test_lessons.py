@@ -9,10 +9,10 @@ from scipy.integrate import quad
 
 from adefgm.explore import lessons
 from adefgm.metrics import score_graph
-from adefgm.ui.lessons import fitting, meaning
+from adefgm.ui import lessons as page
 
 
-@pytest.mark.parametrize(("shape", "strength"), list(product(meaning.SHAPES, meaning.STRENGTHS)))
+@pytest.mark.parametrize(("shape", "strength"), list(product(page.SHAPES, page.STRENGTHS)))
 def test_everything_is_correlated_but_only_neighbours_are_linked(shape, strength):
     views, between = lessons.gaussian_views(shape, strength), ~np.eye(5, dtype=bool)
     assert views.correlation.round(1).all()
@@ -22,7 +22,7 @@ def test_everything_is_correlated_but_only_neighbours_are_linked(shape, strength
     assert views.slopes[between] == pytest.approx((-inverse / np.diag(inverse)[:, None])[between], abs=0.01)
 
 
-@pytest.mark.parametrize(("n_effects", "noise"), list(product(meaning.EFFECT_COUNTS, meaning.NOISES)))
+@pytest.mark.parametrize(("n_effects", "noise"), list(product(page.EFFECT_COUNTS, page.NOISES)))
 def test_a_cause_left_out_or_measured_roughly_links_all_its_effects(n_effects, noise):
     measured, hidden, cured = lessons.common_cause(n_effects, noise)
     assert hidden.n_edges == comb(n_effects, 2)
@@ -31,7 +31,7 @@ def test_a_cause_left_out_or_measured_roughly_links_all_its_effects(n_effects, n
     assert measured.n_edges - n_effects == (comb(n_effects, 2) if noise else 0)
 
 
-@pytest.mark.parametrize("measure", meaning.MEASURES)
+@pytest.mark.parametrize("measure", page.MEASURES)
 def test_species_reverses_the_trend_of_bill_depth(measure):
     (table, without), (_, within) = (lessons.penguins(measure, known) for known in (False, True))
     assert len(table) == 342
@@ -52,14 +52,14 @@ def test_a_larger_penalty_keeps_fewer_links_and_the_and_rule_never_more():
     assert paths["and"][-1].n_edges < paths["or"][-1].n_edges
 
 
-@pytest.mark.parametrize(("dependence", "degree"), list(product(meaning.CURVED, meaning.DEGREES)))
+@pytest.mark.parametrize(("dependence", "degree"), list(product(page.CURVED, page.DEGREES)))
 def test_only_curves_see_the_uncorrelated_pair(dependence, degree):
     simulation, network = lessons.curved_pair(dependence, degree)
     assert abs(simulation.table.corr().iloc[0, 1]) < 0.1
     assert network.n_edges == (degree > 1)
 
 
-@pytest.mark.parametrize("lam", fitting.GROUP_PENALTIES)
+@pytest.mark.parametrize("lam", page.GROUP_PENALTIES)
 def test_groups_go_whole_and_single_coefficients_leave_strays(lam):
     shrunk = lessons.shrunk_coefficients(lam)
     assert np.count_nonzero(shrunk.singly) == np.count_nonzero(shrunk.together) > 0
@@ -70,7 +70,7 @@ def test_groups_go_whole_and_single_coefficients_leave_strays(lam):
     assert false_singly > false_together
 
 
-@pytest.mark.parametrize("n_draws", fitting.DRAWS)
+@pytest.mark.parametrize("n_draws", page.DRAWS)
 def test_importance_weights_collapse_and_chains_do_not(n_draws):
     weighted = quad(lambda angle: np.cos(angle) * np.exp(np.cos(angle)), 0, np.pi)[0]
     exact = weighted / quad(lambda angle: np.exp(np.cos(angle)), 0, np.pi)[0]

@@ -13,8 +13,8 @@ from adefgm.layout import network_layout
 from adefgm.metrics import category_curves, score_graph
 from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
+from adefgm.plots.heat_maps import matrix_figure
 from adefgm.plots.inspection import edge_figures, prediction_figure
-from adefgm.plots.matrix import matrix_figure
 from adefgm.plots.network import MAX_DRAWN, NodeValues, network_figure
 from adefgm.plots.penalty import coefficient_paths_figure
 from adefgm.plots.theme import estimator_colour, group_markers
@@ -127,7 +127,8 @@ def test_the_curves_dot_is_the_networks_own_score(path):
 
 def test_the_matrix_is_the_signed_strength_in_group_order(path):
     groups = dict(zip(path[-1].names, "BABABABA", strict=True))
-    order = [1, 3, 5, 7, 0, 2, 4, 6]
+    del groups["d"]
+    order = [1, 5, 7, 0, 2, 4, 6, 3]
     expected = path[-1].signed_strength[np.ix_(order, order)]
     np.testing.assert_allclose(matrix_figure(path[-1], groups).data[0].z, expected, atol=1e-6)
 

@@ -4,7 +4,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import adefgm
 from adefgm.bases import Fourier
-from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure
+from adefgm.plots.curves import along_lambda_figure, precision_recall_figure
 from adefgm.simulate import simulate
 from adefgm.simulate.recovery import Recovery, fitted_surface, true_surface
 

@@ -7,17 +7,15 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
 from adefgm.explore.summary import count_links, penalty_words
 from adefgm.metrics import Scores, category_curves, score_graph
-from adefgm.plots.curves import curves_figure
+from adefgm.plots.curves import along_lambda_figure, curves_figure, precision_recall_figure
 from adefgm.plots.edge_sets import EdgeSet, edges_against_truth
+from adefgm.plots.heat_maps import surface_figure
 from adefgm.plots.network import network_figure
-from adefgm.plots.recovery import along_lambda_figure, precision_recall_figure
-from adefgm.plots.surface import surface_figure
 from adefgm.results import Network
 from adefgm.simulate import BACKGROUNDS, Simulation
 from adefgm.simulate.recovery import Recovery, fitted_surface, surface_points, true_surface
@@ -53,11 +51,10 @@ def show_background(overlay: str, fit: Fit) -> None:
     laid = "**Nothing was laid over the graph.**"
     if overlay in BACKGROUNDS:
         laid = f"**{BACKGROUNDS[overlay].title}.** {BACKGROUNDS[overlay].summary}"
-    searched = fit.problem.asked.background == "auto"
-    switch = (
-        "off in the sidebar to see the fits without that" if searched else "on in the sidebar for the cure"
-    )
-    hint = f"Turn **Find the background** {switch}." if background.parts or not searched else ""
+    hint = "Turn **Find the background** on in the sidebar to take it out."
+    if fit.problem.asked.background == "auto":
+        hint = "Turn **Find the background** off in the sidebar to see the fits without that."
+        hint *= bool(background.parts)
     st.container(key="laid").markdown(f"{laid} {background.sentence} {hint}")
 
 
@@ -90,14 +87,10 @@ def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[s
             figure = network_figure(names, positions, edges, groups, height=HEIGHT)
             figure.update_traces(showlegend=False, selector={"mode": "markers"})  # the first has the groups
             show_figure(figure, f"network_{estimator}")
-            st.caption(
-                " ".join(
-                    [
-                        f"{count_links(network.n_edges)}, {penalty_words(network)}.",
-                        *map(advice, _notes(network)),
-                    ]
-                )
+            notes = ["This fit did not converge."] * (not network.converged) + list(
+                map(advice, network.notes)
             )
+            st.caption(" ".join([f"{count_links(network.n_edges)}, {penalty_words(network)}.", *notes]))
     st.caption(
         "**Precision** is the share of learned links that are true, and **recall** the share of true links "
         "that were found. **F** joins the two: 1 is perfect."
@@ -129,28 +122,21 @@ def show_categories(groups: Mapping[str, str], networks: Mapping[str, Network]) 
 
 def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> None:
     st.subheader("The shape of one link")
-    if any(network.rows.recorded is not None for network in networks.values()) or not np.array_equal(
-        simulation.own, simulation.table
-    ):
-        st.info(
-            "With a background, the fitted values are not in the law's units, so shapes cannot be compared."
-        )
+    removed = any(network.rows.recorded is not None for network in networks.values())
+    if removed or not np.array_equal(simulation.own, simulation.table):
+        st.info("A background changes the units of the fitted values, so the shapes cannot be compared.")
         return
     names = list(simulation.table)
     links = {f"{names[s]} – {names[t]}": (s, t) for s, t in np.argwhere(np.triu(simulation.adjacency))}
     if not links:
         st.info("This graph has no links. Raise P or try another seed.")
         return
-    explanation = "Any link of the true network."
-    picked = setting(st.selectbox, "Link", list(links), key="lab_link", help=explanation, width=200)
-    s, t = links[picked]
+    tip = "Any link of the true network."
+    s, t = links[setting(st.selectbox, "Link", list(links), key="lab_link", help=tip, width=200)]
     surfaces: dict[str, Floats | None] = {"True": true_surface(simulation, s, t)}
     for estimator, network in networks.items():
         if network.model is not None:
-            found = network.adjacency[s, t]
-            surfaces[ESTIMATORS[estimator].title] = (
-                fitted_surface(simulation, _refitted(simulation, network), s, t) if found else None
-            )
+            surfaces[ESTIMATORS[estimator].title] = _refitted_surface(simulation, network, s, t)
     reach = max(np.abs(surface).max() for surface in surfaces.values() if surface is not None)
     x, y = surface_points(simulation, s), surface_points(simulation, t)
     places = _places(max(len(surfaces), 2))
@@ -160,7 +146,7 @@ def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> No
             if surface is None:
                 st.info("This link was missed, so its fitted shape is flat.")
                 continue
-            figure = surface_figure(x, y, surface, names[s], names[t], "Effect on log density")
+            figure = surface_figure(x, y, surface, (names[s], names[t], "Effect on log density"))
             show_figure(figure.update_traces(zmin=-reach, zmax=reach), f"surface_{places.index(place)}")
     if len(surfaces) == 1:
         places[1].info("Only the additive estimators learn a link's shape. Choose one to see its fit here.")
@@ -196,15 +182,11 @@ def _in_words(scores: Scores) -> str:
     return f"**F {scores.f_score:.2f}** · precision {scores.precision:.2f} · recall {scores.recall:.2f}"
 
 
-def _refitted(simulation: Simulation, network: Network) -> AdditiveModel:
-    model = network.model
-    assert model is not None
+def _refitted_surface(simulation: Simulation, network: Network, s: int, t: int) -> Floats | None:
+    if (model := network.model) is None or not network.adjacency[s, t]:
+        return None
     key = (simulation.dataset.digest, network.settings, "refit")
-    return run_slow(key, lambda _: model.refitted, "Refitting the links")
-
-
-def _notes(network: Network) -> tuple[str, ...]:
-    return network.notes if network.converged else ("This fit did not converge.", *network.notes)
+    return fitted_surface(simulation, run_slow(key, lambda _: model.refitted, "Refitting the links"), s, t)
 
 
 def _places(count: int) -> list[DeltaGenerator]:

@@ -1,6 +1,7 @@
 """The download buttons. A file is built only when its button is clicked."""
 
 from dataclasses import replace
+from functools import partial
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -12,64 +13,34 @@ from adefgm.ui.network.scene import Scene
 def show_downloads(scene: Scene, figure: go.Figure) -> None:
     """Offer the network on show in every format, with its methods and the ways to fit it again."""
     dataset, network = scene.dataset, scene.network
-    methods, snippet = (
-        export.methods_paragraph(scene.whole or network, dataset),
-        export.python_snippet(network, dataset),
-    )
+    methods = export.methods_paragraph(scene.whole or network, dataset)
+    snippet = export.python_snippet(network, dataset)
     if scene.whole:
         cut = f"Of its links, we kept the {network.n_edges:,} with {scene.rule}, and fitted them again."
         methods, dataset = f"{methods} {cut}", replace(dataset, notes=(*dataset.notes, cut))
-    offers = {
-        "Links (CSV)": (
-            export.LINKS_FILE,
-            "A row per link, strongest first.",
-            lambda: export.edges_csv(network, dataset),
-        ),
-        "Matrix (CSV)": (
-            "matrix.csv",
-            "The strength of every pair; 0 means no link.",
-            lambda: export.matrix_csv(network),
-        ),
-        "GraphML": (
-            "network.graphml",
-            "Opens in Gephi, Cytoscape and NetworkX.",
-            lambda: export.graphml(network, dataset),
-        ),
-        "Report (HTML)": (
-            "report.html",
-            "The picture, methods and links on one page that works offline.",
-            lambda: export.html_report(network, dataset, figure),
-        ),
-        "Python script": ("network.py", "The script below, as a file.", lambda: snippet),
-        "Table (CSV)": (
-            export.TABLE_FILE,
-            "The rows that were given to the fit.",
-            lambda: export.table_csv(dataset),
-        ),
-    }
     with st.container(horizontal=True):
-        for label, (file_name, help_text, build) in offers.items():
-            st.download_button(
-                label, build, file_name, help=help_text, icon=":material/download:", on_click="ignore"
-            )
+        offer = partial(st.download_button, icon=":material/download:", on_click="ignore")
+        tip = "A row per link, strongest first."
+        offer("Links (CSV)", lambda: export.edges_csv(network, dataset), export.LINKS_FILE, help=tip)
+        tip = "The strength of every pair; 0 means no link."
+        offer("Matrix (CSV)", lambda: export.matrix_csv(network), "matrix.csv", help=tip)
+        tip = "Opens in Gephi, Cytoscape and NetworkX."
+        offer("GraphML", lambda: export.graphml(network, dataset), "network.graphml", help=tip)
+        tip = "The picture, methods and links on one page that works offline."
+        offer("Report (HTML)", lambda: export.html_report(network, dataset, figure), "report.html", help=tip)
+        offer("Python script", lambda: snippet, "network.py", help="The script below, as a file.")
+        tip = "The rows that were given to the fit."
+        offer("Table (CSV)", lambda: export.table_csv(dataset), export.TABLE_FILE, help=tip)
     needs = ["the files that you uploaded" if dataset.files else "**Table (CSV)**"]
     needs += ["**Links (CSV)**"] * (network.settings.links is not None)
-    texts = (
-        ("Methods", "A paragraph on this fit, for a paper.", methods, None),
-        (
-            "Command line",
-            f"This command fits the same network. Run it in a folder with {' and '.join(needs)}.",
-            export.command_line(network, dataset),
-            "sh",
-        ),
-        (
-            "Python",
-            "This script fits the same network. If you uploaded files, run it in their folder.",
-            snippet,
-            "python",
-        ),
-    )
-    for title, explanation, text, language in texts:
-        st.subheader(title, anchor=False)
-        st.caption(explanation)
-        st.code(text, language, wrap_lines=True, height=240 if len(text) > 1500 else "content")
+    _show_text("Methods", "A paragraph on this fit, for a paper.", methods)
+    about = f"This command fits the same network. Run it in a folder with {' and '.join(needs)}."
+    _show_text("Command line", about, export.command_line(network, dataset), "sh")
+    about = "This script fits the same network. If you uploaded files, run it in their folder."
+    _show_text("Python", about, snippet, "python")
+
+
+def _show_text(title: str, about: str, text: str, language: str | None = None) -> None:
+    st.subheader(title, anchor=False)
+    st.caption(about)
+    st.code(text, language, wrap_lines=True, height=240 if len(text) > 1500 else "content")

@@ -1,5 +1,7 @@
 """One variable or one link up close, beside the picture."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -35,14 +37,8 @@ def pick_opened(scene: Scene) -> Opened | None:
         name = setting(st.selectbox, "Inspect", network.names, None, key="variable", on_change=_leave_link)
         linked = [network.names[other] for other in neighbours_of(network, network.names.index(name))]
         known = [end for ends in scene.dataset.true_edges or () if name in ends for end in ends]
-        other = setting(
-            st.selectbox,
-            "Its link to",
-            [end for end in dict.fromkeys([*linked, *known]) if end != name and end in network.names],
-            None,
-            key="link_to",
-            placeholder="Choose",
-        )
+        others = [end for end in dict.fromkeys([*linked, *known]) if end != name and end in network.names]
+        other = setting(st.selectbox, "Its link to", others, None, key="link_to", placeholder="Choose")
     ends = " and ".join(_full_name(scene, end) for end in (name, other) if end)
     title.markdown(f"**{ends}**", width="stretch")
     title.button("Close", key="close", on_click=lambda: choose(variable=None, link_to=None))
@@ -56,9 +52,7 @@ def show_details(scene: Scene, name: str, other: str) -> None:
     elif names.index(other) in neighbours_of(scene.network, names.index(name)):
         _show_edge(scene, other, name)
     else:
-        st.info(
-            "The known graph has this link, and this network misses it. Moving λ to the right may add it."
-        )
+        st.info("The known graph has this link, but this network does not. Moving λ to the right may add it.")
 
 
 def _leave_link() -> None:
@@ -67,18 +61,10 @@ def _leave_link() -> None:
 
 
 def _show_edge(scene: Scene, source: str, target: str) -> None:
-    view = scene.task(
-        ("edge", source, target),
-        lambda job: inspect_edge(
-            scene.network, scene.dataset.table, source, target, scene.dataset.is_returns
-        ),
-        "Looking at the link",
-    ).wait()
+    work = partial(inspect_edge, scene.network, scene.dataset.table, source, target, scene.dataset.is_returns)
+    view = scene.task(("edge", source, target), lambda job: work(), "Looking at the link").wait()
     st.markdown(escape_markdown(view.sentence))
-    edges = scene.edges()
-    (note,) = link_notes(
-        edges[edges["source"].isin([source, target]) & edges["target"].isin([source, target])]
-    )
+    (note,) = link_notes(scene.edges[scene.edges[["source", "target"]].isin([source, target]).all(axis=1)])
     st.caption(note.replace("<br>", ", ").capitalize() + ".")
     _explain_own(*view.readings)
     x, y = escape_markdown(source), escape_markdown(target)
@@ -95,26 +81,15 @@ def _show_edge(scene: Scene, source: str, target: str) -> None:
 
 
 def _show_node(scene: Scene, name: str) -> None:
-    network, dataset = scene.network, scene.dataset
-    view = scene.task(
-        ("node", name),
-        lambda job: inspect_node(network, dataset.table, name, job, dataset.is_returns),
-        "Predicting held-out rows",
-    ).wait()
+    work = partial(inspect_node, scene.network, scene.dataset.table, name, returns=scene.dataset.is_returns)
+    view = scene.task(("node", name), work, "Predicting held-out rows").wait()
     st.markdown(escape_markdown(view.sentence))
     if not view.neighbours:
         return
     _explain_own(view.reading)
-    edges = scene.edges()
-    edges = edges[(edges["source"] == name) | (edges["target"] == name)]
-    table = pd.DataFrame(
-        {
-            "Effect": edges["effect"].to_numpy(),
-            "Neighbour": [
-                " · ".join(filter(None, [each, dataset.labels.get(each)])) for each in view.neighbours
-            ],
-        }
-    )
+    effects = scene.edges["effect"][(scene.edges[["source", "target"]] == name).any(axis=1)]
+    neighbours = [" · ".join(filter(None, [end, scene.dataset.labels.get(end)])) for end in view.neighbours]
+    table = pd.DataFrame({"Effect": effects.to_numpy(), "Neighbour": neighbours})
     show_table(table, height=min(236, 38 + 33 * len(table)))
     show_figure(prediction_figure(view), "node")
     st.caption("The neighbours were chosen on all rows, so with few rows these figures flatter them.")

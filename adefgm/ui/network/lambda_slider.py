@@ -1,6 +1,7 @@
 """The λ slider. It fits nothing: it looks a network up on the path."""
 
 import re
+from functools import partial
 
 import streamlit as st
 
@@ -28,31 +29,15 @@ def pick_step(fit: Fit, path: Task[Path]) -> int | None:
         place = sum(network.n_edges < fit.network.n_edges for network in landed)
     else:
         place = int((fit.lambdas[: len(labels)] > fit.network.lam).sum())
-    asked = chosen("lam")
-    if (
-        asked
-        and asked not in labels
-        and arrived_with("lam", asked)
-        and re.fullmatch(r"\d+\.\d*(e-\d+)?", asked)
-    ):
+    asked = chosen("lam") or ""
+    if asked not in labels and arrived_with("lam", asked) and re.fullmatch(r"\d+\.\d*(e-\d+)?", asked):
         # The address is from a version whose path had other steps.
         choose(lam=min(labels, key=lambda label: abs(float(label) - float(asked))))
-    label = setting(
-        st.select_slider,
-        "Penalty λ: fewer links to the left, more to the right",
-        [*labels[:place], AUTOMATIC, *labels[place:]],
-        AUTOMATIC,
-        key="lam",
-        help=_HELP,
-    )
-    st.button(
-        "Reset",
-        icon=":material/undo:",
-        key="automatic",
-        help="Back to the automatic network.",
-        disabled=label == AUTOMATIC,
-        on_click=lambda: choose(lam=None),
-    )
+    title = "Penalty λ: fewer links to the left, more to the right"
+    steps = [*labels[:place], AUTOMATIC, *labels[place:]]
+    label = setting(st.select_slider, title, steps, AUTOMATIC, key="lam", help=_HELP)
+    reset = partial(st.button, "Reset", "automatic", "Back to the automatic network.", icon=":material/undo:")
+    reset(disabled=label == AUTOMATIC, on_click=lambda: choose(lam=None))
     return None if label == AUTOMATIC else labels.index(label)
 
 

@@ -9,21 +9,13 @@ import streamlit as st
 
 from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
-from adefgm.explore.kinds import KINDS, edge_kinds
-from adefgm.explore.summary import (
-    background_sentence,
-    count_links,
-    describe,
-    factor_name,
-    false_links,
-    nouns,
-    score_curves,
-    second_levels,
-)
+from adefgm.explore import summary
+from adefgm.explore.kinds import edge_kinds
+from adefgm.explore.summary import nouns
 from adefgm.metrics import Curves, adjacency_of
 from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
-from adefgm.plots.network import NodeValues, network_figure
+from adefgm.plots.network import NodeValues
 from adefgm.results import Network
 from adefgm.settings import Settings
 from adefgm.ui.address import choose, setting
@@ -88,7 +80,7 @@ def pick_look(dataset: Dataset, network: Network) -> Look:
     links = setting(st.selectbox, "Links show", styles, key="links", help=_STYLE_HELP, width=130)
     if network.background is None or network.background.factors is None:
         return Look(focus, links, None)
-    factor = factor_name(dataset)
+    factor = summary.factor_name(dataset)
     shows = [nouns(dataset)[1].capitalize(), factor.split()[-1].capitalize()]
     explanation = f"**{shows[1]}** colours each node by how strongly it follows {factor}."
     nodes = setting(st.selectbox, "Nodes show", shows, key="nodes", help=explanation, width=115)
@@ -101,14 +93,14 @@ def pick_look(dataset: Dataset, network: Network) -> Look:
 
 def show_sentence(scene: Scene, curves: Curves | None) -> None:
     network, dataset = scene.network, scene.dataset
-    scene.edges()
-    words, details = describe(network, dataset, curves), background_sentence(network, dataset)
+    _ = scene.edges  # the probabilities can be slow, so they are first computed behind a progress bar
+    words, details = summary.describe(network, dataset, curves), summary.background_sentence(network, dataset)
     if scene.whole and scene.whole.n_edges:
         words = words if network.n_edges else f"among {len(network.names):,} {nouns(dataset)[0]}."
         details = f"Of {scene.whole.n_edges:,} links, only those with {scene.rule} are kept. {details}"
     if scene.fit.problem.asked.background == "auto":  # the count misses the links that a background makes
-        words += f" {false_links(network)}"
-    st.markdown(f"**{count_links(network.n_edges)}** {escape_markdown(words)}")
+        words += f" {summary.false_links(network)}"
+    st.markdown(f"**{summary.count_links(network.n_edges)}** {escape_markdown(words)}")
     st.container(key="background_sentence").markdown(escape_markdown(details))
     if not network.converged:
         reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
@@ -118,31 +110,18 @@ def show_sentence(scene: Scene, curves: Curves | None) -> None:
 
 
 def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
-    dataset, network = scene.dataset, scene.network
-    variables, _ = nouns(dataset)
-    conditional = ESTIMATORS[network.settings.estimator].conditional
-    meaning = (
-        "related even after accounting for all the others" if conditional else "correlated, directly or not"
-    )
-    names = network.names
-    edges = _edges(scene, look.links)
-    notes = dict(zip(map(tuple, network.pairs.tolist()), edge_sets.link_notes(network.edges()), strict=True))
-    figure = network_figure(
-        names,
-        scene.fit.positions,
-        edges,
-        dataset.groups,
-        dataset.labels,
-        look.focus,
-        colours=look.nodes,
-        notes=notes,
-    )
+    dataset, network, names = scene.dataset, scene.network, scene.network.names
+    meaning = "correlated, directly or not"
+    if ESTIMATORS[network.settings.estimator].conditional:
+        meaning = "related even after accounting for all the others"
+    caption = f"Linked {nouns(dataset)[0]} are {meaning}. Click a link or a node. "
+    notes = dict(zip(map(tuple, network.pairs.tolist()), edge_sets.link_notes(scene.edges), strict=True))
+    figure = scene.figure(_edges(scene, look.links), focus=look.focus, colours=look.nodes, notes=notes)
     show_network(
         figure,
         "network",
         alt="The learned network",
-        caption=f"Linked {variables} are {meaning}. Click a link or a node. "
-        + second_levels(network) * (look.links == "Sign"),
+        caption=caption + summary.second_levels(network) * (look.links == "Sign"),
         fill=True,
         opened=opened and [names.index(end) for end in opened],
         on_click=lambda source, target: open_details(names[source], names[target]),
@@ -157,19 +136,15 @@ def show_curves(scene: Scene, curves: Curves | None, rivals: Mapping[str, Task[F
         return
     lines = {scene.network.settings.estimator: curves}
     for name, task in rivals.items():
-        if (rival := task.finished()) and (theirs := score_curves(rival.network, dataset)):
+        if (rival := task.finished()) and (theirs := summary.score_curves(rival.network, dataset)):
             lines[name] = theirs
     _, group = nouns(dataset)
     question, right = f"Do the links stay within a {group}?", f"both its ends share a {group}"
     if dataset.true_edges is not None:
         question, right = "Do the links match the known graph?", "it is in the known graph"
     st.caption(question, help=f"A link counts as right if {right}. {_CURVES_HELP}")
-    show_figure(
-        curves_figure(lines),
-        "curves",
-        height="stretch",
-        alt="Precision, recall and F-score by number of links",
-    )
+    alt = "Precision, recall and F-score by number of links"
+    show_figure(curves_figure(lines), "curves", height="stretch", alt=alt)
 
 
 def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
@@ -197,11 +172,10 @@ def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:
         return edge_sets.edges_by_sign(network)
     if style == "Kind":
         kinds = scene.task("kinds", lambda job: edge_kinds(network), "Sorting the links").wait()
-        return edge_sets.edges_by_kind(network, kinds.main, KINDS)
+        return edge_sets.edges_by_kind(network, kinds.main)
     if style == "Known graph":
-        return edge_sets.edges_against_truth(
-            network, adjacency_of(network.names, scene.dataset.true_edges or ())
-        )
+        truth = adjacency_of(network.names, scene.dataset.true_edges or ())
+        return edge_sets.edges_against_truth(network, truth)
     return edge_sets.plain_edges(network if style == "Stability" else replace(network, stability=None))
 
 

@@ -1,12 +1,16 @@
 """The network that the home page is showing, with all that its parts need to know about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 import pandas as pd
+import plotly.graph_objects as go
 
 from adefgm.datasets import Dataset
+from adefgm.plots.edge_sets import EdgeSet
+from adefgm.plots.network import network_figure
 from adefgm.results import Network, Path
 from adefgm.ui.fits import Fit
 from adefgm.ui.jobs import Job
@@ -30,7 +34,16 @@ class Scene:
         """Slow work on this very network."""
         return Task((self.dataset.digest, self.fit.problem.asked, self.network.settings, name), work, label)
 
+    def figure(
+        self, edges: Sequence[EdgeSet], groups: Mapping[str, str] | None = None, **options: Any
+    ) -> go.Figure:
+        """These edges between the page's nodes. `options` go to `network_figure`."""
+        groups, labels = groups or self.dataset.groups, self.dataset.labels
+        return network_figure(self.network.names, self.fit.positions, edges, groups, labels, **options)
+
+    @cached_property
     def edges(self) -> pd.DataFrame:
-        """The network's table of links. It keeps their tests and effects, which are slow the first time."""
-        self.task("edges", lambda job: self.network.edges(), "Measuring the links").wait()
-        return self.network.edges()
+        """The network's table of links. Its tests and effects are slow, and do not change with stability."""
+        edges = self.task("edges", lambda job: self.network.edges(), "Measuring the links").wait()
+        edges, stability = edges.drop(columns="stability", errors="ignore"), self.network.stability
+        return edges if stability is None else edges.assign(stability=stability[*self.network.pairs.T])

@@ -1,26 +1,26 @@
-"""The depth under the home page's picture. Only the open tab runs."""
+"""The tabs under the home page's picture. Only the open tab runs."""
 
 from collections.abc import Callable
+from functools import partial
 
-import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
 from adefgm.explore.structure import Communities, find_communities, hub_intervals, hub_sentence
 from adefgm.explore.summary import nouns, penalty_words, second_levels
 from adefgm.plots.edge_sets import plain_edges
-from adefgm.plots.matrix import matrix_figure
-from adefgm.plots.network import network_figure
-from adefgm.plots.nonlinearity import nonlinearity_figure
+from adefgm.plots.heat_maps import matrix_figure
+from adefgm.plots.intervals import nonlinearity_figure
 from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure, probabilities_figure
 from adefgm.selection.nonlinearity import Comparison, compare_nonlinearity
-from adefgm.ui.address import choose, setting
+from adefgm.ui.address import choose, pick_view, setting
 from adefgm.ui.charts import show_figure, show_table
+from adefgm.ui.jobs import Job
 from adefgm.ui.network.certainty import show_certainty
 from adefgm.ui.network.inspection import open_details
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.shell import PAGES
-from adefgm.ui.slow import Task, best_so_far
+from adefgm.ui.slow import Task
 from adefgm.ui.text import escape_markdown
 
 FIRST_LOOK = 20
@@ -43,17 +43,7 @@ def show_tabs(scene: Scene, figure: go.Figure) -> None:
 
 
 def _links(scene: Scene) -> None:
-    views = {"Table": _table, "Matrix": _matrix}
-    view = setting(
-        st.segmented_control,
-        "Show as",
-        list(views),
-        default="Table",
-        required=True,
-        key="links_as",
-        label_visibility="collapsed",
-    )
-    views[view](scene)
+    pick_view("Show as", {"Table": _table, "Matrix": _matrix}, "links_as")(scene)
 
 
 def _structure(scene: Scene) -> None:
@@ -80,8 +70,8 @@ def _reasons(scene: Scene) -> None:
 
 
 def _table(scene: Scene) -> None:
-    edges = scene.edges()
-    edges = edges[sorted(edges, key=lambda column: column in ("strength", "sign", scene.network.weight_name))]
+    last = ("strength", "sign", scene.network.weight_name)
+    edges = scene.edges[sorted(scene.edges, key=lambda column: column in last)].copy()
     if groups := scene.dataset.groups:
         _, group = nouns(scene.dataset)
         for end in ("source", "target"):
@@ -158,17 +148,12 @@ def _communities(scene: Scene) -> None:
         help=f"Found by Louvain's method, with modularity {communities.modularity:.2f}. "
         "Agreement is the adjusted Rand index over the variables that have links.",
     )
-    figure = network_figure(
-        network.names, scene.fit.positions, plain_edges(network), _community_names(scene), dataset.labels
-    )
-    show_figure(figure, "communities")
+    show_figure(scene.figure(plain_edges(network), _community_names(scene)), "communities")
     show_table(communities.table(dataset.groups))
 
 
 def _found_communities(scene: Scene) -> Communities:
-    return scene.task(
-        "communities", lambda job: find_communities(scene.network), "Finding communities"
-    ).wait()
+    return scene.task("communities", lambda job: find_communities(scene.network), "Finding clusters").wait()
 
 
 def _community_names(scene: Scene) -> dict[str, str]:
@@ -193,25 +178,17 @@ def _nonlinearity(scene: Scene) -> None:
     whole, network = scene.dataset.table, scene.fit.network
     strongest = list(dict.fromkeys(network.names[end] for end in network.pairs.ravel()))[:FIRST_LOOK]
     adjust_for = tuple(network.settings.adjust_for)
-    tables = (
-        [whole[[*strongest, *adjust_for]], whole]
-        if whole.shape[1] > 2 * FIRST_LOOK and strongest
-        else [whole]
-    )
+    compare = partial(compare_nonlinearity, adjust_for=adjust_for)
 
-    def stage(table: pd.DataFrame) -> Task[Comparison]:
-        key = (scene.dataset.digest, tuple(table), adjust_for, "nonlinearity")
-        return Task(
-            key,
-            lambda job: compare_nonlinearity(table, progress=job, adjust_for=adjust_for),
-            "Comparing on held-out rows",
-        )
+    def work(job: Job[tuple[bool, Comparison]]) -> tuple[bool, Comparison]:
+        if whole.shape[1] > 2 * FIRST_LOOK and strongest:
+            job.partial.append((True, compare(whole[[*strongest, *adjust_for]], progress=job)))
+        return False, compare(whole, progress=job)
 
-    comparison, number = best_so_far([stage(table) for table in tables])
-    if tables[number] is not whole:
-        st.caption(
-            f"A first look, at the {len(strongest)} variables with the strongest links. All will follow."
-        )
+    key = (scene.dataset.digest, adjust_for, "nonlinearity")
+    first_look, comparison = Task(key, work, "Comparing on held-out rows").so_far()
+    if first_look:
+        st.caption(f"A first look, at the {len(strongest)} most strongly linked variables. All will follow.")
     st.markdown(escape_markdown(comparison.sentence))
     show_figure(nonlinearity_figure(comparison.table), "nonlinearity_scores")
     st.caption(

@@ -1,5 +1,6 @@
 """The sections of the page on the paper: the verdicts, and the stored results behind them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ from adefgm.plots.edge_sets import edges_against_truth
 from adefgm.plots.network import network_figure
 from adefgm.reproduce import EXPERIMENTS, Results, figure1, load_results, sachs
 from adefgm.reproduce.verdicts import DID_NOT_HOLD, HELD, PARTLY_HELD, verdicts
-from adefgm.ui.address import setting
+from adefgm.ui.address import pick, setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.model_controls import pick_estimator
 from adefgm.ui.slow import run_slow
@@ -35,19 +36,13 @@ def show_verdicts() -> None:
 
 
 def show_simulation() -> None:
-    results = load_results("figure1")
-    _measured("figure1", results)
-    score = setting(
-        st.radio,
-        "Score at",
-        list(figure1.SCORES),
-        format_func=figure1.SCORES.__getitem__,
-        key="paper_score",
-        horizontal=True,
-        help="The paper takes the λ that best predicts a second sample, and counts every link above 0.001. "
-        "The other two choices peek at the true graph, and show what the fits hold.",
+    results = _measured("figure1")
+    tip = (
+        "The paper takes the λ that best predicts a second sample, and counts every link above 0.001. "
+        "The other two choices peek at the true graph, and show what the fits hold."
     )
-    _show_panels(figures.recovery_figures(results.table, score, height=330), "figure1")
+    score = pick("Score at", figure1.SCORES, "paper_score", st.radio, horizontal=True, help=tip)
+    _show_panels(figures.recovery_figures(results.table, score), "figure1")
     st.caption(
         f"F is 1 for a perfect graph. P is the chance of a link. Each point is the mean of "
         f"{results.table['replicate'].nunique()} tables of {figure1.N_ROWS} rows, ± one standard error. "
@@ -58,8 +53,7 @@ def show_simulation() -> None:
 
 
 def show_stocks() -> None:
-    results = load_results("figure2")
-    _measured("figure2", results)
+    results = _measured("figure2")
     _show_panels(figures.category_figures(results.table), "figure2")
     st.caption(
         "A link counts as right when both stocks share a sector. This rewards plain likeness, "
@@ -69,9 +63,8 @@ def show_stocks() -> None:
 
 
 def show_theory() -> None:
-    rates, gaps = load_results("rates"), load_results("importance")
     st.subheader("Theorems 1 and 2", anchor=False)
-    _measured("rates", rates)
+    rates = _measured("rates")
     _show_panels(figures.rates_figures(rates.table), "rates")
     st.caption(
         "A cosine chain. The predicted rate is √(s ln p / n). The joint error covers all coefficients, and "
@@ -82,19 +75,18 @@ def show_theory() -> None:
     _report("rates", rates)
     st.divider()
     st.subheader("Proposition 1", anchor=False)
-    _measured("importance", gaps)
+    gaps = _measured("importance")
     _show_panels(figures.importance_figures(gaps.table), "importance")
     st.caption("A cosine chain of four variables, few enough for the exact optimum to be known.")
     _report("importance", gaps)
 
 
 def show_proteins() -> None:
-    results, proteins = load_results("sachs"), load_sachs()
     st.markdown(
         "A textbook example, not in the paper: eleven signalling proteins (Sachs et al. 2005), scored "
-        "against the links that biologists accept. The table is also in the other pages' data picker.  \n"
-        f"**Measured:** {EXPERIMENTS['sachs'].findings(results.table)[0]}"
+        "against the links that biologists accept. The table is also in the other pages' data picker."
     )
+    results, proteins = _measured("sachs"), load_sachs()
     with st.container(width=300):
         estimator = pick_estimator("Estimator", "paper_estimator")
     names = list(proteins.table)
@@ -111,11 +103,15 @@ def show_proteins() -> None:
     _report("sachs", results)
 
 
-def _measured(name: str, results: Results) -> None:
+def _measured(name: str) -> Results:
+    """Say the experiment's main finding, and return its stored results."""
+    results = load_results(name)
     st.markdown(f"**Measured:** {EXPERIMENTS[name].findings(results.table)[0]}")
+    return results
 
 
-def _show_panels(panels: list[go.Figure], key: str) -> None:
+def _show_panels(drawn: Iterable[go.Figure], key: str) -> None:
+    panels = list(drawn)
     with st.container(key=key, gap=None):
         show_figure(figures.legend_figure(panels[0]), f"{key}_legend")
         for number, (column, panel) in enumerate(zip(st.columns(len(panels)), panels, strict=True)):
@@ -128,12 +124,11 @@ def _report(name: str, results: Results) -> None:
     if details := experiment.findings(results.table)[1:]:
         st.markdown("\n".join(f"- {sentence}" for sentence in details))
     with st.expander("The numbers"):
-        _show_table(experiment.summarise(results.table))
-        every_run = results.table.to_csv(index=False)
-        explanation = "One row for each fit, as CSV."
-        st.download_button(
-            "Download every run", every_run, f"{name}.csv", "text/csv", help=explanation, on_click="ignore"
-        )
+        table = experiment.summarise(results.table)
+        decimals = dict.fromkeys(table.select_dtypes(float), st.column_config.NumberColumn(format="%.3g"))
+        st.dataframe(table, hide_index=True, column_config=decimals)
+        runs, tip = results.table.to_csv(index=False), "One row for each fit, as CSV."
+        st.download_button("Download every run", runs, f"{name}.csv", "text/csv", help=tip, on_click="ignore")
     st.caption(
         f"Stored results of a {'quick' if record.quick else 'full'} run: `{record.command}`, "
         f"seed {record.seed}, version {record.version}."
@@ -150,29 +145,19 @@ def _rerun_cell(results: Results) -> None:
     }
     cell = {}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        for column, (label, explanation) in choices.items():
+        for column, (label, tip) in choices.items():
             values = stored[column].unique().tolist()
-            cell[column] = setting(
-                st.selectbox, label, values, key=f"cell_{column}", help=explanation, width=170
-            )
+            cell[column] = setting(st.selectbox, label, values, key=f"cell_{column}", help=tip, width=170)
             stored = stored[stored[column] == cell[column]]
         if st.button("Rerun it now", type="primary", help="Draws this table again and repeats every fit."):
             st.session_state["rerun_cell"] = cell
     if st.session_state.get("rerun_cell") != cell:
         return
     seed = results.record.seed
-    rows = run_slow(
-        ("figure1", *cell.values(), seed),
-        lambda progress: figure1.measure(**cell, seed=seed, progress=progress),
-        "Drawing and fitting",
-    )
+    key = ("figure1", *cell.values(), seed)
+    rows = run_slow(key, lambda job: figure1.measure(**cell, seed=seed, progress=job), "Drawing and fitting")
     both = stored.merge(pd.DataFrame(rows), on="method", suffixes=(" stored", " now"))
     shown = both[["method", "f_score stored", "f_score now", "edges stored", "edges now"]]
     with st.container(key="rerun_scores"):
         st.table(shown.rename(columns=lambda name: name.replace("f_score", "F")).set_index("method").round(3))
     st.caption("Another processor rounds differently, so the sampled fits can differ by a few links.")
-
-
-def _show_table(table: pd.DataFrame) -> None:
-    decimals = {name: st.column_config.NumberColumn(format="%.3g") for name in table.select_dtypes(float)}
-    st.dataframe(table, hide_index=True, column_config=decimals)
