@@ -108,7 +108,8 @@ def pick(
 
 def pick_view(label: str, views: Mapping[str, Option], key: str, **options: Any) -> Option:
     """A row of buttons, one for each title in `views`. Returns the pressed one's value."""
-    options = {"default": next(iter(views)), "required": True, "label_visibility": "collapsed"} | options
+    options.setdefault("label_visibility", "collapsed")
+    options.update(default=next(iter(views)), required=True)
     return views[setting(st.segmented_control, label, list(views), key=key, **options)]
 
 
