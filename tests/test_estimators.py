@@ -153,7 +153,7 @@ def test_an_odd_table_gives_a_sound_result(n, distortions, background, options):
         network = adefgm.fit(table, background=background, **options)
     except adefgm.DataError as error:
         # The only things wrong with these tables.
-        assert re.search("needs ordered values|hold the same values|Fewer than 8|no minimum", str(error))
+        assert re.search("needs ordered values|it repeats|fewer than 8|no minimum", str(error))
         reject()
     assert np.isfinite(network.strength).all()
     assert (network.adjacency == (network.strength > 0)).all()

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,7 @@ from adefgm.root import ROOT
 from adefgm.table.checking import list_names
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     """Bundled prices: the stem of their files' names, and the days of the first and last returns."""
 
     stem: str
@@ -50,8 +49,7 @@ def load_stocks(
 
     `tickers` keeps those stocks in that order; `start` and `end` are inclusive.
     """
-    returns = _stock_returns(panel)
-    arguments = []
+    returns, arguments = _stock_returns(panel), []
     if tickers is not None:
         chosen = list(dict.fromkeys(tickers))
         if unknown := [ticker for ticker in chosen if ticker not in returns.columns]:
@@ -59,14 +57,10 @@ def load_stocks(
                 f"{list_names(unknown)}: not among the bundled stocks of {panel}. "
                 "Check the spelling, try the other panel, or use Yahoo."
             )
-        returns = returns[chosen]
-        arguments.append(repr(chosen))
-    if start is not None:
-        returns = returns[returns.index >= pd.Timestamp(start)]
-        arguments.append(f"start={str(start)!r}")
-    if end is not None:
-        returns = returns[returns.index <= pd.Timestamp(end)]
-        arguments.append(f"end={str(end)!r}")
+        returns, arguments = returns[chosen], [repr(chosen)]
+    first, last = (day and pd.Timestamp(day) for day in (start, end))
+    returns = returns.loc[first:last]
+    arguments += [f"{name}={str(day)!r}" for name, day in (("start", start), ("end", end)) if day]
     if returns.index.empty:
         raise DataError(
             f"The panel {panel} has no days between these dates. The panels are {list_names(PANELS)}."

@@ -96,8 +96,18 @@ def read_cells(file: File, sheet: str | None = None) -> Cells | pd.DataFrame:
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_BYTES + 1)
             _check_bytes(len(content))
     except _DAMAGED as error:
-        raise DataError(f"The file is damaged, locked or no table ({error}). Export it again.") from error
+        raise DataError(f"The file is damaged, locked or too large ({error}). Export it again.") from error
     return _read_text(content)
+
+
+def as_text(file: File, sheet: str | None, n_rows: int) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The top left corner of a file as it is written, and its sheets."""
+    cells = read_cells(file, sheet)
+    if not isinstance(cells, Cells):
+        return pd.DataFrame([list(cells.columns[:100]), *cells.iloc[:n_rows, :100].to_numpy()]).map(str), ()
+    rows = np.arange(len(cells.lengths))[:n_rows]
+    columns = {at: cells.column(at, rows).to_pylist() for at in range(cells.width)[:100]}
+    return pd.DataFrame(columns), cells.sheets
 
 
 def _check_bytes(size: int) -> None:
@@ -106,31 +116,35 @@ def _check_bytes(size: int) -> None:
 
 
 def _read_text(content: bytes) -> Cells:
-    def rows(separator: str) -> Iterator[list[str]]:
-        lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-    def regularity(separator: str) -> int:
-        try:
-            widths = Counter(len(row) for row in islice(rows(separator), 100) if row)
-        except csv.Error:  # Under the wrong separator, a wide table's line is one enormous cell.
-            return 0
-        width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-        return count if width > 1 else 0
-
     check_size(content.count(b"\n") - 1, 1)
     decoded = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise DataError("The file is not text in a known encoding. Save it as 'CSV UTF-8' or .xlsx.")
     content = str(decoded).encode().removeprefix(b"# ")  # numpy.savetxt puts this before the names.
-    # The first of equals wins, and the comma comes last because it also occurs inside numbers.
-    separator = max("\t;|,", key=regularity)
-    if not regularity(separator):
-        separator = " " if regularity(" ") else ","
+    # csv.Sniffer gives up at a title or a short row, and takes decimal commas for separators.
+    # The first of equals wins here, so the comma comes last.
+    separator = max("\t;|,", key=lambda separator: _even_rows(content, separator))
+    if not _even_rows(content, separator):
+        separator = " " if _even_rows(content, " ") else ","
     try:
-        return Cells(*_collect(rows(separator)), separator=separator)
+        return Cells(*_collect(_rows(content, separator)), separator=separator)
     except csv.Error as error:
         raise DataError("The file is not a table, or a quotation mark is never closed. Check it.") from error
+
+
+def _rows(content: bytes, separator: str) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _even_rows(content: bytes, separator: str) -> int:
+    """How many of the first rows have the commonest number of cells, or 0 if that number is 1."""
+    try:
+        widths = Counter(len(row) for row in islice(_rows(content, separator), 100) if row)
+    except csv.Error:  # Under the wrong separator, a wide table's line is one enormous cell.
+        return 0
+    count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+    return count if width > 1 else 0
 
 
 def _read_workbook(content: bytes, sheet: str | None) -> Cells:
@@ -145,6 +159,7 @@ def _read_workbook(content: bytes, sheet: str | None) -> Cells:
     pages = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     size = {name: min(page.height, 100) * page.width for name, page in pages.items()}
     sheet = next(name for name in names if 2 * size[name] >= max(size.values()))
+    # Calamine reads a formula without a stored result as an empty cell.
     part = f"xl/worksheets/sheet{book.sheet_names.index(sheet) + 1}.xml"
     if archive and part in archive.namelist() and (formula := _UNCOMPUTED.search(archive.read(part))):
         raise DataError(
@@ -193,6 +208,7 @@ def _read_statistics(content: bytes) -> pd.DataFrame:
 
 
 def _collect(rows: Iterable[list[str]]) -> tuple[pa.ChunkedArray, Ints]:
+    """All cells in one array, and the length of each row. It stops as soon as a limit is passed."""
     chunks, pending, lengths, width = [], [], [], 0
     for row in rows:
         pending.extend(row)

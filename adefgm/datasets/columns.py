@@ -10,9 +10,8 @@ import pandas as pd
 from adefgm.datasets.cells import MAX_FILE_COLUMNS, Cells, File, read_cells
 from adefgm.datasets.dates import DATE_PATTERN, dates_from_numbers, not_a_date, parse_dates, show_date
 from adefgm.datasets.gaps import read_gaps
-from adefgm.datasets.header import to_frame
+from adefgm.datasets.header import column_names, to_frame
 from adefgm.datasets.options import NO_DATES, Question, ReadOptions
-from adefgm.datasets.quotes import ticker_names
 from adefgm.errors import DataError
 from adefgm.table.checking import MIN_ROWS, check_size, list_names
 
@@ -51,8 +50,7 @@ def read_table(file: File, options: ReadOptions) -> Table:
     if others := table.sheets[1:]:
         table.notes.append(f"Read the sheet '{table.sheets[0]}', not {list_names(others)}.")
     try:
-        frame = to_frame(cells, options, table.notes) if isinstance(cells, Cells) else _from_typed(cells)
-        table.frame = _read_columns(frame, table, options)
+        table.frame = _read_columns(to_frame(cells, options, table.notes), table, options)
     except DataError as error:
         if not others or isinstance(error, Question):
             raise
@@ -78,47 +76,47 @@ def join_on_dates(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return joined.rename_axis("date") if is_intraday else joined.groupby(days).first()
 
 
-def _from_typed(frame: pd.DataFrame) -> pd.DataFrame:
-    levels = [list(map(str, frame.columns.get_level_values(at))) for at in range(frame.columns.nlevels)]
-    names = len(levels) == 2 and ticker_names(*levels)
-    names = names or [" ".join(parts).strip() for parts in zip(*levels, strict=True)]
-    columns = [c.astype(float if c.dtype.kind in "fiu" else "category") for _, c in frame.items()]
-    columns = [column if column.dtype == float else column.cat.rename_categories(str) for column in columns]
-    return pd.concat(columns, axis=1).set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
-
-
 def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd.DataFrame:
+    """The columns with their gaps emptied, indexed by their dates if they have any."""
     given, chosen = list(frame.columns), options.date_column
-    table.names = names = tuple(name or f"column {at + 1}" for at, name in enumerate(given))
+    table.names = names = column_names(frame)
     if chosen not in (None, NO_DATES, *names):
         raise DataError(f"There is no column '{chosen}' of dates. Choose among {list_names(names)}.")
     frame = read_gaps(frame.set_axis(names, axis=1), options, table.notes)
     dated = [at for at in np.flatnonzero(frame.dtypes == "category").tolist() if _is_dates(frame.iloc[:, at])]
     if chosen is None and _have_own_dates(frame, dated):
         if len({given[at + 1] for at in dated}) == 1:  # Each series' name then stands over its dates.
-            frame.columns = [names[at - (at - 1 in dated)] for at in range(len(names))]
+            frame.columns = [names[at - 1] if at - 1 in dated else name for at, name in enumerate(names)]
         table.dropped |= dict.fromkeys(names[: dated[0]], "it stands before the first dates")
         blocks = [frame.iloc[:, start:end] for start, end in pairwise([*dated, None])]
         return join_on_dates([_by_date(block, 0, table, options) for block in blocks])
 
-    wanted = [*options.kinds, *options.adjust_for]
     unwanted = {names[at]: "it holds dates" for at in dated}
     if {"StartDate", "EndDate", "ResponseId"} <= set(names):
         unwanted |= dict.fromkeys(filter(_QUALTRICS.fullmatch, names), "Qualtrics adds it to every survey")
-    named = [at for at, name in enumerate(given) if _DATE_NAME.fullmatch(name)]
-    numbered = [at for at in (*named, 0) if dates_from_numbers(frame.iloc[:, at], at in named) is not None]
-    found = [at for at in sorted(dated, key=lambda at: at not in named) + numbered if names[at] not in wanted]
-    for at in [names.index(chosen)] if chosen in names else [] if chosen else found[:1]:
+    wanted = [*options.kinds, *options.adjust_for]
+    if chosen is None:
+        candidates = [at for at in _date_columns(frame, dated) if names[at] not in wanted]
+    else:
+        candidates = [at for at, name in enumerate(names) if name == chosen]
+    if candidates:
         try:
-            frame = _by_date(frame, at, table, options)
+            frame = _by_date(frame, candidates[0], table, options)
         except DataError:
             # A questionnaire is no time series, so nothing hangs on its time stamps.
             if chosen or len(frame) < 3 * MIN_ROWS or frame.iloc[:, :200].nunique().median() > 11:
                 raise
-            unwanted[names[at]] = "it holds dates"
+            unwanted[names[candidates[0]]] = "it holds dates"
     table.dropped |= {name: why for name, why in unwanted.items() if name not in wanted and name in frame}
     frame = frame.drop(columns=list(table.dropped))
     return frame if frame.index.dtype.kind == "M" else frame.reset_index(drop=True)
+
+
+def _date_columns(frame: pd.DataFrame, dated: list[int]) -> list[int]:
+    """The columns that could date the rows, best first. Those in `dated` hold them as text."""
+    named = [at for at, name in enumerate(frame.columns) if _DATE_NAME.fullmatch(name)]
+    numbered = [at for at in (*named, 0) if dates_from_numbers(frame.iloc[:, at], at in named) is not None]
+    return sorted(dated, key=lambda at: at not in named) + numbered
 
 
 def _have_own_dates(frame: pd.DataFrame, dated: list[int]) -> bool:
@@ -127,7 +125,7 @@ def _have_own_dates(frame: pd.DataFrame, dated: list[int]) -> bool:
         return False
     dates = frame.iloc[:, dated].astype(object).set_axis(dated, axis=1)
     first = dates[dated[0]]
-    # A settlement date is also on the first column's calendar, but always some days later.
+    # A settlement date shares the first column's calendar too, but never equals it in the same row.
     meet = dates.eq(first, axis=0).any().all() or dates.count().nunique() > 1
     shared = 2 * dates.isin(set(first.dropna())).sum().sum() > dates.count().sum() + first.count()
     alike = len({re.sub(r".* \| |[\W\d]", "", frame.columns[at].lower()) for at in dated}) == 1
@@ -150,6 +148,7 @@ def _by_date(frame: pd.DataFrame, at: int, table: Table, options: ReadOptions) -
     if frame.iloc[end:].count().any():
         table.notes.append(f"Skipped from row {frame.index[end]} on, where the dates end.")
     if dates is None:
+        # Where the dates repeat, the next column may hold the time of day.
         clock = frame.iloc[:end, (at + 1) % frame.shape[1]]
         if not text.is_unique and clock.astype(str).str.match(r"\d\d?:\d\d").all():
             text, taken = text.str.removesuffix(" 00:00:00") + " " + clock.astype(str), [at, at + 1]

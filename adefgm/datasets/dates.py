@@ -1,5 +1,7 @@
 """Dates as people and spreadsheets write them. Where they read two ways, the user is asked."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -16,21 +18,28 @@ DATE_PATTERN = (
 )
 """Matches lower-case text that is meant as a date, valid or not."""
 
-_THREE_NUMBERS = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)$"
-_ZONE = r"^(.*?\d:\d\d[\d:.]*(?: ?[AaPp][Mm])?) ?(?![AP]M)([A-Z]{1,4})?(?:([+-]\d\d?):?(\d\d)?)?$"
+# Such as 01/02/2024 or "Mon 1.2.24 16:00", where the order of day, month and year is open.
+_THREE_NUMBERS = r"^(?:[A-Za-z]+,? )?(\d\d?)(?P<mark>[-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(?P<clock>.*)$"
+_WITH_ZONE = (
+    r"^(?P<local>.*?\d:\d\d[\d:.]*(?: ?[AaPp][Mm])?) ?(?![AP]M)"
+    r"(?P<zone>[A-Z]{1,4})?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>\d\d)?)?$"
+)
+# Such as 31-Jan-68, Jan 31, 68 or Jan-68.
+_SHORT_YEAR = r"^(\d\d?[-. ]*[A-Za-z]+|[A-Za-z]+[- ]\d\d?,?(?=[- ])|[A-Za-z]+)[-. ]*(\d\d)(?=$| \d\d?:)"
 _ZONE_HOURS = {"EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "BST": 1, "CET": 1, "CEST": 2, "JST": 9}
-_QUARTER = r"^(\d{4})-?[Qq]([1-4])$"
 
 
 def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str]) -> pd.Series:
     """Convert a column indexed by row number. Times with a zone are put in UTC, unless there is one a day."""
     spellings = text.drop_duplicates()
-    zone = spellings.str.extract(_ZONE)
-    local = zone[0].fillna(spellings)
-    local = local.str.replace(_QUARTER, lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
-    dates = _in_best_order(local, name, order)
+    stamps = spellings.str.extract(_WITH_ZONE)
+    dates = _in_best_order(stamps["local"].fillna(spellings), name, order)
     if dates.isna().any():
         raise not_a_date(spellings[dates.isna()], name)
+    if spellings.str.fullmatch(r"[A-Za-z]+[- ]\d\d").all():  # Jan-24 is a month, or a day without its year.
+        as_days = _parse(spellings + " 2000")
+        if as_days.notna().all() and 10 * _disorder(as_days) < _disorder(dates):
+            raise DataError(f"The dates in column '{name}' have no year. Write them like 2024-01-31.")
 
     # A spreadsheet set to the other order swaps day and month wherever it can, and leaves the rest.
     parts = {"year": dates.dt.year, "month": dates.dt.day, "day": dates.dt.month}
@@ -39,8 +48,9 @@ def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str])
         notes.append(f"Day and month were swapped in some dates of '{name}', and have been put back.")
         dates = swapped
 
-    hours = zone[2].astype(float).fillna(zone[1].map(_ZONE_HOURS).astype(float)).fillna(0)
-    in_utc = dates - pd.to_timedelta(60 * hours + np.sign(hours) * zone[3].astype(float).fillna(0), "min")
+    hours = stamps["hours"].astype(float).fillna(stamps["zone"].map(_ZONE_HOURS).astype(float)).fillna(0)
+    minutes = 60 * hours + np.sign(hours) * stamps["minutes"].astype(float).fillna(0)
+    in_utc = dates - pd.to_timedelta(minutes, "min")
     # Whole days in UTC that were saved on a western clock would otherwise land a day early.
     if hours.any() and ((in_utc == in_utc.dt.normalize()).all() or not dates.dt.normalize().is_unique):
         notes.append("Times are given in UTC.")
@@ -83,20 +93,21 @@ def show_date(moment: pd.Timestamp) -> str:
 def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
     """Of the orders of day, month and year that give the most dates, the one that keeps the rows in time."""
     parts = text.str.extract(_THREE_NUMBERS).dropna()
-    others, readings = _parse(text.drop(parts.index)), {}
+    others = _parse(text.drop(parts.index))
     if parts.empty:
         return others
-    for each, places in zip(DATE_ORDERS, ((3, 2, 0), (3, 0, 2), (0, 2, 3)), strict=True):
-        year, month, day = (parts[at].astype(int) for at in places)
-        year = year.where(year > 99, year + np.where(year < 69, 2000, 1900))
-        days = pd.to_datetime({"year": year, "month": month, "day": day.clip(upper=32)}, errors="coerce")
-        clock = _parse(("2000-01-01" + parts[4]).str.strip()) - pd.Timestamp("2000-01-01")
-        readings[each] = (days + clock).reindex(text.index).fillna(others)
-    valid = [each for each in readings if readings[each].count() == max(r.count() for r in readings.values())]
-    if (parts[1] == ".").all() and "day-first" in valid:
+    clock = _parse(("2000-01-01" + parts.pop("clock")).str.strip()) - pd.Timestamp("2000-01-01")
+    is_dotted, readings = (parts.pop("mark") == ".").all(), {}
+    for each, units in zip(DATE_ORDERS, ("day month year", "month day year", "year month day"), strict=True):
+        numbers = parts.astype(int).set_axis(units.split(), axis=1)
+        numbers = numbers.assign(year=_full_year(numbers["year"]), day=numbers["day"].clip(upper=32))
+        readings[each] = (pd.to_datetime(numbers, errors="coerce") + clock).reindex(text.index).fillna(others)
+    most = max(dates.count() for dates in readings.values())
+    valid = [each for each in readings if readings[each].count() == most]
+    if is_dotted and "day-first" in valid:  # Countries that put the month first do not write dots.
         valid = [each for each in valid if each != "month-first"]
-    least = min(_disorder(readings[each]) for each in valid)
-    valid = [each for each in valid if least > 0.05 or _disorder(readings[each]) == least]
+    if (least := min(_disorder(readings[each]) for each in valid)) <= 0.05:
+        valid = [each for each in valid if _disorder(readings[each]) == least]
     if order is None and (unclear := (readings[valid[0]] - readings[valid[-1]]).abs().dt.days > 0).any():
         doubt = f"In column '{name}', '{text[unclear.idxmax()]}' could be {' or '.join(valid)}."
         raise Question(f"{doubt} Say which.", "date_order", valid)
@@ -104,11 +115,18 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
 
 
 def _parse(text: pd.Series) -> pd.Series:
-    dates = pd.Series(pd.NaT, index=text.index, dtype="datetime64[us]")
-    for layout in ("ISO8601", "%b-%y", "mixed"):
-        parsed = pd.to_datetime(text[dates.isna()], format=layout, errors="coerce", utc=True)
-        dates[parsed.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
-    return dates
+    """Dates whose order is plain. pandas reads them once quarters and two-digit years are written out."""
+    text = text.str.replace(r"^(\d{4})-?[Qq]([1-4])$", lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
+    text = text.str.replace(_SHORT_YEAR, lambda date: f"{date[1]} {_full_year(int(date[2]))}", regex=True)
+    return (
+        pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dt.tz_localize(None).dt.as_unit("us")
+    )
+
+
+def _full_year(year: Any) -> Any:
+    """A year of two digits is the latest such year that is at most ten years ahead."""
+    latest = pd.Timestamp.now().year + 10
+    return np.where(year > 99, year, latest - (latest - year) % 100)
 
 
 def _disorder(dates: pd.Series) -> float:

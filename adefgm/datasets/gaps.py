@@ -76,6 +76,7 @@ def without_gaps(text: pd.Series) -> pd.Series:
 
 
 def _far_codes(column: Floats) -> list[float]:
+    """The usual codes that lie far outside the rest of a column. A frequent code need not lie as far."""
     rest = np.unique(column[~np.isin(column, _CODES)])
     if len(rest) < 2:
         return []

@@ -1,4 +1,4 @@
-"""Sectors and other groups of columns: from a file or the bundle, one spelling each."""
+"""Sectors and other groups of columns: read from a file, and given one spelling each."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from adefgm.datasets.bundled import stock_directory
-from adefgm.datasets.cells import Cells, File, read_cells
+from adefgm.datasets.cells import File, as_text
 from adefgm.datasets.dates import DATE_PATTERN
 from adefgm.datasets.numbers import MISSING
 from adefgm.datasets.options import ReadOptions
@@ -53,15 +52,8 @@ def group_key(group: str) -> str:
     return next((name for name, others in _SYNONYMS.items() if re.fullmatch(others, key)), key)
 
 
-def bundled_companies(names: Iterable[str]) -> pd.DataFrame:
-    """The bundle's `sector` and `company` for those of `names` that are its tickers."""
-    directory = stock_directory()
-    known = [name for name in names if name.upper() in directory.index]
-    return directory.loc[[name.upper() for name in known]].set_axis(known)
-
-
 def split_groups(files: list[File]) -> tuple[list[File], File | None]:
-    """Set apart the groups among several files: the smallest that lists names, with no dates on top."""
+    """Tell the groups file from the data: it is the smallest with a column of names and no dated header."""
     for file in sorted(files, key=lambda file: len(file.content)) if len(files) > 1 else ():
         with suppress(DataError):
             text = as_text(file, None, 20)[0].map(str.lower)
@@ -82,8 +74,9 @@ def read_groups(file: File, names: Iterable[str], options: ReadOptions) -> Group
             break
     else:
         raise DataError(f"None of the data's columns ({list_names(name_of.values())}) has a group here.")
-    key = matched.nunique().idxmax()
+    key = matched.nunique().idxmax()  # the column that lists the variables
     is_listed = matched[key].notna()
+    # The header is the fullest row above the first variable.
     above = table.iloc[: is_listed.argmax()].head(10)
     heads = above.loc[(above != "").sum(axis=1).idxmax()] if len(above) else [""] * table.shape[1]
     headed = {heads[at] or f"column {at + 1}": at for at in table if at != key}
@@ -97,16 +90,6 @@ def read_groups(file: File, names: Iterable[str], options: ReadOptions) -> Group
     if len(conflicts := by_name.nunique().loc[lambda count: count > 1]):
         raise DataError(f"{list_names(conflicts.index)} is in more than one group. Keep one row for it.")
     return Groups(by_name.first().to_dict(), tuple(dict.fromkeys([column, *columns])), sheets)
-
-
-def as_text(file: File, sheet: str | None, n_rows: int) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """The top left corner of a file as it is written, and its sheets."""
-    cells = read_cells(file, sheet)
-    if not isinstance(cells, Cells):
-        return pd.DataFrame([list(cells.columns[:100]), *cells.iloc[:n_rows, :100].to_numpy()]).map(str), ()
-    rows = np.arange(len(cells.lengths))[:n_rows]
-    columns = {at: cells.column(at, rows).to_pylist() for at in range(cells.width)[:100]}
-    return pd.DataFrame(columns), cells.sheets
 
 
 def _fold(name: str) -> str:

@@ -10,15 +10,17 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.datasets.cells import Cells
 from adefgm.datasets.numbers import Numbers, parse_numbers
 from adefgm.datasets.options import ReadOptions
-from adefgm.datasets.quotes import ticker_names
+from adefgm.datasets.price_fields import ticker_names
 from adefgm.errors import DataError
 
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|totaal|summe?|gesamt|average|mean|median|count|std|stdev)\W*")
 _NO_ROWS = "There are no rows of numbers or categories below a header. Check the header row."
 
 
-def to_frame(cells: Cells, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
+def to_frame(cells: Cells | pd.DataFrame, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """The data under its names, by row number from 1. A column is text if any cell is no number."""
+    if not isinstance(cells, Cells):
+        return _from_typed(cells)
     numbers = parse_numbers(cells, options.decimal)
     if numbers.decimal == "comma":
         notes.append("Commas are read as decimal marks.")
@@ -33,6 +35,24 @@ def to_frame(cells: Cells, options: ReadOptions, notes: list[str]) -> pd.DataFra
     return frame.set_axis(names, axis=1).loc[:, (frame.count() > 0).to_numpy() | (np.array(names) != "")]
 
 
+def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
+    return tuple(name or f"column {at + 1}" for at, name in enumerate(frame.columns))
+
+
+def _from_typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same form for a file that stores its names and types."""
+    levels = [list(map(str, frame.columns.get_level_values(at))) for at in range(frame.columns.nlevels)]
+    names = len(levels) == 2 and ticker_names(*levels)
+    names = names or [" ".join(parts).strip() for parts in zip(*levels, strict=True)]
+    columns = [
+        column.astype(float)
+        if column.dtype.kind in "fiu"
+        else column.astype("category").cat.rename_categories(str)
+        for _, column in frame.items()
+    ]
+    return pd.concat(columns, axis=1).set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
+
+
 def _find_table(cells: Cells, numbers: Numbers, top: int | None, notes: list[str]) -> tuple[list[str], Ints]:
     """The names and the rows of data. `top` is the header row counted from 1, if the user gave it."""
     is_value = ~np.isnan(numbers.values) | numbers.is_date | _is_level(numbers.words)
@@ -43,7 +63,8 @@ def _find_table(cells: Cells, numbers: Numbers, top: int | None, notes: list[str
     n_words, n_values = is_word[:, telling].sum(axis=1), is_value[:, telling].sum(axis=1)
     if not telling.any() or not 0 <= (top or 0) < len(filled):
         raise DataError(_NO_ROWS)
-    block = _header_block(numbers, telling, n_words, n_values) if top is None else [top - 1] if top else []
+    given = [top - 1] if top else []
+    block = _header_block(numbers, telling, n_words, n_values) if top is None else given
     names, used = _read_names(cells, block)
 
     # The header may come again, as in joined files. Another header, or one under a title, ends the table.
@@ -72,12 +93,13 @@ def _find_table(cells: Cells, numbers: Numbers, top: int | None, notes: list[str
     short = rows[cells.lengths[rows] <= np.flatnonzero(telling)[-1]]
     for which, what in ((skipped, "Skipped as titles, units or notes"), (short, "Short, so ending in gaps")):
         if shown := [f"row {row + 1} ('{next(filter(None, cells.row(row)))[:30]}')" for row in which[:3]]:
-            notes.append(f"{what}: {', '.join(shown)}{f' and {len(which) - 3:,} more' * (len(which) > 3)}.")
+            more = f" and {len(which) - 3:,} more" if len(which) > 3 else ""
+            notes.append(f"{what}: {', '.join(shown)}{more}.")
     return names, rows
 
 
 def _is_level(words: Ints) -> Bools:
-    """Words are data, not names, from the first to the last that recurs, in a column where most do."""
+    """The words that are a category's levels: in a column where most recur, the span of those that do."""
     is_level = np.zeros(words.shape, dtype=bool)
     for at in np.flatnonzero(np.count_nonzero(words, axis=0) > 3):
         recurring = np.flatnonzero(pd.Index(words[:, at]).duplicated(keep=False) & (words[:, at] > 0))
@@ -89,6 +111,7 @@ def _is_level(words: Ints) -> Bools:
 def _header_block(numbers: Numbers, telling: Bools, n_words: Ints, n_values: Ints) -> list[int]:
     """The run of header rows that stands just above the data."""
     wordy, n_filled = n_words > n_values, n_words + n_values
+    # A title fills few cells, so a header has to fill about half of the columns or more.
     full = 2 * n_filled + (n_filled > 2) > min(telling.sum(), n_filled.max())
     third_data_row = [*np.flatnonzero(full & ~wordy)[2:3], len(full)][0]
     candidates = np.flatnonzero((full & wordy)[:third_data_row])
@@ -106,10 +129,11 @@ def _is_header(numbers: Numbers, telling: Bools, row: int) -> bool:
     """Whether a first row that is not mostly words holds names, such as 0, 1, 2 or Tokyo's ticker 7203."""
     first, below = numbers.values[row, telling], numbers.values[row + 1 : row + 50, telling]
     named, words = first[~np.isnan(first)], numbers.words[row:, telling]
-    if ((words[0] > 0) & ((words == words[0]).mean(axis=0) < max(0.02, 1.5 / len(words)))).any():
+    is_rare = (words == words[0]).mean(axis=0) < max(0.02, 1.5 / len(words))
+    if ((words[0] > 0) & is_rare).any():  # A word that its column hardly repeats is a name.
         return True
-    if numbers.is_date[row, telling].any():
-        return bool(numbers.is_date[row, telling].sum() > 2 * numbers.is_date[row + 1 :][:1].sum() + 1)
+    if n_dates := numbers.is_date[row, telling].sum():  # Dates across the top name the columns.
+        return bool(n_dates > 2 * numbers.is_date[row + 1 : row + 2].sum() + 1)
     if len(set(named)) < max(len(named), 2) or (named != named.round()).any():
         return False
     counts_up = len(named) > 2 and (np.diff(named) == 1).all() and (named[0] == 0 or len(named) > 5)
@@ -129,6 +153,7 @@ def _read_names(cells: Cells, block: list[int]) -> tuple[list[str], list[int]]:
             below = text[block[-1]]  # pandas gives the index's name a row of its own.
             return ([below[0], *names[1:]], block) if not any(below[1:]) else (names, [row, row + 1])
     best = max(block, key=lambda row: (len(set(text[row][1:]) - {""}), bool(text[row][0])))
+    # Where names repeat, a neighbouring row may tell them apart.
     if len(set(text[best][1:]) - {""}) < sum(map(bool, text[best][1:])):
         for other in set(block) & {best - 1, best + 1}:
             upper, lower = sorted([best, other])

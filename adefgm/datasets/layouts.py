@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 
 from adefgm.datasets.cells import MAX_FILE_COLUMNS
@@ -10,7 +9,7 @@ from adefgm.datasets.columns import Table
 from adefgm.datasets.dates import DATE_PATTERN, parse_dates, show_date
 from adefgm.datasets.groups import GROUP_NAME
 from adefgm.datasets.options import DIRECTIONS, Question, ReadOptions
-from adefgm.datasets.quotes import count_fields, find_close, is_price_field, rank_fields, split_names
+from adefgm.datasets.price_fields import count_fields, find_close, is_price_field, rank_fields, split_names
 from adefgm.errors import DataError
 from adefgm.table.checking import check_names, check_size, refuse_matrix
 from adefgm.table.kinds import as_nominal
@@ -25,29 +24,30 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
     """Rearrange `table`. `series_name` names a single series, which it must hold if `one_of_several`."""
     frame, numbers = table.frame, table.frame.select_dtypes(float)
     names, chosen = list(numbers.columns), options.value_column
-    as_quotes = table.dated and options.kind != "observations"
+    may_be_prices = table.dated and options.kind != "observations"
     if not names:
         return
     _refuse_matrix(frame, numbers)
     if not table.dated and _has_variables_in_rows(frame, names, options):
         _turn(table, options)
-    elif (as_quotes or "|" in names[0]) and (split := split_names(names)):
+    elif (may_be_prices or "|" in names[0]) and (split := split_names(names)):
         _pick_field(table, *split, chosen, "several columns a ticker")
     elif (key := _series_key(frame, table.dated)) is not None:
-        are_quotes = as_quotes and (_TICKER_NAME.fullmatch(key) or 2 * count_fields(names) > len(names))
-        if are_quotes or chosen or len(names) == 1 or not table.dated:
+        are_prices = may_be_prices and (_TICKER_NAME.fullmatch(key) or 2 * count_fields(names) > len(names))
+        if are_prices or chosen or len(names) == 1 or not table.dated:
             _pivot(table, key, chosen)
         else:
             table.person, table.frame = key, frame.reset_index(drop=True)
             if key not in options.adjust_for:
                 table.notes.append(f"Each '{key}' has many rows. Adjust for it to see the links within one.")
     elif table.dated:
-        # LOW and OPEN are tickers too, so it takes several such names.
-        n_fields, priced = count_fields(names), any(map(is_price_field, names))
-        close = None if priced or not as_quotes else find_close(numbers)
-        named = n_fields >= max(3, len(names) / 4) or (priced and n_fields == len(names))
-        if one_of_several or chosen or close or (as_quotes and (named or (priced and find_close(numbers)))):
-            _pick_field(table, names, [series_name] * len(names), chosen or close, "one series a file")
+        # LOW and OPEN are tickers too, so it takes several such names, or values that behave like a bar's.
+        n_fields, has_price = count_fields(names), any(map(is_price_field, names))
+        is_named = n_fields >= max(3, len(names) / 4) or (has_price and n_fields == len(names))
+        close = find_close(numbers) if may_be_prices and not (has_price and is_named) else None
+        if one_of_several or chosen or close or (may_be_prices and is_named):
+            chosen = chosen or (None if has_price else close)
+            _pick_field(table, names, [series_name] * len(names), chosen, "one series a file")
 
 
 def _refuse_matrix(frame: pd.DataFrame, numbers: pd.DataFrame) -> None:
@@ -86,6 +86,7 @@ def _turn(table: Table, options: ReadOptions) -> None:
 
 
 def _pick_field(table: Table, fields: list[str], tickers: list[str], chosen: str | None, layout: str) -> None:
+    """Keep one column for each ticker. `fields` and `tickers` have an entry for each column of numbers."""
     numbers = table.frame.select_dtypes(float)
     ranked = rank_fields(list(dict.fromkeys(fields)), chosen)
     candidates = [at for at, name in enumerate(fields) if name in ranked]
@@ -102,7 +103,7 @@ def _pick_field(table: Table, fields: list[str], tickers: list[str], chosen: str
 
 
 def _series_key(frame: pd.DataFrame, dated: bool) -> str | None:
-    """The column that says which series or person a row belongs to, if the file is long."""
+    """The column that says which series or person a row belongs to, if the table is in long form."""
     check_names(frame.columns)
     text = list(frame.select_dtypes("category"))
     tickers = sorted(filter(_TICKER_NAME.fullmatch, frame), key=lambda n: (frame[n].hasnans, n not in text))
@@ -121,6 +122,7 @@ def _series_key(frame: pd.DataFrame, dated: bool) -> str | None:
 
 
 def _pivot(table: Table, key: str, chosen: str | None) -> None:
+    """Give each value of the column `key` a column of its own."""
     rest = table.frame.drop(columns=key)
     rest = rest if table.dated else rest.set_index(rest.columns[0])
     fields = list(rest.select_dtypes(float))
@@ -131,13 +133,12 @@ def _pivot(table: Table, key: str, chosen: str | None) -> None:
     if (pairs := pd.MultiIndex.from_arrays([rest.index, series])).has_duplicates:
         when, name = pairs[pairs.duplicated()][0]
         raise DataError(f"'{name}' has more than one row for {show_date(when)}. Keep one of them.")
-    (row_at, index), (column_at, names) = pd.factorize(rest.index), pd.factorize(series)
+    index, names = rest.index.unique(), pd.unique(series)
     check_size(len(index), len(names), MAX_FILE_COLUMNS)
-    values = np.full((len(index), len(names)), np.nan)
-    values[row_at, column_at] = rest[used]
-    table.frame = pd.DataFrame(values, index=index if table.dated else None, columns=list(names))
+    wide = rest[used].set_axis(pairs).unstack().loc[index, names]
+    table.frame = wide if table.dated else wide.reset_index(drop=True)
     table.layout = f"a row per '{key}' and '{rest.index.name}'"
     table.fields = tuple(dict.fromkeys([used, *fields]))
-    for name in list(filter(GROUP_NAME.search, rest.select_dtypes("category")))[:1]:
+    if name := next(filter(GROUP_NAME.search, rest.select_dtypes("category")), None):
         table.groups = dict(zip(series, rest[name], strict=True))
         table.notes.append(f"Groups come from the column '{name}'.")

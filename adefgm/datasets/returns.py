@@ -1,15 +1,44 @@
-"""From prices to log returns, for files and Yahoo alike."""
+"""Telling prices and levels from other numbers, and differencing them."""
 
 import numpy as np
 import pandas as pd
 
 from adefgm.datasets.dates import show_date
+from adefgm.datasets.options import KINDS, Question
 from adefgm.errors import DataError
-from adefgm.table.checking import MIN_ROWS, find_twins
-from adefgm.table.rows import as_numbers
 
 _SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _MOST_JUMPS_NAMED = 8
+
+
+def guess_kind(values: pd.DataFrame) -> str:
+    """Prices and levels move by small steps, and prices stay above zero. Returns are small, around zero."""
+    dated, numbers = isinstance(values.index, pd.DatetimeIndex), values.select_dtypes(float).iloc[:, :200]
+    sample = numbers.where(numbers.abs() < 1e100).dropna(how="all")
+    sample = sample.loc[:, sample.nunique() > min(11, len(sample) / 2)]  # Ratings are never prices.
+    if 2 * sample.shape[1] <= values.iloc[:, :200].shape[1]:
+        return "observations"
+    positive = sample.where(sample > 0)
+    # One price of 0 is a slip, but a series that walks down to 0 is no price.
+    walks_to_zero = (positive.min() < 5 * sample.diff().abs().mean()) & (sample.min() <= 0)
+    if dated and _steps(sample)[1] < 0.4 and (walks_to_zero | (sample.max() <= 0)).any():
+        return "levels"
+    step, ratio = _steps(np.log(positive))
+    if ((sample < 0).sum() / sample.count()).median() < 0.05 and step < 0.15:
+        if dated and ratio < 0.9:
+            return "prices"
+        is_doubtful = ratio < 1.1 + 10 / len(sample) if dated else 0 < ratio < 0.3 and len(sample) >= 30
+        if is_doubtful:
+            doubt = "These could be prices" + ("" if dated else " (oldest first)")
+            raise Question(f"{doubt}, or observations to use as they stand. Say which.", "kind", KINDS)
+    centred = (sample.mean().abs() / sample.std()).median() < 0.5
+    return "returns" if dated and centred and sample.abs().median().median() < 0.1 else "observations"
+
+
+def _steps(table: pd.DataFrame) -> tuple[float, float]:
+    """The median step between rows, and its ratio to the spread, which is near 1.4 for independent rows."""
+    step = table.ffill().diff().where(table.notna()).abs().median()
+    return step.median(), (step / (table - table.median()).abs().median()).median()
 
 
 def log_returns(prices: pd.DataFrame, weekly: bool = False) -> tuple[pd.DataFrame, list[str]]:
@@ -29,7 +58,7 @@ def log_returns(prices: pd.DataFrame, weekly: bool = False) -> tuple[pd.DataFram
 def changes(levels: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Each row less the one before, among the dates that the series share."""
     notes, priced = [], levels.notna()
-    listed = priced.cummax() & priced[::-1].cummax()[::-1]
+    listed = priced.cummax() & priced[::-1].cummax()[::-1]  # from each series' first value to its last
     shared = 2 * priced.sum(axis=1) > listed.sum(axis=1)
     if isinstance(levels.index, pd.DatetimeIndex):  # Stocks among coins would otherwise lose every Monday.
         days = levels.index.day_of_week
@@ -49,19 +78,6 @@ def changes(levels: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             more = f" and {partial.shape[1] - 5:,} more" if partial.shape[1] > 5 else ""
             notes.append(f"{word}: {', '.join(shown)}{more}. The other series keep their whole history.")
     return levels[shared].diff().iloc[1:], notes
-
-
-def unusable_columns(table: pd.DataFrame) -> dict[str, str]:
-    """The columns that no estimator could use, each with the reason."""
-    if len(table) < MIN_ROWS:
-        return {}  # The fault is the table's, not any column's.
-    table = pd.DataFrame(as_numbers(table), columns=table.columns)
-    counts, constant = table.count(), table.min() == table.max()
-    reasons = dict.fromkeys(table.columns[constant], "it is constant")
-    reasons |= dict.fromkeys(table.columns[counts < MIN_ROWS], f"it has fewer than {MIN_ROWS} values")
-    reasons |= dict.fromkeys(table.columns[counts == 0], "it is empty")
-    twins = find_twins(table.to_numpy(), table.columns)
-    return {name: f"it repeats '{first}'" for name, first in twins.items()} | reasons
 
 
 def _refuse_impossible(prices: pd.DataFrame) -> None:

@@ -9,15 +9,16 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from adefgm.datasets import price_cache
 from adefgm.datasets.bundled import listed_companies
 from adefgm.datasets.dataset import Dataset
 from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.price_cache import History
-from adefgm.datasets.returns import log_returns, unusable_columns
-from adefgm.datasets.yahoo_client import Failure, fetch_histories
+from adefgm.datasets.returns import log_returns
+from adefgm.datasets.yahoo_client import Failure, ask, request_prices, request_sector
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent
-from adefgm.table.checking import check_table, left_out_notes, list_names
+from adefgm.table.checking import check_table, list_names, without_unusable
 
 MAX_TICKERS = 1_000
 # A ticker becomes part of a URL and of a file's name, so nothing else may pass.
@@ -30,7 +31,6 @@ _HOURS_APART = 3
 class Download:
     """What arrived, and why the rest did not."""
 
-    tickers: tuple[str, ...]
     start: date
     end: date
     histories: dict[str, History]
@@ -71,31 +71,26 @@ class Download:
         # Yahoo's adjustment can push old prices below zero, and nobody can correct those here.
         dropped = dict.fromkeys(prices.columns[(prices <= 0).any()], "it has prices at or below zero")
         returns, notes = log_returns(prices.drop(columns=list(dropped)), weekly)
-        dropped |= unusable_columns(returns)
-        table = returns.drop(columns=list(dropped), errors="ignore")
-        if table.shape[1] < 2:
-            raise DataError(
-                " ".join(["Fewer than 2 tickers can be used.", *left_out_notes(dropped), *self.problems])
-            )
+        try:
+            table, left_out = without_unusable(returns, dropped)
+        except DataError as error:
+            raise DataError(" ".join([*self.problems, str(error)])) from error
         if not weekly and self._span_time_zones():
             notes.append(
                 "These markets close hours apart, which weakens daily links. Weekly returns suit them better."
             )
 
-        arrived = {ticker: self.histories[ticker] for ticker in table.columns}
-        bundled = listed_companies(arrived)
-        sectors = bundled["sector"].to_dict() | {
-            t: h.sector for t, h in arrived.items() if t not in bundled.index
-        }
-        companies = {t: h.company for t, h in arrived.items() if h.company} | bundled["company"].to_dict()
+        listed = listed_companies(table.columns)
+        sectors = {ticker: self.histories[ticker].sector for ticker in table if ticker not in listed.index}
+        companies = {ticker: name for ticker in table if (name := self.histories[ticker].company)}
         arguments = f"{list(table.columns)!r}, '{self.start}', '{self.end}'" + ", weekly=True" * weekly
         return Dataset(
             check_table(table),
             title=f"Yahoo Finance, {'weekly' if weekly else 'daily'} returns",
-            groups=tidy_groups(sectors),
-            labels=companies,
+            groups=tidy_groups(listed["sector"].to_dict() | sectors),
+            labels=companies | listed["company"].to_dict(),
             is_returns=True,
-            notes=(*self.problems, *left_out_notes(dropped), *notes),
+            notes=(*self.problems, *left_out, *notes),
             code=f"from adefgm.datasets import load_yahoo\n\ntable = load_yahoo({arguments}).table",
         )
 
@@ -118,6 +113,7 @@ def load_yahoo(
 def download(
     tickers: str | Iterable[str], start: date | str, end: date | str, progress: Progress = silent
 ) -> Download:
+    """The adjusted closes and the sectors, from the disk where it has them and otherwise from Yahoo."""
     symbols = parse_tickers(tickers)
     try:
         first, last = pd.Timestamp(start).date(), pd.Timestamp(end).date()
@@ -125,12 +121,31 @@ def download(
         raise DataError(f"'{start}' to '{end}' is no range of dates. Write them like 2024-01-31.") from error
     if first >= last:
         raise DataError(f"The first date, {first}, must come before the last, {last}.")
-    bundled = listed_companies(symbols).index
-    unlisted = [ticker for ticker in symbols if ticker not in bundled]
-    histories, failures = fetch_histories(symbols, first, last, unlisted, progress)
-    without_sector = tuple(ticker for ticker in failures if ticker in histories)
-    failures = {ticker: failure for ticker, failure in failures.items() if ticker not in histories}
-    return Download(symbols, first, last, histories, failures, without_sector)
+
+    cached = {t: history for t in symbols if (history := price_cache.load(t)) and history.covers(first, last)}
+    unlisted = pd.Index(symbols).difference(listed_companies(symbols).index, sort=False)
+    share = len(symbols) / (len(symbols) + len(unlisted))  # of the progress bar that the prices take
+    replies, in_vain = ask(
+        lambda ticker: request_prices(ticker, first, last),
+        [ticker for ticker in symbols if ticker not in cached],
+        lambda done: progress(share * done),
+    )
+    replies |= cached
+    failures = {ticker: reply for ticker in symbols if isinstance(reply := replies[ticker], Failure)}
+    histories = {ticker: reply for ticker in symbols if isinstance(reply := replies[ticker], History)}
+
+    # Sectors come last, so that they never use up the requests that prices need.
+    lacking = [ticker for ticker in unlisted if ticker in histories and histories[ticker].sector is None]
+    replies, _ = ask(
+        lambda ticker: request_sector(ticker, histories[ticker]),
+        [] if in_vain else lacking,
+        lambda done: progress(share + (1 - share) * done),
+    )
+    histories |= {ticker: reply for ticker, reply in replies.items() if isinstance(reply, History)}
+    price_cache.prune()
+    return Download(
+        first, last, histories, failures, tuple(t for t in lacking if histories[t].sector is None)
+    )
 
 
 def parse_tickers(tickers: str | Iterable[str]) -> tuple[str, ...]:

@@ -1,11 +1,13 @@
-"""The requests to Yahoo, through yfinance: one ticker at a time, the only route on which it raises errors."""
+"""The requests to Yahoo. yfinance raises errors only when asked for one ticker, so each has a request."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from enum import Enum
+from importlib import import_module
 from multiprocessing.pool import ThreadPool
 from queue import Empty, SimpleQueue
 from threading import Lock
@@ -16,12 +18,13 @@ from adefgm.progress import Progress
 
 _THREADS = 4
 _MOST_FAILURES_IN_A_ROW = 2 * _THREADS
-_MOST_SILENT_SECONDS = 15.0
-"""Longer than the 10 seconds in which yfinance gives up on one request."""
+_MOST_SILENT_SECONDS = 15.0  # yfinance gives up on one request after 10 seconds.
+_SWITCH_LOCK = Lock()
+_switch_found: list[bool] = []
 
 
 class Failure(Enum):
-    """Why a ticker has no prices, worded to stand before a list of tickers."""
+    """Why a request failed, as a sentence with a place for the tickers."""
 
     UNKNOWN = "Yahoo does not know {}. Check the spelling; delisted and renamed stocks are gone."
     NO_PRICES = "Yahoo has no prices for {} between these dates."
@@ -30,124 +33,52 @@ class Failure(Enum):
     OUTAGE = "Yahoo's reply for {} was unreadable. Try again later."
 
 
-_MAY_PASS = (Failure.OFFLINE, Failure.OUTAGE)
 Reply = History | Failure
 Request = Callable[[str], Reply]
 
 
-def fetch_histories(
-    tickers: Sequence[str], start: date, end: date, need_sector: Collection[str], progress: Progress
-) -> tuple[dict[str, History], dict[str, Failure]]:
-    """The adjusted closes that cover `start` to `end`, from the disk or from Yahoo, and what failed.
+def ask(request: Request, tickers: Sequence[str], progress: Progress) -> tuple[dict[str, Reply], bool]:
+    """Each ticker's reply, and whether further requests would be in vain.
 
-    A ticker that is in both results has its prices, and the failure is that of its sector.
-    """
-    histories = {t: kept for t in tickers if (kept := price_cache.load(t)) and kept.covers(start, end)}
-    failures: dict[str, Failure] = {}
-    n_steps = len(tickers) + len(need_sector)
-
-    def collect(request: Request, wanted: list[str], n_done: int) -> Failure | None:
-        def keep(ticker: str, reply: Reply) -> None:
-            nonlocal n_done
-            n_done += failures.pop(ticker, None) is None
-            if isinstance(reply, History):
-                histories[ticker] = reply
-                price_cache.store(ticker, reply)
-            else:
-                failures[ticker] = reply
-            progress(n_done / n_steps)
-
-        if stopped_by := _ask(request, wanted, keep):
-            return stopped_by
-        # A second try. If the same tickers fail again, that says nothing about the connection.
-        stopped_by = _ask(request, [ticker for ticker in wanted if failures.get(ticker) in _MAY_PASS], keep)
-        return stopped_by if stopped_by is Failure.RATE_LIMIT else None
-
-    missing = [ticker for ticker in tickers if ticker not in histories]
-    stopped_by = collect(lambda ticker: _prices(ticker, start, end), missing, len(histories))
-    # Sectors come last, so that they never use up the requests that prices need.
-    lacking = [ticker for ticker in need_sector if ticker in histories and histories[ticker].sector is None]
-    if stopped_by:
-        failures |= dict.fromkeys(lacking, stopped_by)
-    else:
-        collect(lambda ticker: _with_sector(ticker, histories[ticker]), lacking, n_steps - len(lacking))
-    price_cache.prune()
-    return {t: histories[t] for t in tickers if t in histories}, {
-        t: failures[t] for t in tickers if t in failures
-    }
-
-
-def _ask(request: Request, tickers: list[str], keep: Callable[[str, Reply], None]) -> Failure | None:
-    """Hand each ticker's reply to `keep`, asking for a few at a time. Return the reason for stopping early.
-
-    It stops at the rate limit, after many failures in a row, and after a long silence.
+    A ticker that times out or gets an unreadable reply is tried once more, after the others. The rate
+    limit, many failures in a row or a long silence stops the download, and is the reply for the rest.
     """
     if not tickers:
-        return None
-    import yfinance as yf  # slow to import, and most visits never need it
-
-    yf.data.YfData.cache_get.cache_clear()  # It remembers error replies too.
-    landed: SimpleQueue[tuple[str, Reply]] = SimpleQueue()
-    unasked, asked = tickers[::-1], set[str]()
-    stopped_by, n_failed, answered_at = None, 0, time.monotonic()
+        return {}, False
+    import_module("yfinance")  # Its slow import must not count as silence.
+    replies: dict[str, Reply] = {}
+    arrivals: SimpleQueue[tuple[str, Reply]] = SimpleQueue()
+    waiting, n_running, n_failed = deque(tickers), 0, 0
+    stopped_by: Reply | None = None
+    deadline = time.monotonic() + _MOST_SILENT_SECONDS
     # This pool's threads can be left behind, where an executor's would hold up the program's exit.
     with ThreadPool(_THREADS) as pool:
-        while asked or (unasked and not stopped_by):
-            while unasked and not stopped_by and len(asked) < _THREADS:
-                asked.add(ticker := unasked.pop())
-                pool.apply_async(_attempt, (request, ticker), callback=landed.put)
+        while n_running or (waiting and not stopped_by):
+            while waiting and not stopped_by and n_running < _THREADS:
+                pool.apply_async(_attempt, (request, waiting.popleft()), callback=arrivals.put)
+                n_running += 1
             try:
-                ticker, reply = landed.get(
-                    timeout=max(answered_at + _MOST_SILENT_SECONDS - time.monotonic(), 0)
-                )
+                ticker, reply = arrivals.get(timeout=max(deadline - time.monotonic(), 0))
             except Empty:
-                stopped_by = stopped_by or Failure.OFFLINE
+                if len(replies) < len(tickers):  # Silence on second tries says nothing of the connection.
+                    stopped_by = stopped_by or Failure.OFFLINE
                 break
-            asked.remove(ticker)
-            keep(ticker, reply)
-            if reply in _MAY_PASS:
+            if reply not in (Failure.OFFLINE, Failure.OUTAGE):
+                n_failed, deadline = 0, time.monotonic() + _MOST_SILENT_SECONDS
+            elif ticker not in replies:
                 n_failed += 1
-            else:
-                n_failed, answered_at = 0, time.monotonic()
-            if isinstance(reply, Failure) and (
-                reply is Failure.RATE_LIMIT or n_failed == _MOST_FAILURES_IN_A_ROW
-            ):
-                stopped_by = reply
-    if stopped_by:
-        for ticker in (*asked, *unasked):
-            keep(ticker, stopped_by)
-    return stopped_by
+                waiting.append(ticker)
+            if reply is Failure.RATE_LIMIT or n_failed == _MOST_FAILURES_IN_A_ROW:
+                stopped_by = stopped_by or reply
+            replies[ticker] = reply
+            n_running -= 1
+            progress(len(replies) / len(tickers))
+    unasked: dict[str, Reply] = dict.fromkeys(tickers, stopped_by) if stopped_by else {}
+    return unasked | replies, bool(stopped_by)
 
 
-_SWITCH_LOCK = Lock()
-_switch_found: list[bool] = []
-
-
-@contextmanager
-def _raising() -> Iterator[None]:
-    """Make yfinance raise its errors. Its switch is process-wide, so the last request to end puts it back."""
-    import yfinance as yf
-
-    with _SWITCH_LOCK:
-        _switch_found.append(yf.config.debug.hide_exceptions)
-        yf.config.debug.hide_exceptions = False
-    try:
-        yield
-    finally:
-        with _SWITCH_LOCK:
-            yf.config.debug.hide_exceptions = _switch_found.pop()
-
-
-def _attempt(request: Request, ticker: str) -> tuple[str, Reply]:
-    try:
-        with _raising():
-            return ticker, request(ticker)
-    except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
-        return ticker, _classify(error)
-
-
-def _prices(ticker: str, start: date, end: date) -> Reply:
-    import yfinance as yf
+def request_prices(ticker: str, start: date, end: date) -> Reply:
+    import yfinance as yf  # It is slow to import, and most visits never need it.
 
     if cached := price_cache.load(ticker):  # Ask for the old days too, so that one reply covers both ranges.
         start, end = min(start, date.fromisoformat(cached.start)), max(end, date.fromisoformat(cached.end))
@@ -160,7 +91,7 @@ def _prices(ticker: str, start: date, end: date) -> Reply:
     return replace(history, sector=cached.sector, company=cached.company) if cached else history
 
 
-def _with_sector(ticker: str, history: History) -> History:
+def request_sector(ticker: str, history: History) -> History:
     import yfinance as yf
 
     try:
@@ -170,6 +101,36 @@ def _with_sector(ticker: str, history: History) -> History:
             raise
         info = {}  # Indices and many funds have no profile.
     return replace(history, sector=info.get("sector") or "", company=info.get("shortName") or "")
+
+
+def _attempt(request: Request, ticker: str) -> tuple[str, Reply]:
+    try:
+        with _fresh_replies_and_errors():
+            reply = request(ticker)
+    except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
+        return ticker, _classify(error)
+    if isinstance(reply, History):
+        price_cache.store(ticker, reply)
+    return ticker, reply
+
+
+@contextmanager
+def _fresh_replies_and_errors() -> Iterator[None]:
+    """Make yfinance forget its replies, which include failed ones, and raise the errors that it hides.
+
+    Its switch for errors is process-wide, so the last request to end puts it back.
+    """
+    import yfinance as yf
+
+    yf.data.YfData.cache_get.cache_clear()
+    with _SWITCH_LOCK:
+        _switch_found.append(yf.config.debug.hide_exceptions)
+        yf.config.debug.hide_exceptions = False
+    try:
+        yield
+    finally:
+        with _SWITCH_LOCK:
+            yf.config.debug.hide_exceptions = _switch_found.pop()
 
 
 def _classify(error: Exception) -> Failure:

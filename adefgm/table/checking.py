@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Bools, Floats
+from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.table.kinds import holds_dates, with_kinds
 from adefgm.table.rows import as_numbers
@@ -41,32 +41,29 @@ def screen_table(
     frame, left_out = with_kinds(frame, kinds, adjust_for)
     variables = frame.drop(columns=list(adjust_for))
     if variables.shape[1] < 2:
-        found = " ".join(
-            [
-                f"A network needs at least 2 columns, and there are {variables.shape[1]}.",
-                *left_out_notes(left_out),
-            ]
-        )
-        raise DataError(f"{found} Add columns.")
-    if infinite := [name for name in adjust_for if np.isinf(as_numbers(frame[[name]])).any()]:
-        raise DataError(
-            f"Infinite values in column {list_names(infinite)}. Correct those cells or leave them empty."
-        )
-
+        raise _too_few_columns(variables, left_out)
     values = as_numbers(variables)
-    observed = ~np.isnan(values)
-    has_value = observed.any(axis=1)
-    if not has_value.all():
-        values, observed = values[has_value], observed[has_value]
+    has_value = ~np.isnan(values).all(axis=1)
+    values = np.ascontiguousarray(values[has_value])  # A copy, so the caller's array is never shared.
     refuse_matrix(values)
     if len(values) < MIN_ROWS:
         raise DataError(
             f"A network needs at least {MIN_ROWS} rows of observations, and there are {len(values)}. "
             "Add rows or widen the dates."
         )
-    _check_columns(values, observed, variables.columns)
+    _refuse_infinite(values, variables.columns)
+    _refuse_infinite(as_numbers(frame[list(adjust_for)]), pd.Index(list(adjust_for)))
+    if unusable := unusable_columns(values, variables.columns):
+        reason = next(iter(unusable.values()))
+        names = list_names(name for name in unusable if unusable[name] == reason)
+        raise DataError(f"Column {names} cannot be used: {reason}. Correct it or leave it out.")
+    if (np.isfinite(values).sum(axis=1) > 1).sum() < MIN_ROWS:
+        raise DataError(
+            f"Columns {list_names(variables)} hardly ever have values in the same row. "
+            "Give series that cover the same dates or cases."
+        )
     # One block of floats is quicker to work on than a column each.
-    checked = pd.DataFrame(values.copy(), index=frame.index[has_value], columns=variables.columns, copy=False)
+    checked = pd.DataFrame(values, index=frame.index[has_value], columns=variables.columns, copy=False)
     others = [*variables.select_dtypes("category"), *adjust_for]
     return checked.assign(**{name: frame[name].array[has_value] for name in others}), left_out
 
@@ -109,15 +106,33 @@ def refuse_matrix(values: Floats) -> None:
         )
 
 
-def find_twins(values: Floats, names: Iterable[str]) -> dict[str, str]:
-    """Map each column that repeats an earlier one to the name of that one."""
-    first_with_content: dict[bytes, str] = {}
-    twins = {}
+def unusable_columns(values: Floats, names: pd.Index) -> dict[str, str]:
+    """The columns that no estimator could use, each with the reason."""
+    if len(values) < MIN_ROWS:
+        return {}  # The fault is the table's, not any column's.
+    reasons, first_with_content = {}, dict[bytes, str]()
     for name, column in zip(names, values.T, strict=True):
         first = first_with_content.setdefault((column + 0.0).tobytes(), name)  # Adding 0 turns -0.0 into 0.0.
         if first != name:
-            twins[name] = first
-    return twins
+            reasons[name] = f"it repeats '{first}'"
+    counts = len(values) - np.isnan(values).sum(axis=0)
+    reasons |= dict.fromkeys(names[np.fmin.reduce(values) == np.fmax.reduce(values)], "it is constant")
+    reasons |= dict.fromkeys(names[counts < MIN_ROWS], f"it has fewer than {MIN_ROWS} values")
+    return reasons | dict.fromkeys(names[counts == 0], "it is empty")
+
+
+def without_unusable(table: pd.DataFrame, left_out: dict[str, str]) -> tuple[pd.DataFrame, list[str]]:
+    """Drop the columns that `screen_table` would refuse, with notes on them and on those in `left_out`."""
+    unusable = unusable_columns(as_numbers(table), table.columns)
+    table = table.drop(columns=list(unusable))
+    if table.shape[1] < 2:
+        raise _too_few_columns(table, left_out | unusable)
+    return table, left_out_notes(left_out | unusable)
+
+
+def _too_few_columns(table: pd.DataFrame, left_out: Mapping[str, str]) -> DataError:
+    found = f"A network needs at least 2 columns, and there are {table.shape[1]}."
+    return DataError(" ".join([found, *left_out_notes(left_out), "Add columns."]))
 
 
 def list_names(names: Iterable[object], most: int = 5) -> str:
@@ -171,27 +186,9 @@ def _in_pandas(table: AnyTable) -> pd.DataFrame:
     return pd.DataFrame(array, columns=[f"x{column}" for column in range(array.shape[1])], copy=False)
 
 
-def _check_columns(values: Floats, observed: Bools, names: pd.Index) -> None:
-    counts = observed.sum(axis=0)
-    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-    for faulty, problem, remedy in (
-        (counts == 0, "No values", "Remove empty columns."),
-        (
-            np.maximum(-lowest, highest) > _LARGEST_VALUE,
-            "Infinite or astronomically large values",
-            "Correct those cells or leave them empty.",
-        ),
-        (counts < MIN_ROWS, f"Fewer than {MIN_ROWS} values", "Fill such columns or remove them."),
-        (lowest == highest, "The same value throughout", "Remove constant columns."),
-    ):
-        if faulty.any():
-            raise DataError(f"{problem} in column {list_names(names[faulty])}. {remedy}")
-
-    if (observed.sum(axis=1) > 1).sum() < MIN_ROWS:
+def _refuse_infinite(values: Floats, names: pd.Index) -> None:
+    if (too_large := np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST_VALUE).any():
         raise DataError(
-            f"Columns {list_names(names)} hardly ever have values in the same row. "
-            "Give series that cover the same dates or cases."
+            f"Infinite or astronomically large values in column {list_names(names[too_large])}. "
+            "Correct those cells or leave them empty."
         )
-    if twins := find_twins(values, names):
-        name, first = next(iter(twins.items()))
-        raise DataError(f"Columns '{first}' and '{name}' hold the same values. Remove one of them.")

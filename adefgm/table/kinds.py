@@ -3,18 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Ints
+from adefgm.arrays import Bools, Ints
 from adefgm.errors import DataError
 from adefgm.table.scales import NON_ANSWER, scale_places
 
 KINDS = ("numeric", "ordinal", "nominal", "ignore")
 MAX_LEVELS = 60
 """Text with more different values than this is taken for names or free text."""
-IGNORED = "you asked to leave it out"
 
 _COUNTER_ROWS = 20  # In fewer rows, a counter cannot be told from a measurement.
 _SHUFFLED = "it gives each row a number of its own, like an id"
@@ -43,24 +43,16 @@ def with_kinds(
             raise DataError(f"'{kind}' is no kind of column. Choose {', '.join(KINDS[:-1])} or {KINDS[-1]}.")
 
     kinds = {name: kind for name, kind in frame.attrs.get("kinds", {}).items() if name in names} | kinds
-    plain = (frame.dtypes == np.float64).to_numpy(dtype=bool) & ~pd.Index(names).isin(list(kinds))
-    head = frame.iloc[:_COUNTER_ROWS, plain].to_numpy()
-    # Only whole numbers can be ids, and only those that are all different or are named so.
-    whole = ((head == np.round(head)) | np.isnan(head)).all(axis=0)
-    named = [bool(_ID_NAME.fullmatch(names[at])) for at in np.flatnonzero(plain)[whole]]
-    ranked = np.sort(head[:, whole], axis=0)
-    whole[whole] = np.array(named, dtype=bool) | (ranked[1:] != ranked[:-1]).all(axis=0)
-    plain[plain] = ~whole
     columns, left_out = {}, {}
-    for at in np.flatnonzero(~plain).tolist():
+    for at in np.flatnonzero(~_plain_numbers(frame, names) | pd.Index(names).isin(list(kinds))).tolist():
         name, column = names[at], frame.iloc[:, at]
         typed = _typed(column, name, kinds.get(name), name in keep)
         if isinstance(typed, str):
             left_out[name] = typed
         elif typed is not column:
             columns[at] = typed.array
-    if sum(reason == _SHUFFLED for reason in left_out.values()) > 1:  # Several such columns are rankings.
-        ranks = [name for name, reason in left_out.items() if reason == _SHUFFLED]
+    ranks = [name for name, reason in left_out.items() if reason == _SHUFFLED]
+    if len(ranks) > 1:  # Several such columns are rankings.
         return with_kinds(frame, kinds | dict.fromkeys(ranks, "numeric"), keep)
     if columns:
         typed_columns = {at: columns.get(at, frame.iloc[:, at].array) for at in range(len(names))}
@@ -82,10 +74,20 @@ def holds_dates(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period")
 
 
+def _plain_numbers(frame: pd.DataFrame, names: list[str]) -> Bools:
+    """The columns of floats whose first rows show that they are no ids. This spares a wide table a loop."""
+    is_plain = np.array(frame.dtypes == np.float64)
+    head = np.sort(frame.iloc[:_COUNTER_ROWS, is_plain].to_numpy(), axis=0)
+    is_whole = ((head == np.round(head)) | np.isnan(head)).all(axis=0)
+    is_named = np.array([bool(_ID_NAME.fullmatch(name)) for name in compress(names, is_plain)], dtype=bool)
+    is_plain[is_plain] = ~(is_whole & (is_named | (head[1:] != head[:-1]).all(axis=0)))
+    return is_plain
+
+
 def _typed(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:
     """The column in the dtype of its kind, or the reason to leave it out."""
     if kind == "ignore":
-        return IGNORED
+        return "you asked to leave it out"
     if column.dtype.kind == "c":
         raise DataError(f"Column '{name}' holds complex numbers. Keep their real part or their size.")
     if column.dtype.kind == "m":
@@ -138,9 +140,7 @@ def _from_text(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd
 
     few = len(levels) <= MAX_LEVELS
     if stray and few and (places := scale_places([str(level) for level in levels])):
-        rungs = {place: answer for answer, place in sorted(places.items(), reverse=True)}
-        answers = labels.astype(object).map({answer: rungs[place] for answer, place in places.items()})
-        ordinal = answers.astype(pd.CategoricalDtype([rungs[place] for place in sorted(rungs)], ordered=True))
+        ordinal = labels.cat.set_categories(sorted(places, key=places.__getitem__), ordered=True)
         return ordinal.cat.codes.where(ordinal.notna()) + 1.0 if kind == "numeric" else ordinal
     if kind == "ordinal":
         raise DataError(
@@ -176,7 +176,5 @@ def _one_spelling(levels: pd.Series, counts: Ints) -> pd.Series:
     written = levels.map(lambda level: " ".join(str(level).split()) or None).dropna()
     plain = written.map(lambda level: unicodedata.normalize("NFKC", level).rstrip("."))
     same = plain.map(lambda level: level if re.fullmatch(r"(?i)((\w)\2)+", level) else level.casefold())
-    ranked = pd.DataFrame({"written": written, "rarity": -counts[written.index]}).sort_values(
-        ["rarity", "written"]
-    )
-    return ranked["written"].groupby(same).transform("first").reindex(levels.index)
+    by_frequency = written.sort_values().sort_index(key=lambda at: -counts[at], kind="stable")
+    return by_frequency.groupby(same).transform("first").reindex(levels.index)

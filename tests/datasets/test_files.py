@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from adefgm.errors import DataError
 from adefgm.root import ROOT
 
 SHARED = ROOT.parent / "shared" / "data"
+WORKBOOKS = Path(__file__).with_name("workbooks")  # PRICES, in formats that our libraries cannot write
 PRICES = (1_000 * np.exp(load_stocks(["AAPL", "JPM", "XOM"]).table.head(30).cumsum())).round(2)
 NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)).round(4), columns=["a", "b", "c"])
 CLEAN = PRICES.to_csv()
@@ -80,6 +82,8 @@ SPELLINGS = {
     "parquet, two levels": FIELDS.to_parquet(),
     "excel after notes": workbook(notes=pd.DataFrame({"note": ["hello"]}), data=PRICES),
     "excel, merged headings": workbook(data=FIELDS),
+    "xls, after a hidden sheet and a title": (WORKBOOKS / "prices.xls").read_bytes(),
+    "ods, padded to a million rows": (WORKBOOKS / "prices.ods").read_bytes(),
 }
 
 
@@ -178,6 +182,7 @@ def with_cell(value):
         (CLEAN.replace("2008-01-10", "2008-01-09"), "2008-01-09 is there more than once"),
         (CLEAN.replace("2008-01-10", "2008-02-30"), "'2008-02-30' in row 7"),
         (CLEAN.replace("2008-01-10", ""), "nothing in row 7"),
+        (dated("%b %d"), "have no year"),
         (dated("%d/%m/%Y").replace("15/01", "01/15"), "01/15/2008"),
         (pd.concat([LONG, LONG.head(1)]).to_csv(index=False), "'AAPL' has more than one row for 2008-01-03"),
         (CLEAN.replace("XOM", "JPM"), "named 'JPM'"),
@@ -242,6 +247,27 @@ def test_tickers_named_like_price_fields_stay_tickers():
 def test_quarters_are_dates():
     quarters = pd.period_range("2020Q2", periods=20, freq="Q")
     assert list(read(NOISE.set_axis(quarters).to_csv()).values.index) == list(quarters.start_time)
+
+
+@pytest.mark.parametrize("layout", ["%b %y", "%B-%y", "%d-%b-%y", "%d%b%y", "%b %d, %y", "%d.%m.%y"])
+@pytest.mark.parametrize("start", ["1962", "1994"])
+def test_years_of_two_digits_stay_in_their_century(layout, start):
+    months = pd.date_range(start, periods=30, freq="7MS")
+    values = read(PRICES.set_axis(months).to_csv(date_format=layout), date_order="day-first").values
+    assert values.to_dict() == PRICES.set_axis(months).to_dict()
+
+
+def test_tickers_get_the_companies_of_the_files_years():
+    then = PRICES.set_axis(["S", "AMT", "JPM"], axis=1)
+    assert "Sprint" in read(then.to_csv()).dataset.labels["S"]
+    now = read(then.shift(16 * 364, freq="D").to_csv()).dataset
+    assert now.groups == {"AMT": "Real Estate", "JPM": "Financials"}
+    assert read(PRICES.set_axis(list("ABC"), axis=1).to_csv()).dataset.groups == {}
+
+
+def test_a_long_file_brings_its_sectors():
+    long = LONG.assign(sector=LONG["Ticker"].map({"AAPL": "Gadgets", "JPM": "Banks"}))
+    assert read(long.to_csv(index=False)).dataset.groups == {"AAPL": "Gadgets", "JPM": "Banks"}
 
 
 def test_an_unreadable_sheet_leads_to_the_others():

@@ -10,10 +10,14 @@ from adefgm.errors import DataError
 Result = TypeVar("Result")
 
 
-def dialog_button(label: str, flag: str, **options: Any) -> bool:
-    """Whether a dialog is open: from the click until `flag` is popped, through the page's own reruns."""
-    st.button(label, on_click=lambda: st.session_state.update({flag: True}), **options)
-    return flag in st.session_state
+def dialog_button(label: str, **options: Any) -> bool:
+    """Draw a button, and say whether its dialog is open. It stays open through reruns until it is closed."""
+    st.button(label, on_click=lambda: st.session_state.update(open_dialog=label), **options)
+    return st.session_state.get("open_dialog") == label
+
+
+def close_dialog() -> None:
+    st.session_state.pop("open_dialog", None)
 
 
 def remember(slot: str, inputs: object, work: Callable[[], Result]) -> Result:

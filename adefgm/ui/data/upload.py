@@ -10,15 +10,16 @@ import streamlit as st
 from starlette.formparsers import MultiPartParser
 
 from adefgm.datasets import Dataset, File, Question, Reading, ReadOptions, read_files
-from adefgm.datasets.cells import MAX_FILE_MB, Cells, read_cells
+from adefgm.datasets.cells import MAX_FILE_MB, as_text, read_cells
 from adefgm.datasets.dates import show_date
-from adefgm.datasets.groups import as_text, split_groups
-from adefgm.datasets.header import to_frame
+from adefgm.datasets.groups import split_groups
+from adefgm.datasets.header import column_names, to_frame
 from adefgm.datasets.options import CHOICES, NO_DATES
-from adefgm.datasets.returns import unusable_columns
 from adefgm.errors import DataError
+from adefgm.table.checking import unusable_columns
 from adefgm.table.kinds import KINDS, kind_of
-from adefgm.ui.data.memory import dialog_button, remember
+from adefgm.table.rows import as_numbers
+from adefgm.ui.data.memory import close_dialog, dialog_button, remember
 from adefgm.ui.text import escape_markdown
 
 # The server would otherwise put an upload of more than 1 MB in a temporary file.
@@ -51,8 +52,8 @@ class _Outline:
     """What there is to show and to choose from, whether or not the files could be read."""
 
     preview: pd.DataFrame
-    kinds: pd.DataFrame
-    """A row per column: its name, its kind and a remark."""
+    columns: Sequence[tuple[str, str | None, str]]
+    """Each column's name, its kind and a remark."""
     names: Sequence[str]
     sheets: Sequence[str]
 
@@ -65,7 +66,6 @@ def pick_upload() -> Dataset:
         st.caption(escape_markdown(f"{dataset.title}: {n_rows:,} rows, {n_columns:,} columns"))
     is_open = dialog_button(
         "Upload files" if dataset is None else "Review or change files",
-        "upload_open",
         icon=":material/upload:",
         type="primary" if dataset is None else "secondary",
         help="Choose files, see how they were read, and correct that.",
@@ -78,11 +78,7 @@ def pick_upload() -> Dataset:
     return dataset
 
 
-def _close() -> None:
-    st.session_state.pop("upload_open", None)
-
-
-@st.dialog("Your own files", width="large", on_dismiss=_close)
+@st.dialog("Your own files", width="large", on_dismiss=close_dialog)
 def _dialog() -> None:
     upload = _current()
     _show_files(upload)
@@ -132,7 +128,7 @@ def _dialog() -> None:
         _show_corrections(upload, outline)
     if accept.button("Use this table", type="primary", width="stretch", disabled=dataset is None):
         st.session_state["uploaded_dataset"] = dataset
-        _close()
+        close_dialog()
         st.rerun()
 
 
@@ -169,7 +165,7 @@ def _show_columns(upload: _Upload, outline: _Outline) -> None:
     def take_edits() -> None:
         kinds = dict(upload.options.kinds)
         for row, edit in st.session_state[key]["edited_rows"].items():
-            kinds[outline.kinds["Column"].iloc[row]] = edit["Kind"]
+            kinds[outline.columns[row][0]] = edit["Kind"]
         _correct("kinds", {name: kind for name, kind in kinds.items() if kind})
 
     left, right = st.columns(2)
@@ -184,7 +180,7 @@ def _show_columns(upload: _Upload, outline: _Outline) -> None:
         "Choose ignore to leave the column out.",
     )
     right.data_editor(
-        outline.kinds,
+        pd.DataFrame(outline.columns, columns=["Column", "Kind", "Remark"], dtype="string"),
         height=210,
         row_height=28,
         hide_index=True,
@@ -200,9 +196,9 @@ def _show_group_choices(upload: _Upload) -> None:
     if upload.groups and upload.last_reading:
         _, columns, sheets = upload.last_reading.groups
         with st.container(horizontal=True):
-            _select("groups_column", "Column of groups", columns, "It colours the network.", columns[:1])
+            _select("groups_column", "Column of groups", columns, "It colours the network.", columns[0])
             if len(sheets) > 1:
-                _select("groups_sheet", "Sheet of groups", sheets, "It lists the variables.", sheets[:1])
+                _select("groups_sheet", "Sheet of groups", sheets, "It lists the variables.", sheets[0])
 
 
 def _show_corrections(upload: _Upload, outline: _Outline) -> None:
@@ -214,56 +210,38 @@ def _show_corrections(upload: _Upload, outline: _Outline) -> None:
         _select("decimal", "Decimal mark", CHOICES["decimal"], "How to read 1,234.")
         _select("variables_in", "Variables are in", CHOICES["variables_in"], "Choose rows to turn the table.")
         if upload.last_reading and len(fields := upload.last_reading.source.fields) > 1:
-            _select("value_column", "Column to use", sorted(fields), "Each series has several.", fields[:1])
+            _select("value_column", "Column to use", sorted(fields), "Each series has several.", fields[0])
         if len(outline.sheets) > 1:
-            _select("sheet", "Sheet", sorted(outline.sheets), "It holds the table.", outline.sheets[:1])
+            _select("sheet", "Sheet", sorted(outline.sheets), "It holds the table.", outline.sheets[0])
+        header = "The row with the columns' names; 0 if there is none."
+        st.number_input("Header row", 0, value=None, **_control("header_row", header))
+        widest = "For wide tables: fit only this many columns, those of the largest variance."
         st.number_input(
-            "Header row",
-            min_value=0,
-            value=None,
-            placeholder="Automatic",
-            width=170,
-            help="The row with the columns' names; 0 if there is none.",
-            **_bound("header_row"),
+            "Keep the most variable", 2, value=None, step=10, **_control("most_variable", widest, "All")
         )
-        st.number_input(
-            "Keep the most variable",
-            min_value=2,
-            value=None,
-            step=10,
-            placeholder="All columns",
-            width=200,
-            help="For wide tables: fit only this many columns, those of the largest variance.",
-            **_bound("most_variable"),
-        )
+        codes = "Words or numbers that stand for a missing value, in every column."
+        control = _control("missing", codes, "Type a code")
         st.multiselect(
             "Also read as missing",
             upload.options.missing,
-            placeholder="Type a code",
             accept_new_options=True,
             select_all=False,
-            width=260,
-            help="Words or numbers that stand for a missing value, in every column.",
-            **_bound("missing"),
+            **control,
         )
 
 
-def _select(
-    option: str, label: str, choices: Sequence[str], help_text: str, used: Sequence[str] = ()
-) -> None:
-    """`used` holds what the reader chose by itself, if that is known."""
+def _select(option: str, label: str, choices: Sequence[str], help_text: str, used: str = "Automatic") -> None:
+    """`used` is what the reader chose by itself, if that is known."""
     offered = list(dict.fromkeys([*choices, *filter(None, [getattr(_current().options, option)])]))
-    placeholder = used[0] if used else "Automatic"
-    st.selectbox(
-        label, offered, index=None, placeholder=placeholder, help=help_text, width=170, **_bound(option)
-    )
+    st.selectbox(label, offered, index=None, **_control(option, help_text, used))
 
 
-def _bound(option: str) -> dict[str, Any]:
+def _control(option: str, help_text: str, placeholder: str = "Automatic") -> dict[str, Any]:
     """Keywords that tie a control to a field of the options, which outlive it."""
     key, value = f"upload_{option}", getattr(_current().options, option)
     st.session_state[key] = list(value) if isinstance(value, tuple) else value
-    return {"key": key, "on_change": lambda: _correct(option, st.session_state[key])}
+    look = {"help": help_text, "placeholder": placeholder, "width": 190}
+    return {"key": key, "on_change": lambda: _correct(option, st.session_state[key]), **look}
 
 
 def _correct(option: str, value: Any) -> None:
@@ -311,7 +289,7 @@ def _current() -> _Upload:
 
 def _outline(reading: Reading) -> _Outline:
     values, rows = reading.values, []
-    left_out = reading.dropped | unusable_columns(values)
+    left_out = reading.dropped | unusable_columns(as_numbers(values), values.columns)
     for name, column in values.drop(columns=list(left_out), errors="ignore").items():
         kind = kind_of(column)
         levels = [] if kind == "numeric" else map(str, column.cat.categories[:12])
@@ -322,22 +300,16 @@ def _outline(reading: Reading) -> _Outline:
     corner = values.iloc[:_PREVIEW_ROWS, :_PREVIEW_COLUMNS]
     preview = corner.rename(index=show_date if corner.index.dtype.kind == "M" else lambda row: row + 1)
     preview = preview.astype(dict.fromkeys(preview.select_dtypes("category"), "string"))
-    return _Outline(preview, _kinds_table(rows), reading.source.names, reading.source.sheets)
+    return _Outline(preview, rows, reading.source.names, reading.source.sheets)
 
 
 def _raw_outline(upload: _Upload) -> _Outline:
     """The first file as it is written, with as much of its header as can be found."""
     file, options = upload.files[0], upload.options
-    preview, sheets, names = pd.DataFrame(), tuple[str, ...](), list[str]()
+    preview, sheets, names = pd.DataFrame(), tuple[str, ...](), tuple[str, ...]()
     with suppress(DataError):
         preview, sheets = as_text(file, options.sheet, _PREVIEW_ROWS)
-        cells = read_cells(file, options.sheet)
-        frame = to_frame(cells, replace(options, decimal="point"), []) if isinstance(cells, Cells) else cells
-        names = [str(name) or f"column {at + 1}" for at, name in enumerate(frame.columns)]
+        names = column_names(to_frame(read_cells(file, options.sheet), replace(options, decimal="point"), []))
     preview = preview.rename(index=lambda row: row + 1, columns=lambda column: column + 1)
     rows = [(name, options.kinds.get(name), "") for name in dict.fromkeys([*names, *options.kinds])]
-    return _Outline(preview, _kinds_table(rows), names, sheets)
-
-
-def _kinds_table(rows: Sequence[tuple[str, str | None, str]]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=["Column", "Kind", "Remark"], dtype="string")
+    return _Outline(preview, rows, names, sheets)

@@ -11,7 +11,7 @@ from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.yahoo import Download, download, parse_tickers
 from adefgm.errors import DataError
 from adefgm.ui.address import setting
-from adefgm.ui.data.memory import dialog_button, remember
+from adefgm.ui.data.memory import close_dialog, dialog_button, remember
 from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.text import escape_markdown
 
@@ -45,7 +45,9 @@ def pick_yahoo() -> Dataset:
         key="symbols",
         help="Type or paste Yahoo's symbols, with commas, spaces or line breaks between them.",
     )
-    start, end = _pick_period()
+    today = date.today()  # The default dates move daily, so they are pinned in the address.
+    start, end = pick_dates("yahoo_", today - timedelta(days=3 * 365), today, pinned=True)
+    start, end = max(start, _EARLIEST), min(end, today)
     weekly = setting(
         st.toggle,
         "Weekly returns",
@@ -62,21 +64,9 @@ def pick_yahoo() -> Dataset:
     dataset = remember("yahoo_returns", (fetched, weekly), lambda: fetched.dataset(weekly))
     edits = st.session_state.setdefault("yahoo_sectors", {})
     sectors = tidy_groups({t: edits.get(t, dataset.groups.get(t)) for t in dataset.table.columns})
-    if dialog_button(
-        "Edit sectors",
-        "sectors_open",
-        icon=":material/edit:",
-        help="Sectors colour the network and score it.",
-    ):
+    if dialog_button("Edit sectors", icon=":material/edit:", help="Sectors colour the network and score it."):
         _edit_sectors(dataset, sectors)
     return remember("yahoo_dataset", (dataset, sectors), lambda: replace(dataset, groups=sectors))
-
-
-def _pick_period() -> tuple[date, date]:
-    """The last three years at first. They move daily, so the address names them even when unchanged."""
-    today = date.today()
-    start, end = pick_dates("yahoo_", today - timedelta(days=3 * 365), today, pinned=True)
-    return max(start, _EARLIEST), min(end, today)
 
 
 def _apply_preset() -> None:
@@ -114,23 +104,15 @@ def _show_failures(fetched: Download) -> None:
     )
 
 
-def _close() -> None:
-    st.session_state.pop("sectors_open", None)
-
-
-@st.dialog("Sectors", on_dismiss=_close)
+@st.dialog("Sectors", on_dismiss=close_dialog)
 def _edit_sectors(dataset: Dataset, sectors: dict[str, str]) -> None:
     st.caption("Double-click a sector to change it. A stock without one is left out of the sector curves.")
-    tickers = list(dataset.table.columns)
-    table = pd.DataFrame(
-        {
-            "Company": [dataset.labels.get(t, "") for t in tickers],
-            "Sector": [sectors.get(t, "") for t in tickers],
-        },
-        index=pd.Index(tickers, name="Ticker"),
+    tickers = pd.Index(dataset.table.columns, name="Ticker")
+    table = pd.DataFrame({"Company": dataset.labels, "Sector": sectors}, tickers, dtype="string").fillna("")
+    edited = st.data_editor(table, disabled=["Ticker", "Company"], key="yahoo_sector_table")["Sector"].fillna(
+        ""
     )
-    edited = st.data_editor(table, disabled=["Ticker", "Company"], key="yahoo_sector_table")["Sector"]
     if st.button("Use these sectors", type="primary"):
-        st.session_state["yahoo_sectors"] |= edited[edited != table["Sector"]].fillna("").to_dict()
-        _close()
+        st.session_state["yahoo_sectors"] |= edited[edited != table["Sector"]].to_dict()
+        close_dialog()
         st.rerun()

@@ -1,4 +1,4 @@
-"""The columns of price downloads, and which of them is the price to use."""
+"""The fields of a file of prices, such as Open, Close and Volume, and which of them to use."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _PRICE_FIELDS = (
     "closingprice", "last", "lastprice", "pxlast", "price", "nav", "laatste", "slot", "zuletzt", "schluss",
     "schlusskurs", "dernier", "clôture", "último", "cierre", "ultimo", "chiusura", "zamkniecie",
 )  # fmt: skip
-_RETURN_FIELDS = ["return", "returns", "ret", "logreturn"]
+_VALUE_FIELDS = (*_PRICE_FIELDS, "return", "returns", "ret", "logreturn")
 _OTHER_FIELD = r"(adj|px)?(open|high|low|vol|volume)(price)?|change|dividends|stocksplits|capitalgains"
 _FIELD = r"(?P<field>adj(?:usted)?[._ ]?close|adjusted|close|open|high|low|volume)"
 _TICKER = r"(?P<ticker>.+?)"
@@ -28,8 +28,9 @@ def is_price_field(name: str) -> bool:
 
 
 def count_fields(names: Sequence[str]) -> int:
-    known = [*_PRICE_FIELDS, *_RETURN_FIELDS]
-    return sum(_fold(name) in known or bool(re.fullmatch(_OTHER_FIELD, _fold(name))) for name in names)
+    return sum(
+        _fold(name) in _VALUE_FIELDS or bool(re.fullmatch(_OTHER_FIELD, _fold(name))) for name in names
+    )
 
 
 def ticker_names(upper: list[str], lower: list[str]) -> list[str] | None:
@@ -55,7 +56,7 @@ def split_names(names: Sequence[str]) -> tuple[list[str], list[str]] | None:
 
 
 def find_close(bars: pd.DataFrame) -> str | None:
-    """The close in any language: it and the open lie between a high and a low, and it leads the open."""
+    """The close, by its values: it and the open lie between two others, and the next open is near it."""
     bars = bars.sort_index().tail(500)
     if not 4 <= bars.shape[1] <= 12 or len(bars) < 10 or not bars.columns.is_unique:
         return None
@@ -74,8 +75,7 @@ def rank_fields(fields: Sequence[str], chosen: str | None) -> list[str]:
         if matching := [field for field in fields if field.casefold() == chosen.casefold()]:
             return matching
         raise DataError(f"There is no column of numbers '{chosen}'. Choose among {list_names(fields, 9)}.")
-    known = [*_PRICE_FIELDS, *_RETURN_FIELDS]
-    ranked = sorted((f for f in fields if _fold(f) in known), key=lambda f: known.index(_fold(f)))
+    ranked = [field for known in _VALUE_FIELDS for field in fields if _fold(field) == known]
     if ranked or len(fields) == 1:
         return ranked or list(fields)
     doubt = f"Each series has several columns ({list_names(fields, 9)})."
