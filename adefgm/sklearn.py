@@ -1,6 +1,6 @@
 """adefgm as a scikit-learn estimator, for pipelines, grid searches and portfolio libraries."""
 
-from collections.abc import Collection, Mapping
+from dataclasses import field, fields, make_dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from adefgm.api import fit
 from adefgm.arrays import Floats
 from adefgm.background.order import chronological
-from adefgm.bases import Basis
 from adefgm.covariance import implied_covariance
 from adefgm.datasets import Dataset
 from adefgm.errors import DataError
@@ -23,38 +22,24 @@ from adefgm.table.kinds import as_nominal
 
 _PLACE = 0
 """The label of a column of row numbers. Users' columns have text names, so it is none of theirs."""
+# scikit-learn wants a constructor that names each parameter and stores it unchecked, which Settings does not.
+_Parameters: Any = make_dataclass(
+    "_Parameters",
+    [
+        (each.name, each.type, field(default=each.default, kw_only=each.name != "estimator"))
+        for each in fields(Settings)
+    ],
+    eq=False,
+    repr=False,
+)
 
 
-class GraphicalModel(BaseEstimator):
+class GraphicalModel(_Parameters, BaseEstimator):
     """`adefgm.fit` as an estimator. The parameters are the fields of `adefgm.Settings`.
 
     After `fit`, `network_` is the `adefgm.Network`. `location_`, `covariance_` and `precision_` are in the
     data's units, with an entry for each numeric column.
     """
-
-    def __init__(
-        self,
-        estimator: str = Settings.estimator,
-        *,
-        basis: str | Basis = Settings.basis,
-        size: int | None = Settings.size,
-        lam: float | None = Settings.lam,
-        select: str = Settings.select,
-        n_lambdas: int = Settings.n_lambdas,
-        min_ratio: float = Settings.min_ratio,
-        rule: str = Settings.rule,
-        solver: str = Settings.solver,
-        normaliser: str = Settings.normaliser,
-        n_samples: int | None = Settings.n_samples,
-        proposal: str = Settings.proposal,
-        penalize_nodes: bool = Settings.penalize_nodes,
-        seed: int = Settings.seed,
-        background: str | Collection[str] | None = Settings.background,
-        adjust_for: Collection[str] = Settings.adjust_for,
-        kinds: Mapping[str, str] | Collection[tuple[str, str]] = Settings.kinds,
-        links: Collection[tuple[str, str]] | None = Settings.links,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: AnyTable, y: None = None) -> Self:
         """Learn the network of X, which is anything that `adefgm.fit` takes. `y` is ignored."""

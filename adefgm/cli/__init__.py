@@ -8,14 +8,13 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from adefgm.errors import DataError
-from adefgm.parallel import all_cores, stop_workers
 from adefgm.version import __version__
 
 COMMANDS = {
-    "app": ("adefgm.cli.app", "open the app in a browser"),
-    "fit": ("adefgm.cli.fit", "learn the network of a table and print its links as CSV"),
-    "simulate": ("adefgm.cli.simulate", "draw a table from a known graph"),
-    "reproduce": ("adefgm.cli.reproduce", "rerun the paper's experiments"),
+    "app": "open the app in a browser",
+    "fit": "learn the network of a table and print its links as CSV",
+    "simulate": "draw a table from a known graph",
+    "reproduce": "rerun the paper's experiments",
 }
 
 
@@ -38,15 +37,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> None:
+    from adefgm.parallel import all_cores, stop_workers  # Imported here, where Ctrl-C is caught.
+
     parser = ArgumentParser(
         prog="adefgm", description="See which variables depend on which, linearly or not."
     )
     parser.add_argument("--version", action="version", version=f"adefgm {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, (module_name, summary) in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if words[:1] == [name]:  # Only the command that runs is imported.
-            module = import_module(module_name)
+            module = import_module(f"adefgm.cli.{name}")
             module.add_arguments(command)
     args = parser.parse_args(words or ["--help"])
     try:

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from adefgm.results import Network
 from adefgm.settings import BACKGROUND_PARTS, CHOICES, Settings
 from adefgm.table.kinds import KINDS as COLUMN_KINDS
 
+# Any other ending gets CSV, which a program that opens these would refuse.
+_NOT_WRITTEN = ("xlsx", "xls", "ods", "sav", "dta", "parquet", "json", "tsv", "gz", "jpg", "jpeg", "eps")
 _NAMES: dict[str, Any] = {"action": "append", "metavar": "NAME"}
 # Each flag sets the field of Settings or ReadOptions that has its name.
 _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
@@ -94,27 +96,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     for title, flags in _FLAGS.items():
         group = parser.add_argument_group(title)
         for name, details in flags.items():
-            default = getattr(Settings, name, None)
-            suffix = "" if default is None or default is False or default == () else f" (default: {default})"
-            keywords = details | {"help": details["help"] + suffix}
+            keywords = dict(details)
+            if (default := getattr(Settings, name, None)) or name == "seed":
+                keywords["help"] += f" (default: {default})"
             if name != "kind" and (choices := CHOICES.get(name) or READING_CHOICES.get(name)):
                 keywords["choices"] = choices
-            group.add_argument(
-                export.flag(name), default=None if name in ("groups", "out") else SUPPRESS, **keywords
-            )
+            group.add_argument(export.flag(name), default=None, **keywords)
 
 
 def run(args: Namespace) -> None:
-    inputs = [*args.files, *filter(None, [args.groups, getattr(args, "links", None)])]
-    if "links" in args:
+    inputs = [*args.files, *filter(None, [args.groups, args.links])]
+    if args.links:
         args.links = export.read_links(args.links)
+    # --kind NAME=KIND is for one column, and --kind KIND for all the numbers. The reader applies both.
+    kinds = {name: kind for name, _, kind in (word.rpartition("=") for word in args.kind or ())}
+    args.kind = kinds.pop("", None)
     settings = Settings(**_given(args, Settings))
     estimator_for(settings)  # Refuse settings that do not go together before any file is read.
     if args.out:
         _check_destination(args.out, inputs)
-    kinds = {name: kind for name, _, kind in (word.rpartition("=") for word in getattr(args, "kind", ()))}
-    args.kind, args.kinds = kinds.pop("", None), kinds
-    options = ReadOptions(**_given(args, ReadOptions))
+    options = ReadOptions(**_given(args, ReadOptions), kinds=kinds)
     try:
         reading = read_files(args.files, options, args.groups)
     except Question as question:
@@ -144,14 +145,16 @@ def _content(ending: str, network: Network, dataset: Dataset) -> bytes:
 
 
 def _given(args: Namespace, record: Any) -> dict[str, Any]:
-    return {field.name: getattr(args, field.name) for field in fields(record) if field.name in args}
+    """The flags that were given and are fields of the dataclass `record`."""
+    names = {field.name for field in fields(record)}
+    return {name: value for name, value in vars(args).items() if name in names and value is not None}
 
 
 def _check_destination(out: Path, inputs: list[str]) -> None:
     """Before the fit, so that a long one is not lost to a typing slip."""
     if out.is_dir() or not out.parent.is_dir():
         raise DataError(f"Cannot write '{out}'. Give --out a file in a folder that exists.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".tsv", ".gz", ".jpg", ".jpeg", ".eps"):
+    if out.suffix.lower()[1:] in _NOT_WRITTEN:
         raise DataError(
             f"Cannot write {out.suffix} files. Use .csv, .graphml, .html, .py, .svg, .pdf or .png."
         )

@@ -103,6 +103,7 @@ def test_a_picture_without_kaleido_is_refused_before_the_fit(monkeypatch, capsys
         (["fit", *QUICK, "--basis", "fourier"], "does not apply"),
         (["fit", *QUICK, "--out", "./prices.csv"], "overwrite the input"),
         (["fit", *QUICK, "--out", "absent/edges.csv"], "folder that exists"),
+        (["fit", *QUICK, "--out", "edges.ods"], "Cannot write .ods"),
         (["fit", *QUICK, "--links", "prices.csv"], "columns source and target"),
         (["app", "--port", "70000"], "--port"),
         (["app", "--host", ""], "--host"),
