@@ -6,6 +6,7 @@ A pair with fewer than three shared rows, or with a column that is constant on t
 import numpy as np
 
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.gaussian.optimality import log_det
 from adefgm.ranks import mid_ranks
 
 MIN_SHARED_ROWS = 3  # any two points lie on a line
@@ -79,6 +80,8 @@ def repair(matrix: Floats) -> tuple[Floats, float]:
 
     Negative eigenvalues are raised to zero and the diagonal is scaled back to one.
     """
+    if log_det(matrix) > -np.inf:  # a Cholesky factor takes a tenth of the time of the eigenvalues
+        return matrix, 0.0
     eigenvalues, vectors = np.linalg.eigh(matrix)
     if eigenvalues[0] >= -ROUNDING * eigenvalues[-1]:
         return matrix, 0.0
