@@ -1,7 +1,7 @@
-"""A path of joint fits (7) on persistent chains, with the log-partition function of each.
+"""A path of joint fits (7) on persistent Gibbs chains, with the log-partition function A of each.
 
-The smallest objective V falls with the penalty at the rate dV / dlam = |theta|, the sum of the groups'
-norms. Integrating that from the empty graph, where A is exact, gives A(theta) along the whole path.
+The minimum V of the objective has the slope dV / dlam = |theta|, the sum of the groups' norms.
+Integrating that from the empty graph, where A is exact, gives A(theta) along the whole path.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,7 @@ from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import Solution, minimise
 from adefgm.additive.solving import extrapolate
 from adefgm.arrays import Floats, Ints
+from adefgm.estimator import PathEnd
 from adefgm.joint.chain_check import Verdict, check
 from adefgm.joint.independent_loss import IndependentLoss
 from adefgm.joint.moments import widened
@@ -24,18 +25,16 @@ from adefgm.sampling.gibbs import Chains, independent_nodes, nearest_nodes
 LONGEST_STEP = 0.79
 """The smallest ratio of one penalty to the last. Wider gaps are crossed in several steps."""
 NEAR = 0.95
-"""A pair whose pull is this share of the penalty is free to enter."""
-LEAD_ROUNDS = 3
+"""A pair joins the working set once the norm of its gradient is this share of the penalty."""
+BURN_IN_ROUNDS = 3
+LONG_BURN_IN_ROUNDS = 6
+"""Used once a check has failed: on such a path, a fit that lags costs more than the further rounds."""
 AVERAGED_ROUNDS = 5
 CHECK_SWEEPS = 16
 MAX_DOUBLINGS = 3
 """How often the rounds are doubled before a fit is reported as not converged."""
 ADRIFT = 1.5
-"""A pull of this many penalties, on the persistent chains themselves, means that steering has failed."""
-
-
-class ChainsAdrift(Exception):
-    """The chains cannot be steered at the penalty that is this error's argument."""
+"""Steering has failed if a gradient on the persistent chains still ends at this many times the penalty."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +63,11 @@ class ChainPath:
         self.empty, self.largest_lambda, self.penalize_nodes = empty, largest_lambda, penalize_nodes
         self.positions, self.rng = positions, rng
         nodes = independent_nodes(node_logits(self.quadrature.grid, empty.coefficients.node), n_chains, rng)
-        self.steering = Steering(self.target, Chains(self.quadrature.grid, self.target.terms, nodes, rng))
-        self.row_nodes = nearest_nodes(self.quadrature.grid, positions, rng)
+        self.steering = Steering(self.target, self._chains(nodes))
         self.fits = [(largest_lambda, empty.coefficients)]
         self.pulls = loss.evaluate(empty.coefficients).gradient_norms
         self.objective = empty.slope.value + self._penalty(largest_lambda).value(empty.coefficients)
-        self.doublings = 0
+        self.n_burn_in = BURN_IN_ROUNDS
 
     def walk(self, lambdas: Iterable[float]) -> Iterator[ChainFit]:
         for lam in map(float, lambdas):
@@ -79,7 +77,8 @@ class ChainPath:
                 continue
             n_steps = max(1, int(np.ceil(np.log(lam / last) / np.log(LONGEST_STEP))))
             for between in np.geomspace(last, lam, n_steps + 1)[1:-1].tolist():
-                self._record(between, self._settle(self._lead(between), between, AVERAGED_ROUNDS))
+                start = self._start(between)
+                self._record(between, self._settle(start, between, BURN_IN_ROUNDS, AVERAGED_ROUNDS))
             yield self._fit(lam)
 
     def _without_edges(self, lam: float) -> ChainFit:
@@ -89,54 +88,64 @@ class ChainPath:
         return ChainFit(lam, fit.coefficients, fit.slope.gradient_norms, fit.slope.log_partition, verdict)
 
     def _fit(self, lam: float) -> ChainFit:
-        point = self._lead(lam)
-        for doublings in range(max(0, self.doublings - 1), MAX_DOUBLINGS + 1):
-            point = self._settle(point, lam, AVERAGED_ROUNDS << doublings)
-            fresh, n_sweeps = self._fresh(), CHECK_SWEEPS * (2 if doublings else 1)
-            verdict = check(self.target, fresh, point, self._penalty(lam), n_sweeps, self.steering.mirrored)
-            if not verdict.converged and doublings and self.pulls.max() > ADRIFT * lam:
-                raise ChainsAdrift(lam)
-            if verdict.converged or doublings == MAX_DOUBLINGS:
+        point = self._settle(self._start(lam), lam, self.n_burn_in, AVERAGED_ROUNDS)
+        verdict = self._check(point, lam, CHECK_SWEEPS)
+        for doublings in range(MAX_DOUBLINGS):
+            if verdict.converged:
                 break
-            # The fresh chains may have found a mode that the persistent ones never visit.
-            persistent = self.steering.chains.nodes
-            adopted = fresh.nodes[:, : persistent.shape[1] // 8]
-            self._restart(np.hstack([persistent[:, adopted.shape[1] :], adopted]))
-            point = self._settle(point, lam, LEAD_ROUNDS << (doublings + 1), average=False)
-        self.doublings = doublings
+            self.n_burn_in = LONG_BURN_IN_ROUNDS
+            point = self._settle(point, lam, BURN_IN_ROUNDS << doublings, 2 * AVERAGED_ROUNDS << doublings)
+            verdict = self._check(point, lam, 2 * CHECK_SWEEPS)
+        # A few chains that fall into a rare mode swing the fit for a while, so only the last attempt counts.
+        if not verdict.converged and self.pulls.max() > ADRIFT * lam:
+            raise PathEnd(
+                f"At λ = {lam:.3g} the chains are too few and too slow to follow the model. "
+                "Raise λ or n_samples, or use the pseudolikelihood."
+            )
         self._record(lam, point)
         log_partition = self.objective - self._penalty(lam).value(point) + self.target.mean_energy(point)
         return ChainFit(lam, point, self.pulls, log_partition, verdict)
 
-    def _lead(self, lam: float) -> Coefficients:
-        """Bring the chains to a new penalty, on a grid that is fine enough for it."""
-        point = extrapolate(self.fits, lam)
+    def _start(self, lam: float) -> Coefficients:
+        """A first guess at a new penalty. The chains move to a finer grid if the last fit needs one."""
         if self.quadrature.refine(self.fits[-1][1]):
-            grid = self.quadrature.grid
-            self._restart(nearest_nodes(grid, self.steering.chains.positions(), self.rng))
-            self.row_nodes = nearest_nodes(grid, self.positions, self.rng)
-        return self._settle(point, lam, LEAD_ROUNDS, average=False)
+            nodes = nearest_nodes(self.quadrature.grid, self.steering.chains.positions(), self.rng)
+            self.steering.chains = self._chains(nodes)
+        return extrapolate(self.fits, lam)
 
-    def _settle(self, point: Coefficients, lam: float, n_rounds: int, average: bool = True) -> Coefficients:
-        run = self.steering.run(widened(point, self.pulls, NEAR * lam), self._penalty(lam), n_rounds, average)
-        self.pulls = self.target.pulls(run.gradient)
-        return run.average.pruned()
+    def _settle(self, point: Coefficients, lam: float, n_burn_in: int, n_averaged: int) -> Coefficients:
+        """Steer the chains for a burn-in, renew the working set, and average the rounds that follow."""
+        for n_rounds, average in ((n_burn_in, False), (n_averaged, True)):
+            working = widened(point, self.pulls, NEAR * lam)
+            run = self.steering.run(working, self._penalty(lam), n_rounds, average)
+            point, self.pulls = run.average.pruned(), self.target.pulls(run.gradient)
+        return point
 
-    def _restart(self, nodes: Ints) -> None:
-        self.steering.chains = Chains(self.quadrature.grid, self.target.terms, nodes, self.rng)
+    def _check(self, fit: Coefficients, lam: float, n_sweeps: int) -> Verdict:
+        """Judge a fit on fresh chains that start from rows of the table.
 
-    def _fresh(self) -> Chains:
-        """Chains that start from rows of the table."""
-        n_chains = max(128, self.steering.chains.nodes.shape[1] // 4)
-        rows = np.resize(self.rng.permutation(self.row_nodes.shape[1]), n_chains)
-        return Chains(self.quadrature.grid, self.target.terms, self.row_nodes.take(rows, axis=1), self.rng)
+        Some of them then replace the oldest persistent chains, which may never visit a mode that the rows do.
+        """
+        persistent = self.steering.chains.nodes
+        n_chains = persistent.shape[1]
+        rows = np.resize(self.rng.permutation(self.positions.shape[1]), max(128, n_chains // 4))
+        fresh = self._chains(nearest_nodes(self.quadrature.grid, self.positions[:, rows], self.rng))
+        verdict = check(self.target, fresh, fit, self._penalty(lam), n_sweeps, self.steering.mirrored)
+        n_replaced = n_chains // 8
+        self.steering.chains = self._chains(
+            np.hstack([persistent[:, n_replaced:], fresh.nodes[:, :n_replaced]])
+        )
+        return verdict
 
     def _record(self, lam: float, fit: Coefficients) -> None:
-        """Extend the integral by one trapezium."""
+        """Extend the integral of dV / dlam by one trapezium."""
         last_lam, last = self.fits[-1]
         unit = self._penalty(1.0)
         self.objective -= (last_lam - lam) * (unit.value(last) + unit.value(fit)) / 2
         self.fits = [(last_lam, last), (lam, fit)]
+
+    def _chains(self, nodes: Ints) -> Chains:
+        return Chains(self.quadrature.grid, self.target.terms, nodes, self.rng)
 
     def _penalty(self, lam: float) -> GroupPenalty:
         return GroupPenalty(lam, self.penalize_nodes)

@@ -13,8 +13,7 @@ from adefgm.additive.estimators import AdditiveEstimator
 from adefgm.additive.proximal_newton import Solution
 from adefgm.additive.solving import empty_graph
 from adefgm.arrays import Bools, Floats
-from adefgm.estimator import PathEnd
-from adefgm.joint.chain_path import ChainFit, ChainPath, ChainsAdrift
+from adefgm.joint.chain_path import ChainPath
 from adefgm.joint.independent_loss import IndependentLoss
 from adefgm.joint.moments import Target, table_target
 from adefgm.results import Network
@@ -85,7 +84,7 @@ class Joint(JointEstimator):
             max(MIN_CHAINS, self.settings.n_samples or default_chains(*self.values.shape)),
             np.random.default_rng(self.settings.seed),
         )
-        for fit in _fits(path, lambdas):
+        for fit in path.walk(lambdas):
             verdict = fit.verdict
             yield self.joint_network(
                 fit.lam,
@@ -103,16 +102,9 @@ class Joint(JointEstimator):
             )
 
 
-def _fits(path: ChainPath, lambdas: Iterable[float]) -> Iterator[ChainFit]:
-    try:
-        yield from path.walk(lambdas)
-    except ChainsAdrift as adrift:
-        raise PathEnd(
-            f"At λ = {adrift.args[0]:.3g} the chains are too few and too slow to follow the model. "
-            "Raise λ or n_samples, or use the pseudolikelihood."
-        ) from None
-
-
 def default_chains(n: int, p: int) -> int:
-    """Twice the rows, so that their noise is small beside the table's own; more if cheap, fewer if dear."""
+    """Twice the rows, so that their noise is small beside the table's own.
+
+    A narrow table gets more, since its sweeps are cheap, and a wide one fewer.
+    """
     return int(np.clip(max(min(2 * n, 440_000 // p), 20_000 // p), 384, 4096))

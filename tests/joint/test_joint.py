@@ -11,6 +11,7 @@ import adefgm
 from adefgm.additive.conditionals import node_logits
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.bases import Cosine, Fourier, Polynomial, Product
+from adefgm.datasets import load_sachs
 from adefgm.estimator import PathEnd
 from adefgm.estimators import ESTIMATORS
 from adefgm.joint.chain_check import check
@@ -152,6 +153,13 @@ def test_the_path_ends_when_the_chains_cannot_be_steered():
     )
     assert len(path) == 1
     assert "too few and too slow" in path.stop_reason
+
+
+def test_the_path_on_the_sachs_proteins_outlasts_the_chains_visits_to_a_rare_mode():
+    fitter = prepare(load_sachs().table, Settings("joint"), choosing=False).estimator
+    networks = list(fitter.walk(fitter.largest_lambda * np.array([0.5, 0.3, 0.2, 0.1])))
+    assert [network.converged for network in networks] == [True] * 4
+    assert networks[-1].n_edges > networks[0].n_edges > 0
 
 
 @BOTH
