@@ -1,5 +1,6 @@
 """`adefgm app`: serve the Streamlit app, to this machine alone unless told otherwise."""
 
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -28,10 +29,15 @@ def run(args: Namespace) -> None:
         raise DataError("--host is empty. Give an address, or leave it out.")
     if args.host not in _LOOPBACK:
         print(f"Anyone who can reach {args.host} can use the app: it has no password.", file=sys.stderr)
-    serve(streamlit_flags(args))
+    # Until the server has its own handler, Ctrl-C ends the process. A half-started server cannot shut down.
+    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        serve(_streamlit_flags(args))
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
-def streamlit_flags(args: Namespace) -> list[str]:
+def _streamlit_flags(args: Namespace) -> list[str]:
     """Flags outrank every config file and environment variable, so the safe settings always hold."""
     flags = [
         f"--server.address={args.host}",

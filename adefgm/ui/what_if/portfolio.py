@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from adefgm.datasets.cells import File
-from adefgm.datasets.groups import as_text
+from adefgm.datasets.cells import File, as_text
 from adefgm.errors import DataError
 from adefgm.explore.portfolio import read_weights
 from adefgm.explore.shock import Shock
