@@ -5,7 +5,7 @@ from adefgm.bases import make_basis
 from adefgm.errors import DataError
 from adefgm.estimator import Estimator
 from adefgm.gaussian.estimators import Correlation, Glasso, Neighborhood, Skeptic
-from adefgm.joint.estimator import Joint
+from adefgm.joint.chain_estimator import Joint
 from adefgm.joint.importance_estimator import JointImportance
 from adefgm.settings import CHOICES, Settings
 

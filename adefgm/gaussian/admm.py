@@ -16,7 +16,7 @@ def admm(
     """Solve the same problem as `glasso`, with one eigendecomposition a step.
 
     The precision is kept twice: a smooth copy carries the likelihood and a sparse copy the penalty, and a
-    multiplier pulls them together with stiffness rho.
+    multiplier pulls them together with the penalty parameter rho.
     """
     return solve_by_blocks(_solve_block, correlation, lam, start, allowed)
 
@@ -38,7 +38,7 @@ def _solve_block(block: Block, sparse: Floats, covariance: Floats) -> PrecisionF
             best = fit
         if best.converged:
             break
-        # Balance the two residuals, leaning to agreement, since the sparse copy is the one judged.
+        # Balance the two residuals. The primal one counts tenfold, since only the sparse copy is judged.
         apart = 10 * np.linalg.norm(smooth - sparse) / np.linalg.norm(smooth)
         moved = rho * np.linalg.norm(sparse - previous) / max(np.linalg.norm(multiplier), 1e-3)
         rho *= 2.0 if apart > 3 * moved else 0.5 if moved > 3 * apart else 1.0

@@ -139,6 +139,7 @@ def _kendall_by_signs(values: Floats) -> Floats:
     observed = ~np.isnan(values.T)
     if observed.all():
         return _normalise(products, np.diag(products)[:, None], n)
+    # With gaps, tau-b's scale counts the pairs of shared rows on which a column is not tied.
     present = observed.astype(float)
     shared = present @ present.T
     untied = shared * (shared - 1) / 2

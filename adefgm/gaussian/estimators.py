@@ -1,6 +1,5 @@
 """The four classic estimators, which all start from a correlation matrix."""
 
-from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -22,6 +21,8 @@ from adefgm.table.rows import Rows
 
 
 class GaussianEstimator(Estimator):
+    _held_out: tuple[Floats, Floats] | None = None
+
     @classmethod
     def check(cls, rows: Rows) -> None:
         if rows.nominal.any():
@@ -31,9 +32,9 @@ class GaussianEstimator(Estimator):
                 "adjust for the column, or leave it out."
             )
 
-    @abstractmethod
     def correlate(self, values: Floats) -> Floats:
         """The p x p correlations, each from the rows that have both columns."""
+        return pearson(values)
 
     @cached_property
     def _repaired(self) -> tuple[Floats, float]:
@@ -46,10 +47,10 @@ class GaussianEstimator(Estimator):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        if self._repaired[1] > -1e-8:
+        if (smallest := self._repaired[1]) > -1e-8:
             return ()
         return (
-            f"The correlation matrix was not a valid one (smallest eigenvalue {self._repaired[1]:.3g}), "
+            f"The correlation matrix was not a valid one (smallest eigenvalue {smallest:.3g}), "
             "so its negative eigenvalues were raised before fitting.",
         )
 
@@ -65,16 +66,11 @@ class GaussianEstimator(Estimator):
             self._held_out = values, self.correlate(values)
         return self._held_out[1]
 
-    _held_out: tuple[Floats, Floats] | None = None
-
 
 class Glasso(GaussianEstimator):
     title = "Graphical lasso"
     summary = "The classic Gaussian model. It sees straight-line dependence only."
     options = ("solver",)
-
-    def correlate(self, values: Floats) -> Floats:
-        return pearson(values)
 
     def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
         solve = admm if self.settings.solver == "admm" else glasso
@@ -114,9 +110,6 @@ class Neighborhood(GaussianEstimator):
     options = ("rule",)
     likelihood_weight = 0.5
 
-    def correlate(self, values: Floats) -> Floats:
-        return pearson(values)
-
     def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
         fit, p = None, len(self.correlation)
         for lam in lambdas:
@@ -130,6 +123,7 @@ class Neighborhood(GaussianEstimator):
             # At the optimum, b'Sb = b'S_s - lam |b|, which gives the residual variance without a product.
             explained = slopes * self.correlation[targets, sources] + lam * np.abs(slopes)
             spread = np.sqrt((1 - np.bincount(targets, explained, p)).clip(1e-6))
+            # Each of a pair's two regressions gives half of its partial correlation.
             halves = (slopes * spread[sources] / spread[targets]).clip(-1, 1) * joined[targets, sources] / 2
             upper = np.minimum(targets, sources) * p + np.maximum(targets, sources)
             starts = np.searchsorted(targets, np.arange(p + 1))
@@ -145,6 +139,7 @@ class Neighborhood(GaussianEstimator):
             )
 
     def loss(self, network: Network, values: Floats) -> float:
+        """The sum of the p regressions' Gaussian losses, with the residual variances of the fitted rows."""
         assert network.regressions is not None
         filters = sparse.eye_array(len(self.correlation)) - network.regressions.T
         fitted, seen = (

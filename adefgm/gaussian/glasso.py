@@ -1,8 +1,8 @@
 """The graphical lasso, solved through its dual: maximise log det W over |W_st - S_st| <= lam, W_ss = S_ss.
 
 Every iterate W is inside that box and positive definite, so singular data cannot break the solver. Two kinds
-of step share the work. A column sweep solves one exact lasso per variable: it is cheap on sparse graphs and
-unhurt by a common factor. A projected gradient step costs one inverse, however dense the graph.
+of step share the work. A column sweep solves one exact lasso per variable: it is cheap on sparse graphs,
+and a common factor does not slow it. A projected gradient step costs one inverse, however dense the graph.
 """
 
 from collections import deque
@@ -18,7 +18,7 @@ MAX_SWEEPS = 500
 SWEEPS_REMEMBERED = 6
 STEPS_PER_CHECK = 8
 DENSE = 8  # gradient steps beat sweeps once the squared mean degree passes this many times p
-APPROACH = (1e-2, 1e-3, 1e-4)  # penalties that lead a singular S to a valid start for lam = 0
+APPROACH = (1e-2, 1e-3, 1e-4)
 
 
 def glasso(
@@ -34,6 +34,7 @@ def glasso(
 
 
 def _solve_unpenalised(block: Block, precision: Floats, covariance: Floats) -> PrecisionFit:
+    """At lam = 0 the start may be singular. Fits at a few small penalties then lead to one that is not."""
     margin = np.diag(1e-8 * np.diag(block.correlation))
     lams = iter(APPROACH)
     while log_det(_feasible_start(block, covariance) - margin) == -np.inf:

@@ -9,7 +9,13 @@ from scipy.linalg.lapack import dposv
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.gaussian.optimality import TOLERANCE, require_semidefinite, violation_unit
 
-BOLD_STEPS = 6  # steps that may drop many coefficients at once
+BOLD_STEPS = 6
+"""The first active-set steps drop all coefficients of the wrong sign at once, and later ones only one."""
+RIDGE = 1e-10
+"""Keeps the systems solvable with duplicate columns or p > n. It is far below the tolerance."""
+# Lassos are solved one by one when fewer are left, or when they have more coefficients on average.
+FEWEST_TOGETHER = 8
+LARGEST_TOGETHER = 48
 
 
 def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Floats, slack: float) -> Floats:
@@ -57,12 +63,6 @@ def solve_lasso(gram: Floats, target: Floats, penalty: Floats, coefficients: Flo
     return coefficients @ gram
 
 
-RIDGE = 1e-10  # lets Cholesky through duplicate columns and p > n; far below the tolerance
-# Fewer lassos, or lassos with more coefficients on average, are quicker one by one.
-FEWEST_TOGETHER = 8
-LARGEST_TOGETHER = 48
-
-
 @dataclass(frozen=True)
 class LassoFit:
     """Variable `targets[i]` has the coefficient `slopes[i]` on `sources[i]`, in order of target.
@@ -84,8 +84,8 @@ def neighborhood_lassos(
 ) -> LassoFit:
     """For each s, minimise 0.5 b'Sb - S[:, s]'b + lam |b|_1 with b_s = 0, for positive semidefinite S.
 
-    A lasso here is so small that calling NumPy costs more than the arithmetic. So the bold steps of
-    `solve_lasso` are taken for all variables together, and it finishes the few that are left.
+    A lasso here is so small that calling NumPy costs more than the arithmetic. So the first `BOLD_STEPS`
+    steps of `solve_lasso` are taken for all variables together, and it finishes the few that are left.
     """
     p = len(correlation)
     gram = np.array(correlation, dtype=float, order="C")
@@ -129,6 +129,7 @@ def neighborhood_lassos(
 
 
 def _merged(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+    """Several lists of keys and slopes as one, in order of key."""
     keys, slopes = map(np.concatenate, zip(*parts, strict=True))
     order = keys.argsort(kind="stable")
     return keys[order], slopes[order]

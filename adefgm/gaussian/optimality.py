@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from adefgm.arrays import Bools, Floats
+from adefgm.arrays import Floats
 from adefgm.errors import DataError
 
 TOLERANCE = 1e-3
+"""A fit has converged when no entry is farther than this share of lam from its optimality condition."""
 UNPENALISED_UNIT = 1e-3
 
 
@@ -28,17 +29,3 @@ def require_semidefinite(correlation: Floats) -> None:
 def violation_unit(lam: float) -> float:
     """Violations are measured in units of lam, or of a small correlation when there is no penalty."""
     return lam if lam > 0 else UNPENALISED_UNIT
-
-
-def penalty_matrix(size: int, lam: float, allowed: Bools | None, diagonal: float) -> Floats:
-    """Each entry's own penalty: lam, or infinity where it is held at zero."""
-    penalty = np.full((size, size), float(lam)) if allowed is None else np.where(allowed, float(lam), np.inf)
-    np.fill_diagonal(penalty, diagonal)
-    return penalty
-
-
-def largest_breach(estimate: Floats, gradient: Floats, penalty: Floats) -> float:
-    """Distance from optimality: gradient = -penalty sign(estimate), or within +-penalty at a zero."""
-    support = np.flatnonzero(estimate != 0)
-    held = gradient.take(support) + np.copysign(penalty.take(support), estimate.take(support))
-    return float(np.maximum(np.abs(held).max(initial=0.0), (np.abs(gradient) - penalty).max()))

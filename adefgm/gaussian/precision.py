@@ -9,13 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from adefgm.arrays import Bools, Floats
-from adefgm.gaussian.optimality import (
-    TOLERANCE,
-    largest_breach,
-    penalty_matrix,
-    require_semidefinite,
-    violation_unit,
-)
+from adefgm.gaussian.optimality import TOLERANCE, require_semidefinite, violation_unit
 
 
 @dataclass(frozen=True)
@@ -27,8 +21,11 @@ class PrecisionFit:
 
     precision: Floats
     covariance: Floats
-    converged: bool
     violation: float
+
+    @property
+    def converged(self) -> bool:
+        return self.violation <= TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,11 @@ class Block:
         covariance = inverse(precision)
         if covariance is None:
             return None
-        worst = largest_breach(precision, self.correlation - covariance, self.penalty)
-        violation = worst / violation_unit(self.lam)
-        return PrecisionFit(precision, covariance, violation <= TOLERANCE, violation)
+        # At the optimum the gradient is -penalty sign(entry), or within the penalty where the entry is zero.
+        gradient, support = self.correlation - covariance, np.flatnonzero(precision != 0)
+        held = gradient.take(support) + np.copysign(self.penalty.take(support), precision.take(support))
+        worst = np.maximum(np.abs(held).max(), (np.abs(gradient) - self.penalty).max())
+        return PrecisionFit(precision, covariance, float(worst) / violation_unit(self.lam))
 
     def independent(self) -> PrecisionFit:
         """The graph without edges, which is valid whatever else fails."""
@@ -80,10 +79,11 @@ def solve_by_blocks(
     variances = np.diag(correlation).astype(float)
     if start is None:
         require_semidefinite(correlation)
-    penalty = penalty_matrix(len(correlation), lam, allowed, diagonal=0.0)
+    penalty = np.where(np.ones(correlation.shape, bool) if allowed is None else allowed, float(lam), np.inf)
+    np.fill_diagonal(penalty, 0.0)
     _, labels = connected_components(csr_array(np.abs(correlation) > penalty), directed=False)
     precision, covariance, violation = np.diag(1 / variances), np.diag(variances), 0.0
-    origin = start or PrecisionFit(precision, covariance, False, np.inf)
+    origin = start or PrecisionFit(precision, covariance, np.inf)
     for label in np.flatnonzero(np.bincount(labels) > 1):
         members = np.flatnonzero(labels == label)
         cells = np.ix_(members, members) if len(members) < len(labels) else np.s_[:, :]
@@ -91,4 +91,4 @@ def solve_by_blocks(
         fit = solve(block, origin.precision[cells], origin.covariance[cells])
         precision[cells], covariance[cells] = fit.precision, fit.covariance
         violation = max(violation, fit.violation)
-    return PrecisionFit(precision, covariance, violation <= TOLERANCE, violation)
+    return PrecisionFit(precision, covariance, violation)

@@ -14,18 +14,18 @@ from adefgm.sampling.gibbs import Chains
 from adefgm.sampling.sample import split_r_hat
 
 N_STATES = 4
-"""The states of each chain that are measured."""
+"""The number of states of each chain that are measured."""
 N_SUSPECTS = 256
-"""The pairs, farthest from their condition first, whose Monte-Carlo error is worked out."""
+"""Monte-Carlo errors are worked out for this many pairs: those farthest from their optimality condition."""
 STANDARD_ERRORS = 5.0
-"""The allowance. It covers the fit's own noise too, and the largest of many thousand groups."""
+"""The allowance for noise. It is wide because the fit is noisy too, and thousands of groups are tested."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     converged: bool
     violation: float
-    """How far the worst group is from its optimality condition, relative to its allowance."""
+    """The distance from its optimality condition of the group that is worst for its allowance."""
     error: float
     """The Monte-Carlo standard error of that group's gradient."""
     r_hat: float
@@ -64,7 +64,7 @@ def _distances(groups: Floats, gradient: Floats, lam: float) -> Floats:
 
 
 def _pair_statistics(snapshot: Snapshot, pairs: Ints, terms: Floats) -> Floats:
-    """pairs x r x states: what `Snapshot.moments` averages."""
+    """pairs x r x states: each state's estimate of the pair terms, which `Snapshot.moments` averages."""
     p, d, n = snapshot.paired.shape
     source, target = np.divmod(pairs, p)
     expected, paired = snapshot.expected[:, :d], snapshot.paired
@@ -75,7 +75,7 @@ def _pair_statistics(snapshot: Snapshot, pairs: Ints, terms: Floats) -> Floats:
 
 
 def _standard_errors(statistics: Floats) -> Floats:
-    """Of each group's mean, from the spread between chains, which are independent."""
+    """The standard error of each group's mean, from the spread between chains, which are independent."""
     groups, size, n = statistics.shape
     chain_means = statistics.reshape(groups, size, N_STATES, n // N_STATES).mean(axis=2)
     return np.sqrt(chain_means.var(axis=2, ddof=1).sum(axis=1) / chain_means.shape[2])

@@ -66,7 +66,7 @@ class JointImportance(JointEstimator):
 
     @cached_property
     def largest_lambda(self) -> float:
-        """The exact one, raised until the sample's own noise lets no edge in either."""
+        """The exact likelihood's largest penalty, raised until the sample's noise lets no edge in either."""
         _, lam, empty = self.independent
         for _ in range(20):
             penalty = GroupPenalty(lam, self.settings.penalize_nodes, empty.coefficients.pairs)
@@ -94,7 +94,8 @@ class JointImportance(JointEstimator):
             log_weights = fit.slope.log_weights
             size = effective_sample_size(log_weights)
             note = (
-                f"The {self.n_draws:,} draws count for only {size:.0f} here, so this fit is rough. Use joint."
+                f"The {self.n_draws:,} draws have an effective sample size of only {size:.0f} here, "
+                "so this fit is rough. Use the joint estimator."
             )
             yield self.joint_network(
                 lam,
@@ -112,7 +113,7 @@ class JointImportance(JointEstimator):
             )
 
     def _fit(self, target: Target, lam: float, point: Coefficients, pulls: Floats) -> Solution:
-        """The gradient of all pairs is costly, so it is taken only between fits on a few."""
+        """Fit on a growing working set, since the gradient of all pairs is too costly for every step."""
         while True:
             point = widened(point, pulls, lam)
             fit = self._minimise(target, GroupPenalty(lam, self.settings.penalize_nodes, point.pairs), point)
@@ -137,7 +138,7 @@ class JointImportance(JointEstimator):
         if not fit.converged:
             size = effective_sample_size(fit.slope.log_weights)
             raise PathEnd(
-                f"{where} no minimum was found: the {self.n_draws:,} fixed draws count for only {size:.0f}, "
-                f"and the coefficients were still moving. {remedy}"
+                f"{where} no minimum was found: the {self.n_draws:,} fixed draws have an effective sample "
+                f"size of only {size:.0f}, and the coefficients were still moving. {remedy}"
             )
         return fit

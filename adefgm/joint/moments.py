@@ -1,6 +1,6 @@
 """The means of the model's statistics: all that the joint likelihood (7) needs to know of a distribution."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Moments:
     node: Floats
     """p x q."""
     products: Floats
-    """pd x pd: those of u u', whose symmetric part gives the pair terms."""
+    """pd x pd: the mean of u u' over all pair features u. Its symmetric part gives the pair terms."""
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(self.node + other.node, self.products + other.products)
@@ -26,13 +26,6 @@ class Moments:
 
     def __truediv__(self, count: int) -> "Moments":
         return Moments(self.node / count, self.products / count)
-
-    def pair_norms(self, terms: Floats) -> Floats:
-        """p x p: the norm of every pair's r entries."""
-        p, (r, d, _) = len(self.node), terms.shape
-        blocks = (self.products + self.products.T).reshape(p, d, p, d).transpose(1, 3, 0, 2)
-        entries = terms.reshape(r, d * d) / 2 @ blocks.reshape(d * d, p * p)
-        return np.sqrt(np.einsum("re,re->e", entries, entries)).reshape(p, p)
 
 
 class PairIndex:
@@ -50,20 +43,18 @@ class PairIndex:
         return (matrix.take(self.above) + matrix.take(self.below)) @ self.terms.T
 
     def pick(self, moments: Moments) -> Coefficients:
+        """The moments of the node terms and of these pairs, laid out like their coefficients."""
         return Coefficients(moments.node, self.pairs, self.both_sides(moments.products) / 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """What a joint fit must match."""
+    """The table's moments, which a joint fit must match."""
 
     moments: Moments
     terms: Floats
     free: Floats
     """p x p, upper triangle: True for the pairs that may be edges."""
-
-    def confined(self, allowed: Floats | None) -> "Target":
-        return self if allowed is None else replace(self, free=self.free & allowed)
 
     def index(self, pairs: Ints) -> PairIndex:
         return PairIndex(pairs, len(self.free), self.terms)
@@ -74,15 +65,18 @@ class Target:
         return float(matched.vector().astype(float) @ coefficients.vector())
 
     def pulls(self, gradient: Moments) -> Floats:
-        """p x p: the norm of each free pair's gradient."""
-        return gradient.pair_norms(self.terms) * self.free
+        """p x p: the norm of each free pair's gradient. A pair enters the graph once that exceeds lam."""
+        p, (r, d, _) = len(self.free), self.terms.shape
+        blocks = (gradient.products + gradient.products.T).reshape(p, d, p, d).transpose(1, 3, 0, 2)
+        entries = self.terms.reshape(r, d * d) / 2 @ blocks.reshape(d * d, p * p)
+        return np.sqrt(np.einsum("re,re->e", entries, entries)).reshape(p, p) * self.free
 
 
 def table_target(encoding: Encoding, values: Floats) -> Target:
     """The moments of an n x p table. Each pair's covariance comes from the rows in which both are present.
 
-    A pair seen together less often than chance would have it is shrunk towards independence. A constant
-    column may have no edge.
+    A pair with fewer shared rows than independent gaps would leave is shrunk towards independence. A
+    constant column is barred from having edges.
     """
     features, observed = encoding.features(values), (~np.isnan(values.T)).astype(np.float32)
     (p, _, n), d = features.shape, encoding.terms.shape[1]
@@ -99,7 +93,7 @@ def table_target(encoding: Encoding, values: Floats) -> Target:
 
 
 def widened(point: Coefficients, pulls: Floats, threshold: float) -> Coefficients:
-    """List also the pairs whose pull passes the threshold: the strongest of them, if there are many."""
+    """The next working set: the nonzero pairs, and the strongest of those whose pull passes the threshold."""
     point = point.pruned()
     near = np.setdiff1d(np.flatnonzero(pulls > threshold), point.pairs, assume_unique=True)
     room = max(2 * len(point.node), len(point.pairs) // 2)

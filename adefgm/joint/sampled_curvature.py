@@ -1,8 +1,8 @@
 """The Hessian of the summed conditional losses, estimated on a few states of the chains.
 
 It is the rate at which one Gibbs sweep moves the moments when the coefficients change. Each state keeps
-its own conditional covariances. Averaging them first hides that a square and a product can push a
-variable the same way, and steps then overshoot.
+its own conditional covariances. Averaging them first would hide that a square and a product can push a
+variable the same way, and steps would overshoot.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ LEAST_SPREAD = 0.03
 
 class SampledCurvature:
     def __init__(self, snapshot: Snapshot, index: PairIndex, q: int) -> None:
-        """Over q node terms for each variable and the pairs of `index`."""
+        """The Hessian covers q node terms for each variable and the pairs of `index`."""
         paired, covariances = snapshot.some_states(N_STATES)
         p, d, n = paired.shape
         self.index, self.q, self.flat = index, q, paired.reshape(p * d, n)
@@ -34,10 +34,12 @@ class SampledCurvature:
         own = np.maximum(own, LEAST_SPREAD * squares)
         source, target = index.ends
         width = d * np.bincount(np.concatenate(index.ends), minlength=p)
+        # A variable's edges act alike to the extent that the others explain its neighbours.
         shared = (1 - own / squares).max(axis=1)
         crowding = np.bincount(source, shared[target], p) + np.bincount(target, shared[source], p)
 
         def diagonal(weight: Floats, other: Floats) -> Floats:
+            """Pairs x r: each end's weighted conditional variances times the other end's `other`."""
             first, second = index.features
             mine = (weight[:, None] * own).astype(np.float32)
             entries = mine[:, first][source] * other[:, second][target]
@@ -53,6 +55,7 @@ class SampledCurvature:
         self.node_metric = self.node_ridge + 2 * mean[:, :q, :q]
 
     def __call__(self, vector: Floats) -> Floats:
+        """The Hessian times `Coefficients.vector()`."""
         (p, width, _, n), q, index = self.covariances.shape, self.q, self.index
         d = len(self.flat) // p
         node, edge = vector[: p * q].reshape(p, q), vector[p * q :].reshape(-1, len(index.terms))

@@ -9,10 +9,10 @@ from adefgm.sampling.gibbs import Chains, features_at
 
 
 class Snapshot:
-    """Each feature is paired with the other's conditional mean, which is far less noisy (Rao-Blackwell)."""
+    """Estimates E[u_s u_t'] by the mean of E[u_s | rest] u_t', which is far less noisy (Rao-Blackwell)."""
 
     def __init__(self, chains: Chains, nodes: Ints | None = None) -> None:
-        """Of the chains as they stand, or of p x n earlier `nodes`."""
+        """Measure the chains as they stand, or the p x n `nodes` of some earlier states."""
         self.paired = chains.pair_features if nodes is None else features_at(chains.table, nodes)
         p, d, n = self.paired.shape
         self._chains = chains
@@ -36,7 +36,7 @@ class Snapshot:
         return self.paired.take(states, axis=2), covariances
 
     def _conditional_means(self, table: Floats, all_fields: Floats) -> Floats:
-        """p x k x n, of the k functions whose values on the grid are in a p x m x k table."""
+        """The p x k x n conditional means of k functions, whose values on the grid are a p x m x k table."""
         (p, m, k), (_, d, n) = table.shape, all_fields.shape
         backward = np.concatenate([table, np.ones((p, m, 1), table.dtype)], axis=2).transpose(0, 2, 1).copy()
         means = np.empty((p, k, n), np.float32)

@@ -1,8 +1,8 @@
 """Minimise the penalised joint likelihood (7) by steering persistent chains towards the table's moments.
 
-Each round is one Gibbs sweep and one damped proximal Newton step. The step's metric is not the
-likelihood's Hessian, which the chains would take hundreds of sweeps to live up to along a common factor,
-but the rate at which a single sweep responds. Slow and fast directions then settle alike.
+Each round is one Gibbs sweep and one damped proximal Newton step. The step's metric is the rate at which a
+single sweep moves the moments. The likelihood's own Hessian describes the chains at equilibrium, which
+takes hundreds of sweeps along a common factor. With this metric, slow and fast directions settle alike.
 """
 
 from dataclasses import dataclass, replace
@@ -19,56 +19,14 @@ from adefgm.joint.sampled_curvature import SampledCurvature
 from adefgm.joint.snapshot import Snapshot
 from adefgm.sampling.gibbs import Chains
 
-
-@dataclass(frozen=True, eq=False)
-class QuadraticLoss:
-    """gradient . step + step' H step / 2, on the pairs that `origin` lists."""
-
-    origin: Coefficients
-    gradient: Floats
-    hessian: Curvature
-
-    def evaluate(self, coefficients: Coefficients) -> "QuadraticSlope":
-        step = coefficients.vector() - self.origin.vector()
-        slope = self.gradient + self.hessian(step) if step.any() else self.gradient
-        value = float(step.astype(float) @ (self.gradient + slope)) / 2
-        return QuadraticSlope(value, self.origin.with_vector(slope), self.hessian)
-
-    def refine(self, coefficients: Coefficients) -> bool:
-        return False
-
-
-@dataclass(frozen=True, eq=False)
-class QuadraticSlope:
-    value: float
-    gradient: Coefficients
-    hessian: Curvature
-
-    @property
-    def node_gradient(self) -> Floats:
-        return self.gradient.node
-
-    @property
-    def gradient_norms(self) -> Floats:
-        norms = np.zeros((len(self.gradient.node),) * 2)
-        norms[self.gradient.ends] = self.gradient.norms
-        return norms
-
-    def edge_gradient(self, pairs: Ints) -> Floats:
-        return self.gradient.edge
-
-    def curvature(self, working: Coefficients, previous: Any) -> Curvature:
-        return self.hessian
-
-
 CAUTION = 2.5
 """Where chains are slow, steps are this many times shorter than Newton's. Below 2 they overshoot."""
 ANTICIPATION = 0.7
-"""The share of the moments' last move that is expected again. It damps their swing along slow directions."""
+"""The share of the moments' last change that is added to the gradient, which damps slow oscillations."""
 MOST_MIRRORED = 0.75
-"""More would slow the functions that mirroring leaves alone, such as squares."""
+"""The largest share of over-relaxed draws. More would slow the mixing of even functions, such as squares."""
 LARGEST_MOVE = 3.0
-"""The most by which one group's step may change a log density anywhere. It binds on rare values."""
+"""The most by which one group's step may change a log density anywhere. Rare values reach it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +35,48 @@ class Run:
     """The mean of the iterates, without the groups that were zero half the time or more."""
     gradient: Moments
     """The mean over the rounds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """value + gradient . step + step' H step / 2, for steps from `origin` on the pairs that it lists.
+
+    To `minimise` it is both the loss and the slope: evaluating it expands it around the new point.
+    """
+
+    origin: Coefficients
+    gradient: Coefficients
+    hessian: Curvature
+    value: float = 0.0
+
+    def evaluate(self, coefficients: Coefficients) -> "Quadratic":
+        step, gradient = coefficients.vector() - self.origin.vector(), self.gradient.vector()
+        slope = gradient + self.hessian(step) if step.any() else gradient
+        value = self.value + float(step.astype(float) @ (gradient + slope)) / 2
+        return Quadratic(coefficients, self.origin.with_vector(slope), self.hessian, value)
+
+    def refine(self, coefficients: Coefficients) -> bool:
+        return False
+
+    @property
+    def node_gradient(self) -> Floats:
+        return self.gradient.node
+
+    @property
+    def gradient_norms(self) -> Floats:
+        raise NotImplementedError("Only a fit that may add pairs asks for these.")
+
+    def edge_gradient(self, pairs: Ints) -> Floats:
+        return self.gradient.edge
+
+    def curvature(self, working: Coefficients, previous: Any) -> Curvature:
+        return self.hessian
+
+    def roughly_minimised(self, penalty: GroupPenalty) -> Coefficients:
+        """One short run of the solver, since the gradient is too noisy to deserve more."""
+        pairs, tolerance = self.origin.pairs, max(0.6 * penalty.violation(self.origin, self.gradient), 1e-5)
+        solution = minimise(self, replace(penalty, support=pairs), self.origin, tolerance, max_rounds=1)
+        return solution.coefficients.on(pairs)
 
 
 class Steering:
@@ -88,13 +88,12 @@ class Steering:
 
     @property
     def mirrored(self) -> float:
-        """The share of mirrored draws that suits free chains of the last model: Young's over-relaxation."""
+        """The share of over-relaxed draws at which the last model mixes fastest, by Young's formula."""
         return min(MOST_MIRRORED, 2 / (1 + (1 - self.slowness) ** 0.5) - 1)
 
     def run(self, point: Coefficients, penalty: GroupPenalty, n_rounds: int, average: bool = True) -> Run:
         """Move the pairs that `point` lists. Without `average`, the last iterate stands for the mean."""
         index, q = self.target.index(point.pairs), point.node.shape[1]
-        penalty = replace(penalty, support=point.pairs)
         wanted = index.pick(self.target.moments).vector()
         before = None if self._moments is None else index.pick(self._moments).vector()
         total, moment_total = np.zeros_like(wanted), None
@@ -110,8 +109,8 @@ class Steering:
             slowness = self.slowness = self._measure_slowness(curvature.mean_covariance)
             gradient = now - wanted + (0 if before is None else slowness * ANTICIPATION * (now - before))
             caution, before = 1 + slowness * (CAUTION - 1), now
-            model = QuadraticLoss(point, gradient / caution, curvature)
-            point = self._limited(point, _step(model, replace(penalty, lam=penalty.lam / caution), point))
+            model = Quadratic(point, point.with_vector(gradient / caution), curvature)
+            point = self._limited(point, model.roughly_minimised(replace(penalty, lam=penalty.lam / caution)))
             total += point.vector()
             times_active += point.norms > 0
         assert moment_total is not None
@@ -122,7 +121,7 @@ class Steering:
         return Run(mean, moment_total / n_rounds - self.target.moments)
 
     def _measure_slowness(self, covariance: Floats) -> float:
-        """From 0 to 1: the share of the slowest pattern that outlasts a sweep, by power iteration."""
+        """From 0 to 1: the slowest direction's autocorrelation over one sweep, by power iteration."""
         noise = self.chains.rng.standard_normal(self._pattern.shape, np.float32)
         pattern: Floats = self._pattern + noise / 100
         rate = 0.0
@@ -136,13 +135,14 @@ class Steering:
     def _confine(
         self, mean: Coefficients, kept: Ints, snapshot: Snapshot, curvature: SampledCurvature
     ) -> Coefficients:
-        """Zero the other groups, and let the kept ones make up for them so that the moments stay put."""
+        """Zero the groups outside `kept`, and adjust the rest so that the moments stay as they are."""
         start = mean.on(kept)
         pull = mean.with_vector(curvature(start.on(mean.pairs).vector() - mean.vector())).on(kept)
         confined = SampledCurvature(snapshot, self.target.index(kept), mean.node.shape[1])
-        return _step(QuadraticLoss(start, pull.vector(), confined), GroupPenalty(0.0, support=kept), start)
+        return Quadratic(start, pull, confined).roughly_minimised(GroupPenalty(0.0))
 
     def _limited(self, point: Coefficients, moved: Coefficients) -> Coefficients:
+        """Shorten the step of each group that would change a log density by more than `LARGEST_MOVE`."""
         step = point.with_vector(moved.vector() - point.vector())
         reach = np.linalg.norm(self.chains.table, axis=2).max(axis=1)
         edge_moves = step.norms * reach[step.ends[0]] * reach[step.ends[1]]
@@ -152,11 +152,3 @@ class Steering:
         node = point.node + step.node / (node_moves / LARGEST_MOVE).clip(1)
         edge = point.edge + step.edge / (edge_moves / LARGEST_MOVE).clip(1)[:, None]
         return replace(point, node=node, edge=edge)
-
-
-def _step(model: QuadraticLoss, penalty: GroupPenalty, point: Coefficients) -> Coefficients:
-    """Roughly minimise the model: its gradient is too noisy to deserve more."""
-    violation = penalty.violation(point, point.with_vector(model.gradient))
-    return minimise(model, penalty, point, max(0.6 * violation, 1e-5), max_rounds=1).coefficients.on(
-        point.pairs
-    )

@@ -7,7 +7,14 @@ from adefgm.arrays import Bools
 from adefgm.metrics import ranking_curves, score_graph
 from adefgm.progress import Progress, silent
 from adefgm.reproduce.experiment import Experiment, Row, cell_seed
-from adefgm.reproduce.protocol import PAPER_BASIS, PAPER_ESTIMATORS, above_cut_off, paper_settings, tune
+from adefgm.reproduce.protocol import (
+    GAUSSIAN,
+    PAPER_BASIS,
+    PAPER_ESTIMATORS,
+    above_cut_off,
+    paper_settings,
+    tune,
+)
 from adefgm.results import Network
 from adefgm.simulate import simulate
 
@@ -20,7 +27,7 @@ SCORES = {
     "ranked_f_score": "the paper's λ and the best cut-off",
     "best_f_score": "the best λ",
 }
-"""The last two peek at the true graph: they show what a fit holds, apart from how it is tuned."""
+"""The last two use the true graph, and so separate the quality of a fit from that of its tuning."""
 
 
 def cells(quick: bool) -> list[Row]:
@@ -83,7 +90,7 @@ def findings(results: pd.DataFrame) -> list[str]:
     wins, sentences = [], []
     for score, choice in SCORES.items():
         table = means(results, score)
-        rival = table[["glasso", "skeptic"]].max(axis=1)
+        rival = table[GAUSSIAN].max(axis=1)
         wins.append(f"{(table['joint'] > rival).sum()} of {len(table)} at {choice}")
         sentences.append(
             f"At {choice}, joint has mean F {table['joint'].mean():.2f}, against {rival.mean():.2f} for the "
@@ -94,7 +101,7 @@ def findings(results: pd.DataFrame) -> list[str]:
     importance = results[results["method"] == "joint-importance"]
     sentences += [
         f"Computed as the paper describes, with one fixed importance sample, joint has mean F "
-        f"{overall['joint-importance']:.2f}. That path ended before the held-out likelihood turned in "
+        f"{overall['joint-importance']:.2f}. That path ended before the held-out likelihood peaked in "
         f"{importance['turned'].eq(False).sum()} of {len(importance)} runs.",
         f"This product's default, which needs no second sample, has mean F {overall['default']:.2f}.",
     ]

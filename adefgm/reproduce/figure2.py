@@ -1,7 +1,5 @@
 """Figure 2: how many of the strongest links between stocks join two of one sector."""
 
-from collections import deque
-
 import numpy as np
 import pandas as pd
 
@@ -50,9 +48,8 @@ def _network(method: str, table: pd.DataFrame, seed: int) -> Network:
     settings = paper_settings(method, Fourier(size=8), seed)
     lam = tune(table[::2], table[1::2].to_numpy(), settings).chosen.lam
     problem = prepare(table, settings, choosing=False)
-    return deque(
-        problem.estimator.walk_to_end(np.append(problem.lambdas[problem.lambdas > lam], lam)), maxlen=1
-    )[0]
+    *_, network = problem.estimator.walk_to_end(np.append(problem.lambdas[problem.lambdas > lam], lam))
+    return network
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

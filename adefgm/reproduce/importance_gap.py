@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from adefgm.additive.coefficients import Coefficients, row_norms
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.group_penalty import GroupPenalty, shrink
 from adefgm.api import fit
 from adefgm.arrays import Floats
 from adefgm.estimator import PathEnd
@@ -38,17 +39,17 @@ class ExactObjective:
 
     def __call__(self, coefficients: Coefficients) -> float:
         theta = coefficients.on(self.zero.pairs).vector().astype(float)
-        penalty = row_norms(coefficients.node).sum() + coefficients.norms.sum()
+        penalty = GroupPenalty(LAMBDA, penalize_nodes=True).value(coefficients)
         normaliser = logsumexp(self.states @ theta, b=1 / len(self.states))
-        return float(normaliser - self.moments @ theta + LAMBDA * penalty)
+        return float(normaliser - self.moments @ theta + penalty)
 
     def minimiser(self) -> Coefficients:
-        """Proximal gradient descent. Unit steps are safe: the statistics' covariance stays near 1 at most."""
+        """Proximal gradient descent with unit steps, since no statistic's variance is much above 1."""
         theta = self.zero.vector()
         for _ in range(N_STEPS):
             gradient = softmax(self.states @ theta) @ self.states - self.moments
             moved = self.zero.with_vector(theta - gradient)
-            theta = np.concatenate([_shrink(moved.node).ravel(), _shrink(moved.edge).ravel()])
+            theta = np.concatenate([shrink(moved.node, LAMBDA).ravel(), shrink(moved.edge, LAMBDA).ravel()])
         return self.zero.with_vector(theta)
 
 
@@ -57,10 +58,6 @@ def _statistics(values: Floats) -> Floats:
     terms = PAPER_BASIS.pair_terms
     pairs = [np.einsum("nk,rkl,nl->nr", features[:, s], terms, features[:, t]) for s, t in PAIRS]
     return np.hstack([features.reshape(len(values), -1), *pairs])
-
-
-def _shrink(groups: Floats) -> Floats:
-    return groups * (1 - LAMBDA / row_norms(groups).clip(LAMBDA))[:, None]
 
 
 def cells(quick: bool) -> list[Row]:
@@ -90,13 +87,18 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     return results.groupby("m")["gap"].agg(**{"mean gap": "mean", "fits": "count"}).reset_index()
 
 
-def findings(results: pd.DataFrame) -> list[str]:
+def gap_slope(results: pd.DataFrame) -> tuple[float, float]:
+    """The power of m that the gap follows, and its standard error."""
     finished = results.dropna()
-    slope, error = log_slope(finished["m"], finished["gap"])
+    return log_slope(finished["m"], finished["gap"])
+
+
+def findings(results: pd.DataFrame) -> list[str]:
+    slope, error = gap_slope(results)
     sentences = [
         f"Against m, the gap's log-log slope is {slope:.2f} ± {error:.2f}; the bound's is {BOUND_SLOPE:.2f}."
     ]
-    if failed := len(results) - len(finished):
+    if failed := results["gap"].isna().sum():
         sentences.append(f"{failed} of {len(results)} fits had too few samples to reach this λ.")
     return sentences
 

@@ -15,15 +15,17 @@ from adefgm.settings import Settings
 from adefgm.simulate.laws import COSINE_PERIOD
 
 PAPER_BASIS = Fourier(size=8, period=COSINE_PERIOD)
-PAPER_ESTIMATORS = ("joint", "glasso", "skeptic", "joint-importance")
+GAUSSIAN = ["glasso", "skeptic"]
+PAPER_ESTIMATORS = ("joint", *GAUSSIAN, "joint-importance")
 CUT_OFF = 1e-3
+"""The paper counts a pair as an edge when its strength exceeds this."""
 STEP = 0.8
 """Each penalty as a share of the one before."""
 IMPORTANCE_STEP = 0.95
 """The fixed sample fails early, and should not lose its last good fit to a coarse grid."""
 MIN_RATIO = 0.005
 CLEAR_RISE = 0.5
-"""The held-out loss has turned once it is this many nats a row above its best, or above it twice running."""
+"""The walk stops once the held-out loss is this many nats a row above its best, or above it twice running."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +33,11 @@ class Tuned:
     walked: list[Network]
     chosen: Network
     turned: bool
-    """False if the path ended first: then the chosen penalty is only the best that could be reached."""
+    """Whether the held-out loss rose again before the path ended. If not, a smaller penalty may be better."""
 
 
 def paper_settings(estimator: str, basis: Fourier, seed: int) -> Settings:
-    """The paper penalises node terms too."""
+    """A geometric grid of penalties that, as in the paper, applies to the node terms too."""
     additive = "basis" in ESTIMATORS[estimator].options
     step = IMPORTANCE_STEP if estimator == "joint-importance" else STEP
     n_steps = round(np.log(MIN_RATIO) / np.log(step))
@@ -50,6 +52,7 @@ def paper_settings(estimator: str, basis: Fourier, seed: int) -> Settings:
 
 
 def tune(table: pd.DataFrame, independent: Floats, settings: Settings, progress: Progress = silent) -> Tuned:
+    """Walk down the path until the loss on the `independent` rows has passed its minimum."""
     problem = prepare(table, settings, choosing=False)
     walked, losses = [], []
     for network, loss in problem.estimator.walk_scored(problem.lambdas, independent):

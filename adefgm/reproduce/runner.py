@@ -1,4 +1,4 @@
-"""Running experiments cell by cell, so that an interrupted run loses only the cells in hand."""
+"""Running experiments cell by cell, so that an interrupted run loses only its unfinished cells."""
 
 import hashlib
 import json
@@ -39,7 +39,7 @@ class _Job:
 
     @property
     def file_name(self) -> str:
-        """Names all that decides the result, so that a resumed run takes up no other run's cells."""
+        """A hash of all that decides the result, so that a resumed run never reads another run's cells."""
         return f"{self.name}-{hashlib.sha256(repr((self, __version__)).encode()).hexdigest()[:16]}.json"
 
     def run(self) -> tuple[str, list[Row]]:
@@ -55,7 +55,7 @@ def reproduce(
     seed: int = 0,
     progress: Progress = silent,
 ) -> dict[str, Results]:
-    """Run the named experiments and store them in `folder`, taking up an interrupted run found there.
+    """Run the named experiments and store them in `folder`, resuming an interrupted run found there.
 
     Cells run in parallel inside `joblib.parallel_config(...)`.
     """
@@ -68,7 +68,7 @@ def reproduce(
     for index, (file_name, rows) in enumerate(parallel_map(_Job.run, waiting, ordered=False)):
         draft = (unfinished / file_name).with_suffix(".draft")
         draft.write_text(json.dumps(rows))
-        draft.replace(draft.with_suffix(".json"))  # whole or absent, whenever the run is cut off
+        draft.replace(draft.with_suffix(".json"))  # an interruption leaves no half-written cell
         progress(1 - (len(waiting) - index - 1) / len(everything))
 
     results = {}

@@ -6,15 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from adefgm.reproduce import figure1, rates
-from adefgm.reproduce.experiment import log_slope
-from adefgm.reproduce.importance_gap import BOUND_SLOPE
+from adefgm.reproduce.importance_gap import BOUND_SLOPE, gap_slope
+from adefgm.reproduce.protocol import GAUSSIAN
 from adefgm.reproduce.store import BUNDLED, load_results
 
 HELD, PARTLY_HELD, DID_NOT_HOLD = "held", "partly held", "did not hold"
-GAUSSIAN = ["glasso", "skeptic"]
 NEARLY_ALL = 0.9
 CLEAR_LEAD = 0.1
-"""In the share of links that stay within a sector."""
+"""The lead, in the share of links that stay within a sector, that counts as "far more often"."""
 SAME_SLOPE = 0.1
 
 
@@ -86,8 +85,7 @@ def on_rate(results: pd.DataFrame) -> Verdict:
 
 
 def on_gap(results: pd.DataFrame) -> Verdict:
-    finished = results.dropna()
-    slope, error = log_slope(finished["m"], finished["gap"])
+    slope, error = gap_slope(results)
     return Verdict(
         "Using m importance samples costs the objective at most a constant over √m.",
         _outcome(slope - 2 * error <= BOUND_SLOPE, slope < BOUND_SLOPE / 2),

@@ -20,7 +20,7 @@ from adefgm.arrays import Floats, Ints
 from adefgm.bases.encoding import NO_WEIGHT, Grid
 
 BLOCK = 32
-"""Variables whose fields come from one product. Thinner products waste the processor."""
+"""The number of variables whose fields come from one matrix product. Smaller products are inefficient."""
 DENSE_SHARE = 0.15
 """Above this share of all pairs, BLAS beats the sparse product."""
 
@@ -68,20 +68,22 @@ class Chains:
         for variables, batches in self._schedule:
             rows = (variables[:, None] * d + np.arange(d)).ravel()
             coupling = self.coupling[rows]
-            inner = coupling[:, rows] if len(batches) > 1 else np.empty(0)
-            self._blocks.append(_Block(variables, batches, coupling, _dense(inner)))
+            inner: Any = coupling[:, rows] if len(batches) > 1 else np.empty(0)
+            inner = inner.toarray() if sparse.issparse(inner) else inner
+            self._blocks.append(_Block(variables, batches, coupling, inner))
 
     def sweep(self, times: int = 1, mirrored: float = 0.0) -> None:
         """Redraw every variable from its distribution given the others.
 
-        The share `mirrored` of the draws jump to the opposite quantile instead. That leaves the
-        distribution as it is, and carries a common factor along many times faster (over-relaxation).
+        The share `mirrored` of the draws jump to the opposite quantile instead. This over-relaxation leaves
+        the distribution as it is, and makes a common factor mix many times faster.
         """
         for _ in range(times):
             for block in self._blocks:
                 self._redraw(block, mirrored)
 
     def _redraw(self, block: _Block, mirrored: float) -> None:
+        """Draw each batch of the block in turn, by inverting its conditional distribution functions."""
         p, d, n = self.pair_features.shape
         inputs = np.ones((len(block.variables), d + 1, n), np.float32)
         inputs[:, :d] = (block.coupling @ self.pair_features.reshape(p * d, n)).reshape(-1, d, n)
@@ -90,7 +92,7 @@ class Chains:
         mirror = self.rng.random(nodes.shape, np.float32) < mirrored if mirrored else None
         features, moves = self.pair_features[block.variables], np.empty((len(nodes), d, n), np.float32)
         for some in block.batches:
-            if some.start:
+            if some.start:  # the block's earlier batches have moved since its fields were computed
                 earlier = block.inner[some.start * d : some.stop * d, : some.start * d]
                 inputs[some, :d] += (earlier @ moves[: some.start].reshape(-1, n)).reshape(-1, d, n)
             totals = _running_totals(forward[some] @ inputs[some])
@@ -176,10 +178,6 @@ def _coupling(coefficients: Coefficients, terms: Floats) -> Any:
     matrix = np.zeros((p, d, p, d), np.float32)
     matrix[source, :, target], matrix[target, :, source] = blocks, blocks.transpose(0, 2, 1)
     return matrix.reshape(p * d, p * d)
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _schedule(colours: Ints, batch_size: int) -> list[tuple[Ints, list[slice]]]:

@@ -23,16 +23,16 @@ def canonical_order(values: Floats) -> Ints:
 
 
 class Canonical:
-    """A table and its encoding with the columns in canonical order, and the way there and back."""
+    """A table and its encoding with the columns in canonical order, and conversions to and from it."""
 
     def __init__(self, encoding: Encoding, values: Floats) -> None:
         terms = encoding.terms.reshape(len(encoding.terms), -1)
         transposed = encoding.terms.transpose(0, 2, 1).reshape(terms.shape)
         self._swap = transposed @ np.linalg.pinv(terms)
         """Turns a pair's coefficients into those of the same function with its ends swapped."""
-        even_handed = np.allclose(self._swap @ terms, transposed) and np.allclose(self._swap, self._swap.T)
+        symmetric = np.allclose(self._swap @ terms, transposed) and np.allclose(self._swap, self._swap.T)
         # A basis that treats a pair's ends differently makes the order part of the model.
-        self.order = canonical_order(values) if even_handed else np.arange(values.shape[1])
+        self.order = canonical_order(values) if symmetric else np.arange(values.shape[1])
         self.place = np.argsort(self.order)
         self.values = values[:, self.order]
         self.encoding = replace(

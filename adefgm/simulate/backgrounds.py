@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
 from adefgm.arrays import Floats
-
-Generator = np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Overlay:
 
 
 def remembered(shocks: Floats, slopes: Floats | float) -> Floats:
-    """x_t = slopes x_(t-1) + shocks_t, started from its stationary spread."""
+    """The AR(1) series x_t = slopes x_(t-1) + shocks_t, started with its stationary variance."""
     series = shocks.copy()
     series[0] /= np.sqrt(1 - np.square(slopes))
     for row in range(1, len(series)):

@@ -65,7 +65,7 @@ class Gaussian(Law):
 
 
 class TransformedGaussian(Gaussian):
-    """The Gaussian with its columns, in turn, skewed, given heavy tails and pushed to two ends."""
+    """The Gaussian law, with its columns made skewed, heavy-tailed and bimodal in turn."""
 
     title = "Transformed Gaussian"
     summary = "Gaussian variables, each bent by a rising curve. Methods that use ranks are unaffected."
@@ -124,7 +124,7 @@ class CosineDistance(GibbsLaw):
 
 
 class Ising(GibbsLaw):
-    """strength x y / 3 on the values -1 and 1: at strength 1, a square lattice does not yet freeze."""
+    """strength x y / 3 on the values -1 and 1: at strength 1, a square lattice is still disordered."""
 
     title = "Ising"
     summary = "Two-valued variables, −1 or 1, that tend to agree with their neighbours."

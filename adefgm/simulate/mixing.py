@@ -1,9 +1,9 @@
-"""Running one Gibbs chain for each row until the rows no longer remember how they started.
+"""One Gibbs chain for each row of a simulation, run until the rows no longer depend on their starts.
 
 The rows' chains start with all variables independent. Witness chains start at the other extreme, with all
 variables equal. The two sets must come to agree on the mean log density and on the mean of each feature.
-R-hat would ask more than independent rows need: that each chain also visits every state which a symmetry
-makes alike, such as all phases of the cosine model.
+R-hat would be too strict: it needs each chain to visit all states that are alike by symmetry, such as all
+phases of the cosine model, and independent rows do not.
 """
 
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def draw_rows(
     for check in CHECKS:
         chains.sweep(check - mixing.n_sweeps)
         earlier, gap = gap, _gap(chains, n_scattered)
-        # Agreeing twice means that as many sweeps again have worn down what the first check could not see.
+        # Two checks in a row must agree, so that a gap too small to detect has as many sweeps again to fade.
         mixing = Mixing(bool(max(earlier, gap) < AGREEMENT), check, gap)
         if mixing.mixed:
             break

@@ -64,5 +64,5 @@ def fitted_surface(simulation: Simulation, model: AdditiveModel, s: int, t: int)
 
 
 def _interaction(surface: Floats) -> Floats:
-    """Without the parts that depend on one variable alone, which a model may keep in its node terms."""
+    """The surface without the parts that depend on one variable alone, which node terms can hold too."""
     return surface - surface.mean(axis=0) - surface.mean(axis=1, keepdims=True) + surface.mean()

@@ -70,10 +70,11 @@ def simulate(
     in the graphs that take one. One seed gives the same graph for every dependence, strength and n.
     The rows are independent, unless `background` names one of `BACKGROUNDS` to lay over them.
     """
-    _check_sizes(p=p, n=n, seed=seed)
-    _check_model(graph, dependence, probability, strength)
-    if background not in ("none", *BACKGROUNDS):
-        raise DataError(f"There is no background {background!r}. Choose from none, {', '.join(BACKGROUNDS)}.")
+    _check_counts(p=p, n=n, seed=seed)
+    _check_choice("graph", graph, list(GRAPHS))
+    _check_choice("dependence", dependence, list(DEPENDENCES))
+    _check_choice("background", background, ["none", *BACKGROUNDS])
+    _check_edges(graph, probability, strength)
     shape, kind = GRAPHS[graph], DEPENDENCES[dependence]
     probability = shape.probability if probability is None else float(probability)
     graph_rng, row_rng, background_rng = np.random.default_rng(seed).spawn(3)
@@ -100,7 +101,7 @@ def simulate(
     return Simulation(dataset, law, mixing, own)
 
 
-def _check_sizes(**counts: int) -> None:
+def _check_counts(**counts: int) -> None:
     for name, (low, high) in COUNTS.items():
         if not (isinstance(counts[name], Integral) and low <= counts[name] <= high):
             raise DataError(f"{name} is {counts[name]!r}. Use a whole number from {low} to {high:,}.")
@@ -108,11 +109,12 @@ def _check_sizes(**counts: int) -> None:
         raise DataError(f"The table would have more than {MAX_CELLS:,} cells. Lower n or p.")
 
 
-def _check_model(graph: str, dependence: str, probability: float | None, strength: float) -> None:
-    if graph not in GRAPHS:
-        raise DataError(f"There is no graph {graph!r}. Choose from {', '.join(GRAPHS)}.")
-    if dependence not in DEPENDENCES:
-        raise DataError(f"There is no dependence {dependence!r}. Choose from {', '.join(DEPENDENCES)}.")
+def _check_choice(name: str, given: str, choices: list[str]) -> None:
+    if given not in choices:
+        raise DataError(f"There is no {name} {given!r}. Choose from {', '.join(choices)}.")
+
+
+def _check_edges(graph: str, probability: float | None, strength: float) -> None:
     if not (isinstance(strength, Real) and 0 < strength <= MAX_STRENGTH):
         raise DataError(f"strength is {strength!r}. Use a number above 0 and at most {MAX_STRENGTH}.")
     if probability is None:
