@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from adefgm.explore.summary import score_curves
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
 from adefgm.ui.model_controls import pick_settings, show_found_parts
@@ -40,8 +39,7 @@ def home() -> None:
     with keep:
         scene = pick_sure_links(scene, with_stability=look.links == "Stability")
     with headline:
-        curves = score_curves(scene.network, dataset)
-        picture.show_sentence(scene, curves)
+        picture.show_sentence(scene)
 
     behind = unfinished(path, *rivals.values())
     left, right = main.columns([2, 1])
@@ -54,7 +52,7 @@ def home() -> None:
         if opened:
             show_details(scene, *opened)
         else:
-            picture.show_curves(scene, curves, rivals)
+            picture.show_curves(scene, rivals)
     with main.container():
         picture.show_notes(scene, rivals)
     with st.sidebar:

@@ -12,7 +12,7 @@ from adefgm.estimators import ESTIMATORS
 from adefgm.explore import summary
 from adefgm.explore.kinds import edge_kinds
 from adefgm.explore.summary import nouns
-from adefgm.metrics import Curves, adjacency_of
+from adefgm.metrics import adjacency_of
 from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.network import NodeValues
@@ -91,10 +91,13 @@ def pick_look(dataset: Dataset, network: Network) -> Look:
     return Look(focus, links, following if nodes == shows[1] else None)
 
 
-def show_sentence(scene: Scene, curves: Curves | None) -> None:
+def show_sentence(scene: Scene) -> None:
     network, dataset = scene.network, scene.dataset
     _ = scene.edges  # the probabilities can be slow, so they are first computed behind a progress bar
-    words, details = summary.describe(network, dataset, curves), summary.background_sentence(network, dataset)
+    words, details = (
+        summary.describe(network, dataset, scene.curves),
+        summary.background_sentence(network, dataset),
+    )
     if scene.whole and scene.whole.n_edges:
         words = words if network.n_edges else f"among {len(network.names):,} {nouns(dataset)[0]}."
         details = f"Of {scene.whole.n_edges:,} links, only those with {scene.rule} are kept. {details}"
@@ -129,12 +132,12 @@ def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
     return figure
 
 
-def show_curves(scene: Scene, curves: Curves | None, rivals: Mapping[str, Task[Fit]]) -> None:
+def show_curves(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
     dataset = scene.dataset
-    if curves is None:
+    if scene.curves is None:
         st.info(_why_no_curves(dataset))
         return
-    lines = {scene.network.settings.estimator: curves}
+    lines = {scene.network.settings.estimator: scene.curves}
     for name, task in rivals.items():
         if (rival := task.finished()) and (theirs := summary.score_curves(rival.network, dataset)):
             lines[name] = theirs

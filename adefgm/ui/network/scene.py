@@ -9,6 +9,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from adefgm.datasets import Dataset
+from adefgm.explore.summary import score_curves
+from adefgm.metrics import Curves
 from adefgm.plots.edge_sets import EdgeSet
 from adefgm.plots.network import network_figure
 from adefgm.results import Network, Path
@@ -47,3 +49,7 @@ class Scene:
         edges = self.task("edges", lambda job: self.network.edges(), "Measuring the links").wait()
         edges, stability = edges.drop(columns="stability", errors="ignore"), self.network.stability
         return edges if stability is None else edges.assign(stability=stability[*self.network.pairs.T])
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        return score_curves(self.network, self.dataset)
