@@ -13,7 +13,7 @@ LINKS_PER_NODE = 4
 """Only each node's strongest links pull on it; all of them would pull a dense graph into a ball."""
 N_PIVOTS = 50
 CROWD = 120
-"""With more nodes than this, distances that are right on the whole lay clusters over one another."""
+"""With more nodes than this, stress majorisation lays clusters over one another, so t-SNE follows it."""
 
 
 def network_layout(*networks: Network) -> Floats:
@@ -121,7 +121,7 @@ def _gaps(positions: Floats) -> Floats:
 
 
 def _fill_frame(positions: Floats) -> Floats:
-    """Turn the longest direction sideways and stretch to the frame, a flat shape only so far."""
+    """Turn the longest direction sideways and fill the frame, stretching the other at most threefold."""
     centred = positions.astype(float) - positions.mean(axis=0)
     turned = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     turned *= np.where((turned**3).sum(axis=0) < 0, -1, 1)

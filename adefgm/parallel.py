@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 _SHORT_SECONDS = 0.3
 """Work that ends sooner starts no process."""
 _MOST_COPIED_BYTES = 2**28
-"""Each process gets a copy of the data and needs several times its size, so large data get few."""
+"""Each worker gets a copy of the data and needs several times its size, so large data get fewer workers."""
 _IDLE_SECONDS = 120
 _ALL_CORES = ContextVar("all_cores", default=False)
 _LIMITING = Lock()
@@ -147,7 +147,7 @@ stop_workers = _WORKERS.stop
 
 
 def _give_way() -> None:
-    """A worker leaves Ctrl-C to the program, and the processor to the app's pages."""
+    """A worker ignores Ctrl-C, which the main program handles, and runs at a lower priority than the app."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
@@ -158,7 +158,7 @@ def _unpack_and_run(packed: bytes, items: list[Any]) -> list[Any]:
 
 
 def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
-    """Workers already fill the cores, and one BLAS thread rounds the same way on every backend."""
+    """Run on one BLAS thread: workers already fill the cores, and rounding is then the same everywhere."""
     with all_cores(False), ExitStack() as limit:
         # The limit is process-wide. A second thread that set it would note 1 as the number to restore.
         if _LIMITING.acquire(blocking=False):

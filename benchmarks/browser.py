@@ -117,7 +117,7 @@ def _visit(url: str, query: str) -> float:
                 message = ForwardMsg.FromString(connection.recv(PATIENCE_SECONDS, decode=False))
                 if message.delta.new_element.HasField("exception"):
                     raise RuntimeError(message.delta.new_element.exception.message)
-                if message.delta.new_element.HasField("bidi_component"):
+                if message.delta.new_element.bidi_component.component_name == "network_view":
                     drawn.append(perf_counter() - start)
                 if message.HasField("auto_rerun"):
                     timer = message.auto_rerun

@@ -13,7 +13,7 @@ def charts(app):
     for element in app.main:
         if element.type == "plotly_chart":
             specs.append(element.proto.spec)
-        elif element.type == "bidi_component":
+        elif element.type == "bidi_component" and element.proto.component_name == "network_view":
             specs.append(json.loads(element.proto.json)["figure"])
     return [figure for figure in map(json.loads, specs) if figure["data"]]
 

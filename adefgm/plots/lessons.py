@@ -7,20 +7,9 @@ import plotly.graph_objects as go
 
 from adefgm.arrays import Bools, Floats
 from adefgm.explore.lessons import Averages
+from adefgm.plots import theme
 from adefgm.plots.heat_maps import frame
-from adefgm.plots.theme import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PALETTE,
-    dots,
-    estimator_colour,
-    line,
-    log_axis,
-    new_figure,
-    translucent,
-)
+from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, dots, line, new_figure, translucent
 from adefgm.results import Network, Path
 
 FONT_SIZE = 16
@@ -67,7 +56,7 @@ def link_counts_figure(paths: Mapping[str, Path], shown: Network, n_true: int) -
     ]
     truth = line(paths["and"].lambdas[[0, -1]], [n_true] * 2, GREY, 2, "dot", name="True links")
     ring = dots([shown.lam], [shown.n_edges], GREY, 16, "circle-open", marker_line_width=3, name="Shown")
-    xaxis = log_axis("Penalty λ", [0.05, 0.1, 0.2, 0.3, 0.5])
+    xaxis = theme.log_axis("Penalty λ", [0.05, 0.1, 0.2, 0.3, 0.5])
     return new_figure([*traces, truth, ring], xaxis=xaxis, yaxis_title="Links")
 
 
@@ -83,9 +72,8 @@ def trends_figure(x: Floats, y: Floats, groups: Sequence[str], x_title: str, y_t
         own = np.array(groups) == group
         ends = np.array([x[own].min(), x[own].max()])
         traces.append(dots(x[own], y[own], translucent(colour, 0.6), 7, symbol, name=group))
-        traces.append(
-            line(ends, np.polyval(np.polyfit(x[own], y[own], 1), ends), colour, 4, showlegend=False)
-        )
+        fitted = np.polyval(np.polyfit(x[own], y[own], 1), ends)
+        traces.append(line(ends, fitted, colour, 4, showlegend=False))
     return new_figure(traces, xaxis_title=x_title, yaxis_title=y_title, hovermode=False, showlegend=True)
 
 
@@ -97,7 +85,7 @@ def basis_figure(values: Floats, features: Floats) -> go.Figure:
 
 
 def weights_figure(averages: Averages) -> go.Figure:
-    colour, hover = estimator_colour("joint-importance"), "%{y:.2%}<extra></extra>"
+    colour, hover = theme.estimator_colour("joint-importance"), "%{y:.2%}<extra></extra>"
     bars = go.Bar(x0=1, y=averages.weights[:N_WEIGHTS], marker_color=colour, hovertemplate=hover)
     yaxis = {"title": "Share of all the weight", "tickformat": ".0%", "range": [0, 1]}
     return new_figure([bars], xaxis_title=f"The {N_WEIGHTS} heaviest draws", yaxis=yaxis)
@@ -112,9 +100,9 @@ def averages_figure(by_size: Mapping[int, Averages], shown: int) -> go.Figure:
         ("chains", "Gibbs chains", "joint", "diamond", 1.07),
     ):
         estimates = np.array([getattr(averages, field) for averages in by_size.values()])
-        x, colour = np.repeat(sizes * nudge, estimates.shape[1]), estimator_colour(estimator)
+        x, colour = np.repeat(sizes * nudge, estimates.shape[1]), theme.estimator_colour(estimator)
         traces.append(dots(x, estimates.ravel(), colour, 10, symbol, name=name, opacity=0.8, hoverinfo="y"))
     shade = {"type": "rect", "x0": shown / 1.25, "x1": shown * 1.25, "y0": 0, "y1": 1, "yref": "paper"}
     shade |= {"fillcolor": translucent(GREY, 0.15), "line_width": 0, "layer": "below"}
     yaxis = {"title": "Neighbours' mean agreement", "range": [0, 0.7]}
-    return new_figure(traces, xaxis=log_axis("Variables", sizes), yaxis=yaxis, shapes=[shade])
+    return new_figure(traces, xaxis=theme.log_axis("Variables", sizes), yaxis=yaxis, shapes=[shade])

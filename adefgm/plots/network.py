@@ -29,6 +29,9 @@ FADED = 0.07
 SIDES = {"top center": (0, 1), "bottom center": (0, -1), "middle right": (1, 0), "middle left": (-1, 0)}
 _NEUTRAL = "#D9DBDF"
 
+_NodeStyle = tuple[str, Bools, Trace]
+"""A trace's name, the nodes in it, and their marker."""
+
 
 @dataclass(frozen=True, eq=False)
 class NodeValues:
@@ -173,6 +176,7 @@ def _lines(
     middle, top = np.quantile(weights[drawn], [0.5, 0.98]) if len(weights) else (1.0, 1.0)
     scale = widest or max(top, 1.6 * middle)  # links that are all alike are drawn as middling
     strengths = np.ceil(np.clip(weights / (scale or 1.0), 1e-9, 1) * N_WIDTHS) / N_WIDTHS
+    # The more links there are, the less room each has, and the thinner and fainter it is drawn.
     room = float(np.clip(9 / np.sqrt(max((drawn & lit).sum(), 1)), 0.25, 1.0))
     first = 0
     for edges in edge_sets:
@@ -212,8 +216,8 @@ def _about(
 
 def _styles_by_group(
     names: Sequence[str], groups: Mapping[str, str], markers: Mapping[Any, tuple[str, str]], inscribed: bool
-) -> list[tuple[str, Bools, Trace]]:
-    """The name, the members and the marker of each group, and of the nodes without one."""
+) -> list[_NodeStyle]:
+    """One for each group, and one for the nodes without a group."""
     styles = []
     for group, (colour, symbol) in {**markers, None: (GREY if markers else BLUE, "circle")}.items():
         marker = {"color": colour, "symbol": symbol, "line": {"width": 0.7, "color": tinted(colour, 0.7)}}
@@ -224,10 +228,8 @@ def _styles_by_group(
     return styles
 
 
-def _styles_by_value(
-    names: Sequence[str], colours: NodeValues, inscribed: bool
-) -> list[tuple[str, Bools, Trace]]:
-    """Likewise for the nodes with a value and those without. Both sides of neutral share one scale."""
+def _styles_by_value(names: Sequence[str], colours: NodeValues, inscribed: bool) -> list[_NodeStyle]:
+    """One for the nodes with a value, and one for the rest. Both sides of neutral share one scale."""
     values = colours.of(names)
     known = np.isfinite(values)
     gaps = values[known] - colours.neutral

@@ -96,11 +96,7 @@ def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = Fal
 
 
 def pick(
-    label: str,
-    titles: Mapping[Option, str],
-    key: str,
-    widget: Callable[..., Any] = st.selectbox,
-    **options: Any,
+    label: str, titles: Mapping[Option, str], key: str, widget: Any = st.selectbox, **options: Any
 ) -> Option:
     """One of the keys of `titles`, by default the first. The screen and the address show its title."""
     return setting(widget, label, list(titles), format_func=titles.__getitem__, key=key, **options)

@@ -20,7 +20,7 @@ N_THREADS_BEHIND = 2
 
 
 class Abandoned(Exception):
-    """Raised inside work that no visitor has asked after for a while."""
+    """Raised inside work that no visitor has asked for lately."""
 
 
 class Job(Generic[Result]):
@@ -58,7 +58,7 @@ class Job(Generic[Result]):
 
     @property
     def worth_retrying(self) -> bool:
-        """A `DataError` would only come again; a full memory, say, may have passed."""
+        """A `DataError` would only recur. Another failure, such as a lack of memory, may have passed."""
         return self.error is not None and not isinstance(self.error, DataError) and not self.wanted
 
     def renew(self) -> None:

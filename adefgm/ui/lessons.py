@@ -117,10 +117,8 @@ def _common_cause() -> Panels:
             edges_where(network, induced, "Between effects", RED, "dash"),
         ]
         # The widest line is as strong as the links between effects get, which is with the cause left out.
-        names = network.names
-        figure = network_figure(
-            names, positions[: len(names)], edges, font_size=FONT_SIZE, widest=1 / n_effects
-        )
+        places = positions[: len(network.names)]
+        figure = network_figure(network.names, places, edges, font_size=FONT_SIZE, widest=1 / n_effects)
         between = f"linked at {network.weights[induced].mean():.2f}" if induced.any() else "not linked"
         panels[f"{title}: effects {between}"] = figure
     return panels
@@ -137,10 +135,8 @@ def _penalty() -> Panels:
     simulation, paths = lessons.penalty_paths()
     rule = _switch("Rule", RULES, "join")
     path = paths[rule]
-    steps = range(len(path))[::-1]
-    network = path[
-        _slide("Penalty λ", steps, 7, key="penalty", format_func=lambda step: f"{path[step].lam:.3f}")
-    ]
+    steps = {step: f"{path[step].lam:.3f}" for step in reversed(range(len(path)))}
+    network = path[pick("Penalty λ", steps, "penalty", st.select_slider, value=7)]
     side = round(len(network.names) ** 0.5)
     positions = np.column_stack(np.divmod(np.arange(side**2), side)) * 2 / (side - 1) - 1
     # Bent rows keep a long false link from hiding behind the true ones.
@@ -169,9 +165,8 @@ def _curves() -> Panels:
     a, b = simulation.table.to_numpy().T
     x, y = surface_points(simulation, 0), surface_points(simulation, 1)
     basis = plots.basis_figure(x, network.model.encoding.pair_features(0, x))
-    surface = surface_figure(
-        x, y, fitted_surface(simulation, network.model, 0, 1), ("A", "B", "Log density added")
-    )
+    fitted = fitted_surface(simulation, network.model, 0, 1)
+    surface = surface_figure(x, y, fitted, ("A", "B", "Log density added"))
     return {
         f"The data: correlation {np.corrcoef(a, b)[0, 1]:.2f}".replace("-", "−"): plots.cloud_figure(a, b),
         "The basis: " + ("a straight line" if degree == 1 else "a line and curves"): basis,

@@ -130,9 +130,8 @@ def _pick_basis(prefix: str) -> dict[str, Any]:
 def _pick_more(estimator: str, prefix: str) -> dict[str, Any]:
     options = ESTIMATORS[estimator].options
     rules = {rule: RULE_TITLES[rule] for rule in selection_rules(estimator)}
-    chosen: dict[str, Any] = {
-        "select": pick("Choose the links by", rules, prefix + "select", help=_RULE_HELP)
-    }
+    chosen: dict[str, Any] = {}
+    chosen["select"] = pick("Choose the links by", rules, prefix + "select", help=_RULE_HELP)
     for name, (label, titles, tip) in _OPTIONS.items():
         if name in options:
             chosen[name] = pick(label, titles, prefix + name, help=tip)

@@ -73,8 +73,10 @@ def open_page(title: str) -> None:
     st.html(_STYLE)
     with st.container(key="scripts"):
         st.html(_SCRIPT, unsafe_allow_javascript=True)
-        # A blank chart makes the browser fetch Plotly during the first fit. The networks use that copy.
+        # These blanks make the browser load Plotly and Streamlit's component host during the first fit.
+        # The networks need both, and would otherwise be drawn after everything else on the page.
         st.plotly_chart(go.Figure(layout={"template": {}}), config={"staticPlot": True}, key="blank")
+        st.components.v2.component("blank", js="export default () => {}")(key="blank_host")
     slow.begin_page()
     address.begin_page(title)
 

@@ -1,9 +1,14 @@
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
+from adefgm.errors import DataError
 from adefgm.root import ROOT
+from adefgm.ui import server
+from adefgm.ui.slow import Task
 
 # A fresh process, in which the server is a mock and so is every way of looking an address up.
 CHECK = """
@@ -42,3 +47,19 @@ look_up.assert_not_called()
 )
 def test_both_ways_of_starting_are_protected(start, tmp_path):
     subprocess.run([sys.executable, "-c", CHECK.format(start=start)], cwd=tmp_path, check=True)
+
+
+def test_the_fit_that_starts_with_the_server_is_the_one_that_the_first_page_asks_for(monkeypatch):
+    asked = []
+
+    def record(task, behind=False):
+        asked.append(task.key)
+        return Mock(**{"result.side_effect": DataError("Not fitted in this test."), "abandoned": False})
+
+    monkeypatch.setattr(Task, "ask", record)
+    monkeypatch.setattr(server, "Thread", lambda target, daemon: Mock(start=target))
+    monkeypatch.setattr(server, "cli", Mock())
+    server.serve([])
+    AppTest.from_file(ROOT / "app.py", default_timeout=60).run()
+    early, first = asked
+    assert early == first

@@ -32,9 +32,8 @@ _NUMBERS: dict[str, tuple[str, tuple[float, ...], str]] = {
 
 def pick_design() -> dict[str, Any]:
     """The keyword arguments of `simulate`."""
-    dependence = pick_kind(
-        "Dependence", DEPENDENCES, "dependence", "How two linked variables affect each other."
-    )
+    tip = "How two linked variables affect each other."
+    dependence = pick_kind("Dependence", DEPENDENCES, "dependence", tip)
     graph = pick_kind("Graph", GRAPHS, "graph", "Which variables are truly linked.")
     tip = "A background that hides the graph, as in real tables."
     background = pick_kind("Laid over it", {"none": _NOTHING} | BACKGROUNDS, "overlay", tip)

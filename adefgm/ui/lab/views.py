@@ -87,10 +87,9 @@ def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[s
             figure = network_figure(names, positions, edges, groups, height=HEIGHT)
             figure.update_traces(showlegend=False, selector={"mode": "markers"})  # the first has the groups
             show_figure(figure, f"network_{estimator}")
-            notes = ["This fit did not converge."] * (not network.converged) + list(
-                map(advice, network.notes)
-            )
-            st.caption(" ".join([f"{count_links(network.n_edges)}, {penalty_words(network)}.", *notes]))
+            size = f"{count_links(network.n_edges)}, {penalty_words(network)}."
+            warning = "" if network.converged else "This fit did not converge."
+            st.caption(" ".join(filter(None, [size, warning, *map(advice, network.notes)])))
     st.caption(
         "**Precision** is the share of learned links that are true, and **recall** the share of true links "
         "that were found. **F** joins the two: 1 is perfect."
@@ -158,19 +157,15 @@ def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> No
 
 def offer_table(simulation: Simulation) -> None:
     st.subheader("Take this table with you")
-    dataset = simulation.dataset
     with st.container(horizontal=True):
         if st.button("Use it on the other pages", help="Opens the Network page with this table as its data."):
             choose(data=SIMULATED)
             st.switch_page(PAGES[HOME])
-        downloads = {
-            "Download the table": (simulation.table, "simulated.csv", "One row an observation, as CSV."),
-            "Download the true links": (simulation.edges(), "true_links.csv", "One row a link, as CSV."),
-        }
-        for label, (table, file_name, explanation) in downloads.items():
-            text = partial(table.to_csv, index=False)
-            st.download_button(label, text, file_name, "text/csv", help=explanation, on_click="ignore")
-    st.code(dataset.code, "python", wrap_lines=True)
+        offer = partial(st.download_button, mime="text/csv", on_click="ignore")
+        table, links = (partial(each.to_csv, index=False) for each in (simulation.table, simulation.edges()))
+        offer("Download the table", table, "simulated.csv", help="One row an observation, as CSV.")
+        offer("Download the true links", links, "true_links.csv", help="One row a link, as CSV.")
+    st.code(simulation.dataset.code, "python", wrap_lines=True)
 
 
 def _in_words(scores: Scores) -> str:

@@ -94,10 +94,8 @@ def pick_look(dataset: Dataset, network: Network) -> Look:
 def show_sentence(scene: Scene) -> None:
     network, dataset = scene.network, scene.dataset
     _ = scene.edges  # the probabilities can be slow, so they are first computed behind a progress bar
-    words, details = (
-        summary.describe(network, dataset, scene.curves),
-        summary.background_sentence(network, dataset),
-    )
+    words = summary.describe(network, dataset, scene.curves)
+    details = summary.background_sentence(network, dataset)
     if scene.whole and scene.whole.n_edges:
         words = words if network.n_edges else f"among {len(network.names):,} {nouns(dataset)[0]}."
         details = f"Of {scene.whole.n_edges:,} links, only those with {scene.rule} are kept. {details}"
@@ -192,7 +190,7 @@ def _why_no_curves(dataset: Dataset) -> str:
             f"They need at least two {group}s, one of them with two members."
         )
     return (
-        f"**Add {group}s to score this network.** The dots then take their {group}'s colour, and curves here "
-        f"show how often links stay within one. Upload a file of names and groups beside your own table, "
+        f"**Add {group}s to score this network.** Each node then takes its {group}'s colour, and curves here "
+        "show how often links stay within one. Upload a file of names and groups beside your own table, "
         "or for Yahoo Finance press *Edit sectors* in the sidebar."
     )
