@@ -75,6 +75,7 @@ class Scenarios:
 
     def draw(self, n: int, held: Floats, values: Floats, prior: Floats, rng: np.random.Generator) -> Drawn:
         """n rows x with `held @ x = values`. `prior` is the log weight that each scenario starts with."""
+        # Weigh each scenario by the density of the held values under a t distribution around it.
         q, used, freedom = len(values), held.any(axis=0), HEAVY if self.heavy else LIGHT
         centres = self.factors * (1 - BLUR**2) ** 0.5
         blur = BLUR * np.sqrt(self.usual**2 + self.heavy * (self.factors**2 - self.usual**2) / 2)
@@ -88,28 +89,22 @@ class Scenarios:
         surprise = freedom - 2 + np.vecdot(gaps, np.vecdot(precision, gaps[:, None]))
         likelihood = (np.linalg.slogdet(precision)[1] - (freedom + q) * np.log(surprise)) / 2
         chosen = resample(prior + likelihood, n, rng)
-        volatility, blur, precision, gaps = (
-            each[chosen] for each in (self.volatility, blur, precision, gaps)
-        )
+        volatility, blur = self.volatility[chosen], blur[chosen]
+        precision, gaps = precision[chosen], gaps[chosen]
 
-        # No scenario knows of a move beyond the largest, so the rest of one follows the overall regression,
+        # The part of a held value that lies beyond the largest fitted move follows the overall regression,
         # and the residuals' variance grows in proportion.
         variance, typical = np.mean(self.factors**2, axis=0), np.sqrt(np.mean(self.volatility**2, axis=0))
         carried = held * typical @ self.correlation * typical
         beyond = np.linalg.lstsq(carried @ held.T + exposure * variance @ exposure.T, values - within)[0]
         factors = centres[chosen] + variance * (beyond @ exposure)
-        stretch = 1 + np.max(
-            np.abs(values - within) / np.abs(within - expected.mean(0)).clip(1e-12), initial=0
-        )
+        excess = np.abs(values - within) / np.abs(within - expected.mean(0)).clip(1e-12)
 
         # Where the factors move farther than in the scenario, errors in the loadings add to the residuals.
         likely = factors + blur**2 * (np.vecdot(precision, gaps[:, None]) @ exposure)
         farther = np.square(likely @ self.loadings.T) - np.square(self.factors[chosen] @ self.loadings.T)
-        own = (
-            np.sqrt(stretch * volatility**2 + LOADING_ERROR**2 * farther.clip(0))
-            if self.heavy
-            else volatility
-        )
+        variances = (1 + excess.max(initial=0)) * volatility**2 + LOADING_ERROR**2 * farther.clip(0)
+        own = np.sqrt(variances) if self.heavy else volatility
         own = own * self.residuals[resample(np.zeros(len(prior)), n, rng)]
         widening = np.sqrt(surprise[chosen] / (freedom - 2 + q) * (1 - 2 / freedom))[:, None]
         noise = widening * blur * rng.standard_t(freedom, blur.shape)
@@ -150,7 +145,7 @@ class History:
         else:
             self.directions = np.linalg.eigh(pearson(tamed(moves)))[1][:, ::-1][:, : int(market)]
         factors = self.factors_of(moves)
-        self.loadings = _regress(moves, factors, np.ones(len(moves)))
+        self.loadings = regress(moves, factors)
         rest = moves - factors @ self.loadings.T
         self.size = np.nanmean(np.abs(rest), axis=0).clip(1e-9 * self.spread)
         self.factor_size, self.factor_variance = np.abs(factors).mean(axis=0), factors.var(axis=0)
@@ -187,19 +182,19 @@ class History:
         return replace(
             self.any_row,
             expected=np.broadcast_to(level, self.any_row.expected.shape),
-            loadings=self.loadings + _regress(rest, factors, weights, PRIOR_ROWS * self.factor_variance),
+            loadings=self.loadings + regress(rest, factors, weights, PRIOR_ROWS * self.factor_variance),
             factors=self.calm_factors * market_wide[-1],
             usual=self.calm_factors.std(axis=0) * market_wide[-1],
             volatility=self.calm_scale * shared[-1] * own[-1] * self.unit,
         )
 
     def factors_of(self, moves: Floats) -> Floats:
-        return _regress((moves / self.spread).T, self.directions, np.ones(len(self.spread)))
+        return regress((moves / self.spread).T, self.directions)
 
     def _volatilities(self, rest: Floats, factors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each row's scale, then forecasts of each column's part in it, of the scale and of the factors.
+        """Each row's scale, and three volatility forecasts: for each column, all columns and each factor.
 
-        All are around 1. The forecasts have one more row, and each uses only the rows before it.
+        All are around 1. A forecast uses only earlier rows, and has one more row, for the row to come.
         """
         sizes = np.abs(rest) / self.size
         total, seen = np.nansum(sizes, axis=1)[:, None], np.isfinite(sizes).sum(axis=1)[:, None]
@@ -211,6 +206,7 @@ class History:
         return scale, self._forecast(sizes / scale, COLUMN_DECAY), shared, market_wide
 
     def _forecast(self, sizes: Floats, decay: float) -> Floats:
+        """An exponentially weighted mean of earlier sizes; always 1 if the volatility does not change."""
         recent = pd.DataFrame(np.vstack([np.ones(sizes.shape[1]), sizes]))
         average = recent.ewm(alpha=1 - decay, adjust=False, ignore_na=True).mean().to_numpy()
         return np.asarray(1 + self.changing * RESPONSE * (average - 1))
@@ -223,9 +219,11 @@ class History:
         return covariance / np.outer(norms, norms)
 
 
-def _regress(values: Floats, on: Floats, weights: Floats, ridge: Floats | float = 1e-9) -> Floats:
+def regress(
+    values: Floats, on: Floats, weights: Floats | float = 1.0, ridge: Floats | float = 1e-9
+) -> Floats:
     """p x k slopes of n x p values, which may have gaps, on n x k regressors, by weighted least squares."""
-    k, weighted = on.shape[1], on * weights[:, None]
+    k, weighted = on.shape[1], (on.T * weights).T
     products = (weighted[:, :, None] * on[:, None]).reshape(len(on), k * k)
     gram = (np.isfinite(values).T @ products).reshape(values.shape[1], k, k) + ridge * np.eye(k)
     return np.linalg.solve(gram, (np.nan_to_num(values).T @ weighted)[:, :, None])[:, :, 0]

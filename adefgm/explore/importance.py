@@ -24,22 +24,18 @@ def bad_day_losses(
     `real_loss` is what the others lost on those days. With `log`, the table holds log returns and the
     results are price moves.
     """
-    rows = known_rows(table, network, None)[list(network.names)].select_dtypes("number")
-    found = {}
+    rows = known_rows(table, network)[list(network.names)].select_dtypes("number")
+    as_move, found = np.expm1 if log else np.asarray, {}
 
-    def loss(outcomes: pd.DataFrame, others: pd.Index) -> float:
-        moves = outcomes[others].to_numpy()
-        return -float(np.nanmean(np.expm1(moves) if log else moves))
+    def others_loss(outcomes: pd.DataFrame, held: int) -> float:
+        return -float(np.nanmean(as_move(np.delete(outcomes.to_numpy(), held, axis=1))))
 
-    for done, name in enumerate(rows):
-        bad, others = rows[rows[name] <= rows[name].quantile(TAIL)], rows.columns.drop(name)
-        found[name] = {
-            "bad_day": np.expm1(bad[name].mean()) if log else bad[name].mean(),
-            "loss": loss(network.sample(N_DRAWS, {name: bad[name].mean()}), others),
-            "real_loss": loss(bad, others),
-        }
-        progress((done + 1) / rows.shape[1])
-    return pd.DataFrame(found).T.rename_axis("variable").sort_values("loss", ascending=False)
+    for number, (name, column) in enumerate(rows.items()):
+        bad = rows[column <= column.quantile(TAIL)]
+        drawn = network.sample(N_DRAWS, {name: bad[name].mean()})[rows.columns]
+        found[name] = float(as_move(bad[name].mean())), others_loss(drawn, number), others_loss(bad, number)
+        progress((number + 1) / rows.shape[1])
+    return _ranked(found, ["bad_day", "loss", "real_loss"], "loss")
 
 
 def mean_effects(table: pd.DataFrame, network: Network, progress: Progress = silent) -> pd.DataFrame:
@@ -48,21 +44,17 @@ def mean_effects(table: pd.DataFrame, network: Network, progress: Progress = sil
     `effect` is in usual standard deviations. A category is held at whichever of its commonest levels shifts
     the others most, and responds by the level whose share changes most.
     """
-    rows = known_rows(table, network, None)[list(network.names)]
-    owners = [name for name in rows for _ in _indicators(rows[[name]])]
+    rows = known_rows(table, network)[list(network.names)]
     usual, found = _indicators(rows), {}
-    for done, name in enumerate(rows):
-        column, effects = rows[name], {}
-        is_category = column.dtype == "category"
-        counts = column.value_counts()
-        for value in counts[counts > 0].index[:N_LEVELS] if is_category else [telling_value(column)]:
-            drawn = _indicators(network.sample(N_DRAWS, {name: value}))
-            shifts = ((drawn.mean() - usual.mean()) / usual.std()).abs().set_axis(owners)
-            effects[value] = shifts.groupby(level=0).max().drop(name).mean()
-        found[name] = {"held_at": max(effects, key=effects.__getitem__), "effect": max(effects.values())}
-        progress((done + 1) / rows.shape[1])
-    ranking = pd.DataFrame.from_dict(found, orient="index").rename_axis("variable")
-    return ranking.sort_values("effect", ascending=False)
+    centre, spread = usual.mean(), usual.std()
+    for done, (name, column) in enumerate(rows.items(), start=1):
+        commonest, effects = column.value_counts().loc[lambda count: count > 0].index[:N_LEVELS], {}
+        for value in commonest if column.dtype == "category" else [telling_value(column)]:
+            shifts = (_indicators(network.sample(N_DRAWS, {name: value})).mean() - centre) / spread
+            effects[value] = shifts.abs().groupby(level=0).max().drop(name).mean()
+        found[name] = max(effects.items(), key=lambda item: item[1])
+        progress(done / rows.shape[1])
+    return _ranked(found, ["held_at", "effect"], "effect")
 
 
 def telling_value(column: pd.Series) -> Any:
@@ -74,9 +66,14 @@ def telling_value(column: pd.Series) -> Any:
 
 
 def _indicators(rows: pd.DataFrame) -> pd.DataFrame:
-    """With a column for each level of each category, in the columns' own order."""
-    parts = [
-        pd.get_dummies(column, dtype=float)[column.notna()] if column.dtype == "category" else column
-        for _, column in rows.reset_index(drop=True).items()
-    ]
-    return pd.concat(parts, axis=1, ignore_index=True)
+    """With a column for each level of each category. The first level of the headings is the variable."""
+    parts = {
+        name: pd.get_dummies(column.dropna().to_frame(), dtype=float)
+        for name, column in rows.reset_index(drop=True).items()
+    }
+    return pd.concat(parts, axis=1)
+
+
+def _ranked(found: dict[str, Any], columns: list[str], by: str) -> pd.DataFrame:
+    ranking = pd.DataFrame.from_dict(found, orient="index", columns=columns).rename_axis("variable")
+    return ranking.sort_values(by, ascending=False)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats
+from adefgm.background.restore import regress
 from adefgm.errors import DataError
 from adefgm.table.checking import list_names
 
@@ -70,16 +71,14 @@ def portfolio_under(
 
 def _regression(history: pd.DataFrame, given: Mapping[str, Any], names: pd.Index) -> Floats:
     """Each column's least-squares prediction at the given values, from the rows that it has."""
+    # With the regressors measured from the given values, the prediction is the intercept.
     gaps = [
         history[name].ne(value) if history[name].dtype == "category" else history[name] - value
         for name, value in given.items()
     ]
     design = np.column_stack([np.ones(len(history)), *gaps])
-    predictions = []
-    for column in history[names].to_numpy().T:
-        seen = np.isfinite(column + design.sum(axis=1))
-        predictions.append(np.linalg.lstsq(design[seen], column[seen])[0][0])
-    return np.array(predictions)
+    known = np.isfinite(design).all(axis=1)
+    return regress(history[names].to_numpy()[known], design[known])[:, 0]
 
 
 def check_weights(weights: Mapping[str, float], names: Collection[str]) -> dict[str, float]:
@@ -99,6 +98,7 @@ def read_weights(text: str, names: Collection[str]) -> dict[str, float]:
     """
     known = {name.casefold(): name for name in names} | {name: name for name in names}
     listed = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    # A whole name between separators, perhaps followed by its amount.
     holding = re.compile(rf"(?i)(?<![^\s,;])({listed})(?![^\s,;:=])(?:[\s,;:=]+({_AMOUNT}) ?%?(?![^\s,;]))?")
     first, _, rest = (text := text.replace('"', " ").strip()).partition("\n")
     if rest and not holding.search(first) and not re.search(r"\d", first):

@@ -13,8 +13,8 @@ import pandas as pd
 
 from adefgm.errors import DataError
 from adefgm.explore.portfolio import RANGE, Portfolio, check_weights, portfolio_under
-from adefgm.joint.given import ENOUGH_ROWS, nearest_rows
-from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of, with_baskets
+from adefgm.joint.given import ENOUGH_ROWS, nearest_rows, with_baskets
+from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of
 from adefgm.results import Network
 from adefgm.sampling.sample import MIXED
 from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 N_DRAWS, N_QUICK_DRAWS = 1000, 4000
-"""With a chain for each, and without."""
+"""The number of draws when each needs a Gibbs chain, and when none does."""
 NOISE = 0.15
 """A shift below this many standard deviations is within the noise of the draws."""
 TOTAL_ERROR = 0.02
@@ -44,14 +44,14 @@ class Shock:
     """The real rows nearest to the given values, nearest first."""
     history: pd.DataFrame
     """The real rows up to `as_of`."""
-    r_hat: float
-    """Below about 1.1 if the sampler's chains forgot the real rows that they started from."""
+    as_of: pd.Timestamp | None
+    """The date of the last row that was taken into account."""
+    extrapolated: tuple[str, ...]
+    """The given variables that are held outside the range of the fitted rows."""
     n_scenarios: int
     """The number of different real rows that the draws were made from."""
-    as_of: pd.Timestamp | None = None
-    """The date of the last row that was taken into account."""
-    extrapolated: tuple[str, ...] = ()
-    """The given variables that are held outside the range of the fitted rows."""
+    thin: bool
+    """Whether those rows are few, and the sampler's chains did not leave them."""
 
     def __repr__(self) -> str:
         held = ", ".join(f"{name}={value_text(value)}" for name, value in self.values.items())
@@ -63,9 +63,16 @@ class Shock:
         return {name: self.draws[name].iloc[0] for name in self.given}
 
     @property
-    def thin(self) -> bool:
-        """Whether the draws rest on a few real rows, which their chains did not leave."""
-        return self.r_hat >= MIXED and self.n_scenarios < ENOUGH_ROWS
+    def samples(self) -> dict[str, pd.DataFrame]:
+        """The three kinds of row that are set side by side."""
+        return {"usual": self.usual, "model": self.draws, "similar": self.similar}
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """What to call each of the `samples`."""
+        rows = "days" if isinstance(self.history.index, pd.DatetimeIndex) else "rows"
+        usual = f"All {rows}" if self.as_of is None else "Without the shock"
+        return {"usual": usual, "model": "Model", "similar": f"{len(self.similar):,} most similar {rows}"}
 
     def converted(self, convert: Callable[[pd.DataFrame], pd.DataFrame]) -> "Shock":
         """The same shock in other units. `convert` is given the columns of numbers."""
@@ -85,20 +92,17 @@ class Shock:
         A category is described by the share of one `level`: the one that gains most.
         """
         free = self.draws.columns.drop(list(self.given))
-        levels = {
-            name: (
-                column.value_counts(normalize=True) - self.usual[name].value_counts(normalize=True)
-            ).idxmax()
-            for name, column in self.draws[free].select_dtypes("category").items()
-        }
+        levels = {}
+        for name, column in self.draws[free].select_dtypes("category").items():
+            gains = column.value_counts(normalize=True) - self.usual[name].value_counts(normalize=True)
+            levels[name] = gains.idxmax()
 
         def numbers(rows: pd.DataFrame) -> pd.DataFrame:
             shares = {name: rows[name].eq(level).where(rows[name].notna()) for name, level in levels.items()}
             return rows[free].assign(**shares).astype(float)
 
         draws, similar, usual, unlinked = map(numbers, (self.draws, self.similar, self.usual, self.unlinked))
-        shift, usual_spread = draws.mean() - usual.mean(), usual.std()
-        columns = {"effect": shift / usual_spread, "spread": draws.std() / usual_spread}
+        columns = {"effect": (draws.mean() - usual.mean()) / usual.std(), "spread": draws.std() / usual.std()}
         for kind, rows in (("model", draws), ("similar", similar), ("usual", usual)):
             low, high = rows.drop(columns=list(levels)).quantile(list(RANGE)).T.reindex(free).to_numpy().T
             columns |= {f"{kind}_mean": rows.mean(), f"{kind}_low": low, f"{kind}_high": high}
@@ -125,7 +129,7 @@ class Shock:
 
     def plot(self, n: int = 10) -> "go.Figure":
         """The n largest effects, each beside the usual rows and the most similar ones."""
-        from adefgm.plots.shock import effects_figure
+        from adefgm.plots.what_if import effects_figure
 
         return effects_figure(self, self.largest().head(n))
 
@@ -153,38 +157,35 @@ def shock(
     table = as_frame(table, dict(network.settings.kinds), network.settings.adjust_for)
     if not given or set(network.names) <= set(given):
         raise DataError("Hold at least one variable fixed, and leave at least one free.")
-    rows = known_rows(table, network, as_of)
+    rows = known_rows(table, network)
+    rows = rows if as_of is None else _up_to(rows, as_of)
     if taken := [name for name in baskets if name in rows]:
         raise DataError(f"{list_names(taken)} is already a column. Give the basket another name.")
     numbers = rows[list(network.names)].select_dtypes("number")
-    baskets = {name: check_weights(weights, numbers.columns) for name, weights in baskets.items()} | {
-        name: _parts(table, name, numbers.columns)
-        for name in given
-        if name in table and name not in rows and name not in baskets
-    }
-    past, history = None if as_of is None else rows, with_baskets(rows, baskets)
+    baskets = {name: check_weights(weights, numbers.columns) for name, weights in baskets.items()}
+    for name in given:
+        if name in table and name not in rows and name not in baskets:
+            baskets[name] = _parts_of_total(table, name, numbers.columns)
+    past = None if as_of is None else rows
     n = min(N_QUICK_DRAWS if source_of(network).straight else N_DRAWS, MAX_CELLS // len(network.names))
     outcomes = draw_outcomes(network, n, given, seed, past, baskets)
 
-    def shown(drawn: pd.DataFrame) -> pd.DataFrame:
-        others = {name: value for name, value in given.items() if name not in network.names}
-        return with_baskets(drawn, baskets).assign(**others)
-
-    draws = shown(outcomes.rows)
-    usual = history
+    others = {name: value for name, value in given.items() if name not in network.names}
+    draws = with_baskets(outcomes.rows, baskets).assign(**others)
+    usual = history = with_baskets(rows, baskets)
     if past is not None:
         usual = with_baskets(draw_outcomes(network, n, {}, seed, past).rows, baskets)
     return Shock(
         tuple(given),
         usual,
         draws,
-        usual if outcomes.unlinked is None else shown(outcomes.unlinked),
+        usual if outcomes.unlinked is None else with_baskets(outcomes.unlinked, baskets).assign(**others),
         similar_rows(history, {name: draws[name].iloc[0] for name in given}),
         history,
-        outcomes.rows.attrs["r_hat"],
-        outcomes.n_scenarios,
         None if past is None else past.index[-1],
         outcomes.rows.attrs["extrapolated"],
+        outcomes.n_scenarios,
+        thin=outcomes.rows.attrs["r_hat"] >= MIXED and outcomes.n_scenarios < ENOUGH_ROWS,
     )
 
 
@@ -193,8 +194,8 @@ def similar_rows(table: pd.DataFrame, given: Mapping[str, Any]) -> pd.DataFrame:
     return table.iloc[nearest_rows(table, given, min(ENOUGH_ROWS, max(len(table) // 10, MIN_ROWS // 2)))]
 
 
-def known_rows(table: pd.DataFrame, network: Network, as_of: date | str | None) -> pd.DataFrame:
-    """The columns that were fitted, with the same kinds and levels, and with `as_of` the rows up to it."""
+def known_rows(table: pd.DataFrame, network: Network) -> pd.DataFrame:
+    """The columns that were fitted, with the same kinds and levels."""
     fitted, table = source_of(network).table, table.rename(columns=str)
     if absent := [name for name in fitted if name not in table]:
         raise DataError(f"The table has no column {list_names(absent)}. Pass the one that was fitted.")
@@ -205,9 +206,10 @@ def known_rows(table: pd.DataFrame, network: Network, as_of: date | str | None) 
     numbers = table[fitted.columns.drop(list(labels))]
     if not (numbers.dtypes == np.float64).all():
         numbers = numbers.apply(pd.to_numeric, errors="coerce").astype(float)
-    rows = numbers.assign(**labels)[fitted.columns]
-    if as_of is None:
-        return rows
+    return numbers.assign(**labels)[fitted.columns]
+
+
+def _up_to(rows: pd.DataFrame, as_of: date | str) -> pd.DataFrame:
     if isinstance(rows.index, pd.PeriodIndex):
         rows = rows.to_timestamp()
     if not (isinstance(rows.index, pd.DatetimeIndex) and rows.index.is_unique):
@@ -224,7 +226,7 @@ def known_rows(table: pd.DataFrame, network: Network, as_of: date | str | None) 
     return rows[known].sort_index()
 
 
-def _parts(table: pd.DataFrame, name: str, variables: pd.Index) -> dict[str, float]:
+def _parts_of_total(table: pd.DataFrame, name: str, variables: pd.Index) -> dict[str, float]:
     """The weights with which a column that was left out of the network adds up its variables."""
     complete = table[[*variables, name]].apply(pd.to_numeric, errors="coerce").dropna().to_numpy(float)
     parts, total = complete[:, :-1], complete[:, -1]

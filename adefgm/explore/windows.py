@@ -35,14 +35,20 @@ class Windows:
     def table(self, groups: Mapping[str, str]) -> pd.DataFrame:
         """start, end, correlation, links and, given groups, the share within one and its chance level."""
         table = pd.DataFrame({"start": self.starts, "end": self.ends, "correlation": self.correlations})
-        fitted = {k: category_curves(network, groups) for k, network in enumerate(self.networks) if network}
-        table["links"] = [network.n_edges if network else np.nan for network in self.networks]
-        if 0 < (chance := next(iter(fitted.values())).chance) < 1:
-            shares = {
-                k: curves.precision[curves.n_edges - 1] for k, curves in fitted.items() if curves.n_edges
-            }
-            table["within_group"], table["chance"] = pd.Series(shares, dtype=float), chance
-        return table
+        fitted = pd.DataFrame.from_dict(
+            {k: (one.n_edges, *share_within(one, groups)) for k, one in enumerate(self.networks) if one},
+            orient="index",
+            columns=["links", "within_group", "chance"],
+        )
+        return table.join(fitted if fitted["chance"].notna().any() else fitted["links"])
+
+
+def share_within(network: Network, groups: Mapping[str, str]) -> tuple[float, float]:
+    """The share of links that stay within a group, and the share that chance gives. NaN where undefined."""
+    curves = category_curves(network, groups)
+    if not 0 < curves.chance < 1:
+        return np.nan, np.nan
+    return curves.precision[curves.n_edges - 1] if curves.n_edges else np.nan, curves.chance
 
 
 def slide_window(
@@ -54,7 +60,7 @@ def slide_window(
 ) -> Windows:
     """Learn evenly spaced windows of `length` rows, from the first to the last, each as `network` was.
 
-    `landed` is given the windows so far after each fit. The wildest comes first; the gaps fill evenly.
+    `landed` is given the windows so far after each fit. The wildest window is fitted first.
     """
     table = own_columns(table, network).iloc[dates_of(table).argsort(kind="stable")]
     if not FEWEST_ROWS <= length < len(table):
@@ -70,12 +76,12 @@ def slide_window(
     wildest = int(np.argmax([(part.std() / numbers.std()).sum() for part in parts]))
     windows = Windows(table.index[firsts], table.index[firsts + length - 1], (), correlations, wildest)
 
+    # Sorting by the reversed binary digits (0, 16, 8, 4, 20, …) fills the time axis evenly.
     order = sorted(range(len(firsts)), key=lambda k: (k != wildest, f"{k:08b}"[::-1]))
     tables = [table.iloc[firsts[k] : firsts[k] + length] for k in order]
     networks: list[Network | None] = [None] * len(firsts)
-    for k, fit in zip(
-        order, parallel_map(partial(fit_like, settings_like(network)), tables, progress), strict=True
-    ):
+    fits = parallel_map(partial(fit_like, settings_like(network)), tables, progress)
+    for k, fit in zip(order, fits, strict=True):
         networks[k] = on_variables(fit, network.names)
         windows = replace(windows, networks=tuple(networks))
         landed(windows)

@@ -1,6 +1,7 @@
 """The values that a draw holds fixed: checking them, and finding the real rows that come nearest."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from math import isclose
 from numbers import Real
 from typing import Any
@@ -8,13 +9,69 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Ints
+from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases.axes import rank_axis
 from adefgm.errors import DataError
+from adefgm.table.checking import list_names
 
 ENOUGH_ROWS = 20
 FARTHEST = 1000
 """In standard deviations. A value farther out is a mistake of units."""
+
+Baskets = Mapping[str, Mapping[str, float]]
+"""Named weighted sums of variables."""
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """The equations `weights @ row = values`, one for each of the `names`."""
+
+    names: list[str]
+    weights: Floats
+    values: Floats
+    columns: Ints
+    """The variable that each equation holds, or -1 for a basket."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], baskets: Baskets, variables: pd.DataFrame) -> "Held":
+        """A category is held at the number of its level. Names that are no variable or basket are skipped."""
+        names = [name for name in given if name in baskets or name in variables]
+        weights, values = np.zeros((len(names), variables.shape[1])), np.empty(len(names))
+        for k, name in enumerate(names):
+            shares = dict(baskets.get(name, {name: 1.0}))
+            weights[k, variables.columns.get_indexer(list(shares))] = list(shares.values())
+            is_label = name in variables and variables[name].dtype == "category"
+            values[k] = variables[name].cat.categories.get_loc(given[name]) if is_label else given[name]
+        if baskets and np.linalg.matrix_rank(weights) < len(names):
+            raise DataError(f"Some of {list_names(names)} already fix the others. Hold fewer of them.")
+        return cls(names, weights, values, variables.columns.get_indexer(names))
+
+    @property
+    def single(self) -> Bools:
+        """The equations that hold one variable, and no basket."""
+        return self.columns >= 0
+
+    def members(self, equations: Bools) -> Bools:
+        """The variables that take part in these equations."""
+        return self.weights[equations].any(axis=0)
+
+    def written_into(self, rows: Floats) -> Floats:
+        """The rows with each variable that is held by itself at its value."""
+        rows = rows.copy()
+        rows[:, self.columns[self.single]] = self.values[self.single]
+        return rows
+
+
+def with_baskets(table: pd.DataFrame, baskets: Baskets) -> pd.DataFrame:
+    """With a column for each basket. The members that a row has stand in for those that it lacks."""
+    if not baskets:
+        return table
+    sums = pd.DataFrame(index=table.index)
+    for name, weights in baskets.items():
+        members, shares = table[list(weights)].to_numpy(float), np.array(list(dict(weights).values()))
+        seen = np.isfinite(members) @ np.abs(shares) / np.abs(shares).sum()
+        sums[name] = np.nan_to_num(members) @ shares / np.where(seen > 0, seen, np.nan)
+    return pd.concat([table.drop(columns=sums.columns, errors="ignore"), sums], axis=1)
 
 
 def levels_of(column: pd.Series) -> list[Any] | None:
@@ -25,22 +82,18 @@ def levels_of(column: pd.Series) -> list[Any] | None:
     return axis.values.tolist() if axis.discrete else None
 
 
-def checked(column: pd.Series, value: Any, any_number: bool = False, positive: bool = False) -> Any:
+def checked(column: pd.Series, value: Any, any_number: bool, positive: bool) -> Any:
     """The value as the column has it, or a DataError that says what to use instead."""
     name, is_number = column.name, isinstance(value, Real | np.bool_)
     if not any_number and (levels := levels_of(column)) is not None:
         for level in levels:
-            if (
-                isclose(level, value, rel_tol=1e-5)
-                if is_number and isinstance(level, Real)
-                else level == value
-            ):
+            both_numbers = is_number and isinstance(level, Real)
+            if isclose(level, value, rel_tol=1e-5) if both_numbers else level == value:
                 return level
         listed = ", ".join(f"{level:.6g}" if isinstance(level, float) else str(level) for level in levels)
         raise DataError(f"{name} never takes the value {value!r}. Use one of {listed}.")
-    if not (
-        is_number and abs(value - column.mean()) <= FARTHEST * column.std() and (value > 0 or not positive)
-    ):
+    plausible = is_number and abs(value - column.mean()) <= FARTHEST * column.std()
+    if not plausible or (positive and value <= 0):
         raise DataError(
             f"{name} cannot be held at {value!r}. Use a {'positive ' * positive}number in the units of the "
             f"data, which run from {column.min():.6g} to {column.max():.6g}."

@@ -1,8 +1,9 @@
 """Rows in the data's own units, with some variables, or weighted sums of them, held at given values.
 
-The background comes from `background.restore`, and its straight lines are the whole answer for tables like
-stock returns: heavy tails on both sides, and links that do not bend. A model of ranks would flatten those
-tails. In every other table the additive model's own sampler draws what the background leaves.
+A draw starts from a scenario of `background.restore`: a fitted row, moved along straight lines to meet the
+held values. That is the whole answer for tables like stock returns, whose columns are continuous and
+heavy-tailed and whose links are straight, since a model of ranks would flatten their tails. In every other
+table, Gibbs chains of the additive model then draw the part that the background does not explain.
 """
 
 from collections.abc import Mapping
@@ -17,16 +18,15 @@ import pandas as pd
 from scipy.special import chdtri
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background import find_background
+from adefgm.background import Units
 from adefgm.background.restore import History, Scenarios, expected_and_moves, resample
 from adefgm.errors import DataError
 from adefgm.gaussian.correlations import pearson
-from adefgm.joint.draw import redraw
-from adefgm.joint.given import ENOUGH_ROWS, checked, levels_of, nearest_rows
+from adefgm.joint.draw import Sampler
+from adefgm.joint.given import ENOUGH_ROWS, Baskets, Held, checked, levels_of, nearest_rows, with_baskets
 from adefgm.ranks import normal_scores
 from adefgm.results import Network
 from adefgm.sampling.sample import WATCHED
-from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
 
 MAX_CELLS = 10_000_000
@@ -57,63 +57,46 @@ def draw_outcomes(
 ) -> Outcomes:
     """n independent rows, each a possible next row of `past` if that is given.
 
-    `given` may name variables, columns of `adjust_for`, and `baskets`, which are weighted sums of variables.
+    `given` may name variables, columns of `adjust_for`, and `baskets`.
     """
     p = len(network.names)
     if not (isinstance(n, Integral) and 1 <= n <= MAX_CELLS // p):
         raise DataError(f"n is {n!r}. Use a whole number from 1 to {MAX_CELLS // p:,}.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise DataError(f"seed is {seed!r}. Use a whole number, zero or more.")
+    baskets = {name: baskets[name] for name in given if name in baskets}
     return source_of(network).draw(n, given, baskets, past, np.random.default_rng(seed))
-
-
-def with_baskets(table: pd.DataFrame, baskets: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
-    """With a column for each basket. The members that a row has stand in for those that it lacks."""
-    sums = {}
-    for name, weights in baskets.items():
-        members, shares = table[list(weights)].to_numpy(float), np.array(list(dict(weights).values()))
-        seen = np.isfinite(members) @ np.abs(shares) / np.abs(shares).sum()
-        sums[name] = np.nan_to_num(members) @ shares / np.where(seen > 0, seen, np.nan)
-    return pd.concat(
-        [table.drop(columns=list(sums), errors="ignore"), pd.DataFrame(sums, table.index)], axis=1
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Held:
-    """`weights @ row = values`, with a line for each variable or basket in `names`."""
-
-    names: list[str]
-    weights: Floats
-    values: Floats
-    columns: Ints
-    """The variable of each line, or -1 for a basket."""
 
 
 class Source:
     """What drawing needs to know of a network. Arrays run over its variables, with categories as numbers."""
 
     def __init__(self, network: Network) -> None:
-        if network.model is None:
+        if network.model is None or network.background is None:
             raise DataError(
                 f"The {network.settings.estimator} estimator fits no additive model to draw from. "
                 "Fit with the default estimator instead."
             )
-        rows, self.model = network.rows, network.model
-        self.background = network.background or find_background(rows.labelled(rows.values), False, ())[0]
-        self.table = self.background.table
-        self.real = Rows.of(self.table[list(network.names)])
-        self.numeric = numeric = ~rows.nominal
+        self.model, self.background, self.table = network.model, network.background, network.background.table
+        self.variables = self.table[list(network.names)]
+        self.real = Rows.of(self.variables)
+        self.numeric = numeric = ~network.rows.nominal
+        """The variables that the background knows."""
         self.links = network.adjacency[np.ix_(numeric, numeric)]
-        self.continuous = np.array([levels_of(self.table[name]) is None for name in network.names])
-        self.touched, self.smooth, self.logged = np.zeros((3, len(numeric)), bool)
+        self.continuous = np.array([levels_of(column) is None for _, column in self.variables.items()])
+        self.touched, self.smooth = np.zeros((2, len(numeric)), bool)
         self.touched[numeric], self.smooth[numeric] = self.background.touched, self.background.smooth
-        self.logged[numeric] = self.background.units.logged
+        self.modelled = self.smooth | ~(self.touched | (~numeric & self.touched.any()))
+        """The variables that chains may draw. Under a background, those of few values come from real rows."""
+        units = self.background.units
+        logged, centre, spread = self._widened(np.array([units.logged, units.centre, units.spread]))
+        self.units = Units(logged > 0, centre, np.where(self.touched, spread, 1))
+        """The scale on which the model was fitted."""
+
         self.expected, moves = expected_and_moves(self.background, self.table)
-        self.heavy = bool(self.continuous.any()) and _heavy_tailed(
-            moves[:, self.continuous[numeric]], rows.in_time
-        )
-        self.linear = self.heavy and _links_are_straight(rows.values, network.pairs)
+        moves = moves[:, self.continuous[numeric]]
+        self.heavy = bool(moves.size) and _heavy_tailed(moves, network.rows.in_time)
+        self.linear = self.heavy and _links_are_straight(network.rows.values, network.pairs)
         self.straight = self.linear and bool(self.continuous.all())
         """Whether the scenarios are the whole answer, so that no chain is run."""
 
@@ -121,72 +104,54 @@ class Source:
     def history(self) -> History:
         return History(self.background, self.links, self.heavy, market=self.linear)
 
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.model)
+
     def draw(
         self,
         n: int,
         given: Mapping[str, Any],
-        baskets: Mapping[str, Mapping[str, float]],
+        baskets: Baskets,
         past: pd.DataFrame | None,
         rng: np.random.Generator,
     ) -> Outcomes:
-        baskets = {name: baskets[name] for name in given if name in baskets}
-        table = with_baskets(self.table, baskets) if baskets else self.table
+        table = with_baskets(self.table, baskets)
         given = {name: self._checked(table, name, value) for name, value in given.items()}
-        held = self._held(given, baskets)
-        restoring = self.straight or self.touched.any()
-        kept = self.history.kept if restoring else slice(None)
+        held = Held.of(given, baskets, self.variables)
+        scenarios = self._scenarios(given, past) if self.straight or self.touched.any() else None
+        kept = self.history.kept if scenarios else slice(None)
 
-        # The scenarios hold the `lines`. What neither they nor the model can hold is matched by real rows.
-        lines = self.straight | (
-            np.count_nonzero(held.weights[:, ~(self.touched & self.smooth)], axis=1) == 0
-        )
-        modelled = lines | ((held.columns >= 0) & self._modelled[held.columns])
-        matched = {name: given[name] for name in given if name not in np.array(held.names)[modelled]}
+        # The scenarios meet the `linear` equations, and the chains hold other variables that they model.
+        # Any other value is met by starting only from the real rows that come nearest to it.
+        linear = self.straight | ~held.weights[:, ~(self.touched & self.smooth)].any(axis=1)
+        met = np.array(held.names)[linear | (held.single & self.modelled[held.columns])]
+        matched = {name: value for name, value in given.items() if name not in met}
         prior = np.full(len(table.index[kept]), -np.inf)
         prior[nearest_rows(table.iloc[kept], matched, max(ENOUGH_ROWS, len(prior) // 10))] = 0
 
-        scenarios = self._scenarios(given, past) if restoring else None
         if scenarios and self.straight:
-            drawn = scenarios.draw(n, *self._on_working_scale(held, lines, scenarios), prior, rng)
+            drawn = scenarios.draw(n, *self._on_working_scale(held, linear, scenarios), prior, rng)
             chosen, r_hat = drawn.scenarios, 1.0
             rows, unlinked = map(self.background.units.back, (drawn.rows, drawn.rows - drawn.linked))
         else:
-            chosen, rows, unlinked, r_hat = self._by_model(
-                max(n, WATCHED), held, lines, scenarios, prior, rng
-            )
+            n_chains = max(n, WATCHED)
+            chosen, rows, unlinked, r_hat = self._by_chains(n_chains, held, linear, scenarios, prior, rng)
         frame = self.real.labelled(self._completed(rows[:n], held))
-        numbers = [name for name in given if not isinstance(table[name].dtype, pd.CategoricalDtype)]
+        numbers = [name for name in given if table[name].dtype != "category"]
         beyond = [name for name in numbers if not table[name].min() <= given[name] <= table[name].max()]
         frame.attrs.update(r_hat=r_hat, extrapolated=tuple(beyond))
-        return Outcomes(
-            frame, self.real.labelled(unlinked[:n]) if restoring else None, len(np.unique(chosen))
-        )
-
-    @cached_property
-    def _modelled(self) -> Bools:
-        """The variables that the model may draw. Labels tied to a background stay those of a real row."""
-        return self.smooth | ~(self.touched | (~self.numeric & self.touched.any()))
+        without_links = self.real.labelled(unlinked[:n]) if scenarios else None
+        return Outcomes(frame, without_links, len(np.unique(chosen)))
 
     def _checked(self, table: pd.DataFrame, name: str, value: Any) -> Any:
         if name not in table:
             raise DataError(f"There is no column {name!r} to hold fixed. Use one of the network's names.")
-        positive = name in self.real.names and (self.logged & self.touched)[self.real.names.index(name)]
-        return checked(table[name], value, name not in self.table, bool(positive))
-
-    def _held(self, given: Mapping[str, Any], baskets: Mapping[str, Mapping[str, float]]) -> _Held:
-        variables = pd.Index(self.real.names)
-        names = [name for name in given if name in baskets or name in variables]
-        weights, values = np.zeros((len(names), len(variables))), np.empty(len(names))
-        for line, name in enumerate(names):
-            shares, dtype = dict(baskets.get(name, {name: 1.0})), self.table.dtypes.get(name)
-            weights[line, variables.get_indexer(list(shares))] = list(shares.values())
-            is_label = isinstance(dtype, pd.CategoricalDtype)
-            values[line] = dtype.categories.get_loc(given[name]) if is_label else given[name]
-        if baskets and np.linalg.matrix_rank(weights) < len(names):
-            raise DataError(f"Some of {list_names(names)} already fix the others. Hold fewer of them.")
-        return _Held(names, weights, values, variables.get_indexer(names))
+        positive = name in self.variables.columns[self.units.logged]
+        return checked(table[name], value, name not in self.table, positive)
 
     def _scenarios(self, given: Mapping[str, Any], past: pd.DataFrame | None) -> Scenarios:
+        """With the columns of `adjust_for` at their given values."""
         scenarios = self.history.any_row if past is None else self.history.after(past)
         settings = {name: given[name] for name in self.background.adjust_for if name in given}
         if not (settings and (adjustment := self.background.adjustment)):
@@ -195,79 +160,73 @@ class Source:
         shift = adjustment.expected(rows.assign(**settings)) - adjustment.expected(rows)
         return replace(scenarios, expected=scenarios.expected + shift)
 
-    def _on_working_scale(self, held: _Held, lines: Bools, scenarios: Scenarios) -> tuple[Floats, Floats]:
-        """Exact for variables. A basket of logged columns is replaced by its tangent at the expected row."""
-        units, weights = self.background.units, held.weights[np.ix_(lines, self.numeric)]
-        point = units.back(scenarios.expected.mean(axis=0)[None])
-        single = held.columns[lines] >= 0
-        point[0, weights[single].argmax(axis=1)] = held.values[lines][single]
-        slopes = weights * units.spread * np.where(units.logged, point, 1)
-        return slopes, held.values[lines] - weights @ point[0] + slopes @ units.forward(point)[0]
+    def _on_working_scale(self, held: Held, linear: Bools, scenarios: Scenarios) -> tuple[Floats, Floats]:
+        """The weights and values of the `linear` equations on the background's scale.
 
-    def _by_model(
+        That is exact for a variable. A basket of logged columns is replaced by its tangent at the mean row.
+        """
+        units, weights = self.background.units, held.weights[np.ix_(linear, self.numeric)]
+        point = units.back(scenarios.expected.mean(axis=0)[None])
+        single, values = held.single[linear], held.values[linear]
+        point[0, weights[single].argmax(axis=1)] = values[single]
+        slopes = weights * units.spread * np.where(units.logged, point, 1)
+        return slopes, values - weights @ point[0] + slopes @ units.forward(point)[0]
+
+    def _by_chains(
         self,
         n: int,
-        held: _Held,
-        lines: Bools,
+        held: Held,
+        linear: Bools,
         scenarios: Scenarios | None,
         prior: Floats,
         rng: np.random.Generator,
     ) -> tuple[Ints, Floats, Floats, float]:
-        """The chosen scenarios, the rows, the rows without links, and R-hat. Scenarios hold the `lines`."""
-        kept = self.history.kept if scenarios else slice(None)
-        own, real, touched = self.model.values[kept], self.real.values[kept], self.touched
-        # A variable is held at a wanted value, copied from the scenario's real row, or left to its chain.
-        single = held.columns >= 0
-        is_held, wanted = np.zeros(len(touched), bool), np.nanmax(real, axis=0, initial=1)[None]
-        is_held[held.columns[single]], wanted[0, held.columns[single]] = True, held.values[single]
-        is_held &= self._modelled | ~self.numeric
-        copied = (~self._modelled | held.weights[~single & ~lines].any(axis=0)) & ~is_held
+        """The real rows that were chosen as starts, the drawn rows, those without links, and R-hat."""
+        units, kept = self.units, self.history.kept if scenarios else slice(None)
+        own, real = self.model.values[kept], self.real.values[kept]
         base, volatility = self._layers(scenarios) if scenarios else (np.zeros_like(own), np.ones_like(own))
+        # Each variable is held at a wanted value, copied from its start's real row, or left to the chain.
+        wanted = held.written_into(np.nanmax(real, axis=0, initial=1)[None])
+        is_held = held.members(held.single) & (self.modelled | ~self.numeric)
+        copied = (~self.modelled | held.members(~held.single & ~linear)) & ~is_held
 
         # By Bayes' rule, a real row is a good start as often as the rest of it makes the held values likely.
-        if (likely := is_held & self._modelled).any():
-            tried = np.where(is_held, (self._forward(wanted) - base) / volatility, own)
-            prior = prior + self.model.refitted.log_conditionals(tried)[:, likely].sum(axis=1, dtype=float)
+        if (scored := is_held & self.modelled).any():
+            tried = np.where(is_held, (units.forward(wanted) - base) / volatility, own)
+            prior = prior + self.model.refitted.log_conditionals(tried)[:, scored].sum(axis=1, dtype=float)
         if scenarios:
-            drawn = scenarios.draw(n, *self._on_working_scale(held, lines, scenarios), prior, rng)
-            chosen, members = drawn.scenarios, held.weights[~single & lines].any(axis=0)
+            drawn = scenarios.draw(n, *self._on_working_scale(held, linear, scenarios), prior, rng)
+            chosen, members = drawn.scenarios, held.members(~held.single & linear)
             is_held |= members  # a basket's members stay where the scenarios put them
-            wanted = np.where(members, self._back(self._widened(drawn.rows)), wanted)
+            wanted = np.where(members, units.back(self._widened(drawn.rows)), wanted)
             base = base[chosen] + self._widened(drawn.common - scenarios.common[chosen])
-            real = self._back(
-                self._forward(real) + self._widened(scenarios.expected - self.history.any_row.expected)
-            )
+            real = self._shifted(real, scenarios.expected - self.history.any_row.expected)
         else:
             chosen = resample(prior, n, rng)
             base = base[chosen]
-        volatility = volatility[chosen]
-        starts = np.where(is_held, (self._forward(wanted) - base) / volatility, own[chosen])
-        starts = np.where(is_held | copied, _patched(starts, own).clip(*self._own_range), starts)
-        values, r_hat = redraw(self.model, starts, is_held | copied, rng)
 
-        rows = np.where(copied, _patched(real[chosen], real), self._back(base + volatility * values))
+        fixed, volatility, r_hat = is_held | copied, volatility[chosen], 1.0
+        values = np.where(is_held, (units.forward(wanted) - base) / volatility, own[chosen])
+        fitted_range = np.nanmin(self.model.values, axis=0), np.nanmax(self.model.values, axis=0)
+        values = np.where(fixed, _patched(values, own).clip(*fitted_range), values)
+        if not fixed.all():
+            values, r_hat = self.sampler.redraw(values, fixed, rng)
+        rows = np.where(copied, _patched(real[chosen], real), units.back(base + volatility * values))
         unlinked = _patched(real[rng.integers(len(real), size=n)], real)
         if scenarios:  # The chains know nothing of the factors, so each row gets its scenario's back.
             rows = self._completed(rows, held)
-            working = self.background.units.forward(rows[:, self.numeric])
-            lost = self.history.factors_of(drawn.rows - working) @ scenarios.loadings.T
-            rows = self._back(self._forward(rows) + self._widened(lost) * ~(is_held | copied))
-            unlinked = np.where(touched, self._back(self._widened(drawn.rows - drawn.linked)), unlinked)
+            lost = self.history.factors_of(drawn.rows - self.background.units.forward(rows[:, self.numeric]))
+            rows = self._shifted(rows, lost @ scenarios.loadings.T * ~fixed[self.numeric])
+            unlinked = np.where(self.touched, units.back(self._widened(drawn.rows - drawn.linked)), unlinked)
         return chosen, rows, self._snapped(unlinked), r_hat
 
-    @cached_property
-    def _own_range(self) -> tuple[Floats, Floats]:
-        return np.nanmin(self.model.values, axis=0), np.nanmax(self.model.values, axis=0)
-
     def _layers(self, scenarios: Scenarios) -> tuple[Floats, Floats]:
-        """For each scenario, `_forward(row) = base + volatility × the model's values`."""
-        layers, fitted = self.background.split(self.table), self.history.any_row
-        factors = self.background.factors
-        base = (layers.expected + (layers.factors @ factors.loadings.T if factors else 0))[self.history.kept]
+        """For each scenario, `units.forward(row) = base + volatility × the model's values`."""
+        layers, factors = self.background.split(self.table), self.background.factors
+        fitted, kept = self.history.any_row, self.history.kept
+        base = (layers.expected + (layers.factors @ factors.loadings.T if factors else 0))[kept]
         base = np.where(np.isnan(base), fitted.common, base) + scenarios.common - fitted.common
-        volatility = (
-            (layers.drift * layers.scale)[self.history.kept] * scenarios.volatility / fitted.volatility
-        )
+        volatility = (layers.drift * layers.scale)[kept] * scenarios.volatility / fitted.volatility
         return self._widened(base), 1 + self._widened(volatility - 1)
 
     def _widened(self, values: Floats) -> Floats:
@@ -276,18 +235,14 @@ class Source:
         wide[:, self.numeric] = values
         return np.where(self.touched, wide, 0)
 
-    def _forward(self, values: Floats) -> Floats:
-        working = self._widened(self.background.units.forward(values[:, self.numeric]))
-        return np.where(self.touched, working, values)
+    def _shifted(self, rows: Floats, shift: Floats) -> Floats:
+        """Rows in the data's units, moved by `shift` on the background's scale."""
+        return self.units.back(self.units.forward(rows) + self._widened(shift))
 
-    def _back(self, values: Floats) -> Floats:
-        plain = self._widened(self.background.units.back((values * self.touched)[:, self.numeric]))
-        return np.where(self.touched, plain, values)
-
-    def _completed(self, rows: Floats, held: _Held) -> Floats:
-        """Whatever the rows still miss of the held values is made up along the table's straight lines."""
-        lines = ~held.weights[:, ~self.numeric].any(axis=1)
-        weights, values = held.weights[lines], held.values[lines]
+    def _completed(self, rows: Floats, held: Held) -> Floats:
+        """Rows that meet the held values. Any gap is closed along the table's own regression lines."""
+        of_numbers = ~held.weights[:, ~self.numeric].any(axis=1)
+        weights, values = held.weights[of_numbers], held.values[of_numbers]
         gaps = values - rows @ weights.T
         if not np.allclose(gaps, 0, atol=1e-9 * np.abs(values).max(initial=0)):
             moves = self.real.values.copy()
@@ -296,9 +251,7 @@ class Source:
             sums = moves @ weights.T
             sizes = np.linalg.norm(sums, axis=0).clip(1e-300)
             rows = rows + gaps / sizes @ np.linalg.lstsq(sums / sizes, moves)[0] * self.continuous
-        rows, single = self._snapped(rows), held.columns >= 0
-        rows[:, held.columns[single]] = held.values[single]
-        return rows
+        return held.written_into(self._snapped(rows))
 
     def _snapped(self, rows: Floats) -> Floats:
         """With each column of few values at the nearest of them, and none below zero that never was."""
@@ -339,7 +292,7 @@ def _heavy_tailed(moves: Floats, in_time: bool) -> bool:
 
 
 def _links_are_straight(values: Floats, pairs: Ints) -> bool:
-    """Whether few of the strongest links owe clearly more to the squares of their ends than to a line."""
+    """Whether, in few of the p strongest links, squared terms explain clearly more than the line does."""
     n, p = values.shape
     source, target = pairs[:p].T
     scores = normal_scores(values)

@@ -9,8 +9,10 @@ import pandas as pd
 from scipy.special import stdtr
 
 from adefgm.additive.estimators import AdditiveEstimator
-from adefgm.arrays import Floats
+from adefgm.arrays import Bools, Floats
+from adefgm.background import Background
 from adefgm.background.adjustment import orthonormal_terms
+from adefgm.background.restore import regress
 from adefgm.background.totals import find_totals
 from adefgm.bases.axes import rank_axis
 from adefgm.errors import DataError
@@ -56,21 +58,22 @@ class NetworkComparison:
         return self._pairs[self._pairs["p_value"] <= LEVEL].copy()
 
     @property
-    def verdict(self) -> str:
-        """The first part of `sentence`."""
+    def findings(self) -> list[str]:
+        """The sentences of `sentence`, the most important first."""
         p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
-        return (
-            f"The links differ{'' if self.p_value <= LEVEL else ' no more than chance would explain'} ({p})."
-        )
+        shifts = self._background_shifts()
+        if self.p_value > LEVEL:
+            opening = [f"What changes is the background: {shifts}."] if shifts else []
+            return [*opening, f"The links differ no more than chance would explain ({p})."]
+        closing = [f"Apart from the links, {shifts}."] if shifts else []
+        return [f"The links differ ({p}).", self._on_pairs(), *closing]
 
     @property
     def sentence(self) -> str:
-        return " ".join(filter(None, [self.verdict, self._on_pairs(), self._on_background()]))
+        return " ".join(self.findings)
 
     def _on_pairs(self) -> str:
         count, top = len(self.changed()), self._pairs.iloc[0]
-        if self.p_value > LEVEL:
-            return ""
         if not count:
             return "The change is spread over many pairs, and no single one is certain."
         opening = "One pair stands out:" if count == 1 else f"{count:,} pairs stand out, above all"
@@ -78,16 +81,13 @@ class NetworkComparison:
         pair = f"{top['source']} and {top['target']}"
         return f"{opening} {pair}, from {top['first']:.2f} to {top['second']:.2f}{term}."
 
-    def _on_background(self) -> str:
-        clear, found = self.background[self.background["p_value"] <= LEVEL], []
-        if "volatility" in clear.index:
-            found.append(
-                f"volatility is {clear['second']['volatility']:.2f} times as high for {self.titles[1]}"
-            )
-        if "factor_share" in clear.index:
-            before, after = clear.loc["factor_share", ["first", "second"]]
-            found.append(f"the share of variance due to common factors goes from {before:.0%} to {after:.0%}")
-        return f"Apart from the links, {', and '.join(found)}." if found else ""
+    def _background_shifts(self) -> str:
+        wordings = {
+            "volatility": "volatility is {second:.2f} times as high for {title}",
+            "factor_share": "the common factors' share of the variance goes from {first:.0%} to {second:.0%}",
+        }
+        clear = self.background[self.background["p_value"] <= LEVEL].iterrows()
+        return ", and ".join(wordings[name].format(**row, title=self.titles[1]) for name, row in clear)
 
     def plot(self) -> "go.Figure":
         """The pairs that differ most, with their partial correlation in each sample."""
@@ -129,12 +129,28 @@ def compare(
         samples = by_group(table, by, groups)
         settings = replace(settings, adjust_for=[name for name in settings.adjust_for if name != str(by)])
     tables, notes = _on_shared_columns(samples, settings)
-    pairs, p_value, (one, other), shifts = _test(tables, settings, progress)
-    pairs[["source", "target"]] = np.array(one.names)[pairs[["source", "target"]]]
+    backgrounds = [background_of(table, settings)[0] for table in tables]
+    shifts = {"volatility": _volatility_shift(backgrounds)} if backgrounds[0].names else {}
+
+    # The factors and the wild rows are found in both samples at once, since two noisy answers would look
+    # like a difference. So is the graph.
+    pooled, straight = _pooled_surprises(backgrounds)
+    settings = replace(settings, adjust_for=())
+    shared = background_of(pooled, settings)[0]
+    rows = shared.remove(pooled)
+    rows = replace(rows, straight=rows.straight | straight)
+    problem = pose(rows, settings, stage(progress, 0.2, 0.9))
+    assert problem.evidence is not None and isinstance(problem.estimator, AdditiveEstimator)
+
+    apart, factor_shares = _taken_apart(rows, pooled, shared, backgrounds)
+    if factor_shares:
+        shifts["factor_share"] = _shift(*factor_shares)
+    n_factors = shared.factors.loadings.shape[1] if shared.factors else 0
+    basis = problem.estimator.encoding.given_basis
+    pairs, p_value = pair_differences(apart, problem.evidence.graph, basis, n_factors, seed)
     shifted = pd.DataFrame.from_dict(shifts, "index", columns=["first", "second", "p_value"])
-    return NetworkComparison(
-        p_value, one.names, tuple(samples), (len(one), len(other)), shifted, notes, pairs
-    )
+    sizes = len(apart[0]), len(apart[1])
+    return NetworkComparison(p_value, rows.names, tuple(samples), sizes, shifted, notes, pairs)
 
 
 def _on_shared_columns(
@@ -145,9 +161,7 @@ def _on_shared_columns(
     for title, table in zip(samples, tables, strict=True):
         check_names(table.columns)
         if len(table) < FEWEST_ROWS:
-            raise DataError(
-                f"A comparison needs {FEWEST_ROWS} rows in each sample, and {title} has {len(table)}."
-            )
+            raise DataError(f"Each sample needs {FEWEST_ROWS} rows, and {title} has {len(table)}.")
     if len(lone := tables[0].columns.symmetric_difference(tables[1].columns)):
         raise DataError(f"Only one of the tables has {list_names(lone)}. Give both the same columns.")
     usable = pd.concat([varying(table) for table in tables], axis=1).all(axis=1)
@@ -171,80 +185,62 @@ def _on_shared_columns(
     if both.shape[1] - len(settings.adjust_for) < 2:
         raise DataError(" ".join(["Fewer than 2 columns can be compared.", *left_out_notes(left_out)]))
     first, second = both[in_first], both[~in_first]
-    checked = [
-        first.set_axis(tables[0].index[first.index]),
-        second.set_axis(tables[1].index[second.index - n_first]),
-    ]
-    return checked, tuple(left_out_notes(left_out))
+    first.index, second.index = tables[0].index[first.index], tables[1].index[second.index - n_first]
+    return [first, second], tuple(left_out_notes(left_out))
 
 
-def _test(
-    tables: list[pd.DataFrame], settings: Settings, progress: Progress
-) -> tuple[pd.DataFrame, float, list[Rows], dict[str, tuple[float, float, float]]]:
-    """The pairs, the p-value, each sample less its background, and how that background shifted.
+def _pooled_surprises(backgrounds: list[Background]) -> tuple[pd.DataFrame, Bools]:
+    """Both samples in one table, each less its own memory, adjusting columns and marginal distributions.
 
-    Each sample has its own margins, memory and response to the factors. What the factors are, and which rows
-    are wild, is decided for both at once, since two noisy answers would look like a difference.
+    Also marks the columns whose links may only be straight: those of few values that had something removed.
     """
-    held, (backgrounds, tables) = (
-        list(settings.adjust_for),
-        zip(*(background_of(own, settings) for own in tables), strict=True),
-    )
     names = np.array(backgrounds[0].names)
-    expected = [found.split(own).expected for found, own in zip(backgrounds, tables, strict=True)]
+    expected = [found.split(found.table).expected for found in backgrounds]
     smooth = backgrounds[0].smooth & backgrounds[1].smooth
     straight = ~smooth & np.nan_to_num(np.vstack(expected)).any(axis=0)
-    scored, surprises = [], []
-    for found, table, foretold in zip(backgrounds, tables, expected, strict=True):
-        values = as_numbers(table[names])
-        left = found.units.forward(values) - foretold
-        left[:, smooth] = normal_scores(left[:, smooth])
-        changed = dict(zip(names[smooth | straight], left.T[smooth | straight], strict=True))
-        scored.append(pd.DataFrame(dict(table.drop(columns=held).reset_index(drop=True)) | changed))
-        surprises.append(values - found.units.back(foretold))
+    tables = []
+    for found, foretold in zip(backgrounds, expected, strict=True):
+        surprises = found.units.forward(as_numbers(found.table[names])) - foretold
+        surprises[:, smooth] = normal_scores(surprises[:, smooth])
+        changed = dict(zip(names[smooth | straight], surprises.T[smooth | straight], strict=True))
+        variables = found.table.drop(columns=list(found.adjust_for)).reset_index(drop=True)
+        tables.append(pd.DataFrame(dict(variables) | changed))
+    pooled = pd.concat(tables, ignore_index=True)
+    return pooled, pooled.columns.isin(names[straight])
 
-    pooled, settings = pd.concat(scored, ignore_index=True), replace(settings, adjust_for=())
-    background = background_of(pooled, settings)[0]
-    rows, layers = background.remove(pooled), background.split(pooled)
-    rows = replace(rows, straight=rows.straight | pooled.columns.isin(names[straight]))
-    problem = pose(rows, settings, stage(progress, 0.2, 0.9))
-    assert problem.evidence is not None and isinstance(problem.estimator, AdditiveEstimator)
 
-    samples, shares = [], []
-    moves = background.units.forward(as_numbers(pooled[names])) - layers.expected
-    for some, table, found in zip(
-        np.split(np.arange(len(pooled)), [len(scored[0])]), tables, backgrounds, strict=True
-    ):
-        sample = replace(
-            rows.take(some), index=table.index, timed=found.timed, covariates=orthonormal_terms(table[held])
-        )
-        if background.factors:
-            left = _less_factors(moves[some], layers.factors[some], layers.scale[some].mean(axis=1))
-            sample.values[:, ~rows.nominal] = left / (layers.drift * layers.scale)[some]
-            shares.append(_factor_share(moves[some], left))
+def _taken_apart(
+    rows: Rows, pooled: pd.DataFrame, shared: Background, backgrounds: list[Background]
+) -> tuple[list[Rows], list[Floats]]:
+    """Each sample's part of the pooled `rows`, and its `_factor_share` if there are factors.
+
+    The shared factors are then taken out again, with the sample's own loadings.
+    """
+    layers, samples, shares = shared.split(pooled), [], []
+    moves = shared.units.forward(as_numbers(pooled[list(shared.names)])) - layers.expected
+    parts = np.split(np.arange(len(rows)), [len(backgrounds[0].table)])
+    for own, found in zip(parts, backgrounds, strict=True):
+        covariates = orthonormal_terms(found.table[list(found.adjust_for)])
+        sample = replace(rows.take(own), index=found.table.index, timed=found.timed, covariates=covariates)
+        if shared.factors:
+            design = np.column_stack([layers.factors[own], np.ones(len(own))])
+            left = moves[own] - design @ regress(moves[own], design, layers.scale[own].mean(axis=1) ** -2).T
+            sample.values[:, ~rows.nominal] = left / (layers.drift * layers.scale)[own]
+            shares.append(_factor_share(moves[own], left))
         samples.append(sample)
-    basis, graph = problem.estimator.encoding.given_basis, problem.evidence.graph
-    shifts = {"volatility": _volatility_shift(surprises)} if len(names) else {}
-    shifts |= {"factor_share": _shift(*shares)} if shares else {}
-    return *pair_differences(samples, graph, basis, layers.factors.shape[1], settings.seed), samples, shifts
+    return samples, shares
 
 
-def _volatility_shift(surprises: list[Floats]) -> tuple[float, float, float]:
-    """Of the mean absolute deviation, with every column counting alike and the first sample's as 1."""
-    sizes = [np.abs(own - np.nanmean(own, axis=0)) for own in surprises]
+def _volatility_shift(backgrounds: list[Background]) -> tuple[float, float, float]:
+    """Of the mean absolute surprise, with every column counting alike and the first sample's as 1."""
+    sizes = []
+    for found in backgrounds:
+        expected = found.units.back(found.split(found.table).expected)
+        surprises = as_numbers(found.table[list(found.names)]) - expected
+        sizes.append(np.abs(surprises - np.nanmean(surprises, axis=0)))
     usual = np.nanmean(np.vstack(sizes), axis=0).clip(1e-300)
     first, second = (_row_means(own / usual) for own in sizes)
     return _shift(first / np.nanmean(first), second / np.nanmean(first))
-
-
-def _less_factors(values: Floats, factors: Floats, scales: Floats) -> Floats:
-    design = np.column_stack([factors, np.ones(len(factors))])
-    weighted = design / np.square(scales)[:, None]
-    seen = ~np.isnan(values)
-    grams = np.einsum("np,nk,nl->pkl", seen, weighted, design, optimize=True) + 1e-9 * np.eye(design.shape[1])
-    return (
-        values - design @ np.linalg.solve(grams, (np.nan_to_num(values).T @ weighted)[:, :, None])[:, :, 0].T
-    )
 
 
 def _factor_share(whole: Floats, left: Floats) -> Floats:

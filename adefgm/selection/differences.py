@@ -91,7 +91,8 @@ def pair_differences(
     kinds = np.where(
         nominal[ends].any(axis=1), "category", np.where((series % d).any(axis=1), "curve", "line")
     )
-    terms = pd.DataFrame({"source": ends[:, 0], "target": ends[:, 1], "first": before, "second": after})
+    source, target = np.array(samples[0].names)[ends.T]
+    terms = pd.DataFrame({"source": source, "target": target, "first": before, "second": after})
     terms = terms.assign(term=kinds, linked=linked, p_value=p_values).iloc[np.lexsort((-np.abs(z), p_values))]
     p_value = p_values.min()
     if len(link):

@@ -27,15 +27,17 @@ def link_effects(network: Network) -> pd.DataFrame:
     """effect, effect_low and effect_high of each link, without the shrinkage of any penalty."""
     if not network.n_edges:
         return pd.DataFrame(columns=["effect", "effect_low", "effect_high"], dtype=float)
+    # The mean number of other neighbours, which are held fixed.
     given = (network.adjacency.sum(axis=1)[network.pairs] - 1).mean(axis=1)
     extra_terms = np.zeros(network.n_edges)
+    kind = ESTIMATORS[network.settings.estimator]
     if network.model is not None:
         information, lines, extra_terms = _information(network.model.refitted, network.pairs)
         size = np.sqrt(-np.expm1(-2 * information))
         # A category has no direction, and nor has a U, whichever way it happens to lean.
         signs = np.where((lines < -size / 2) & (network.signs != 0), -1, 1)
     else:
-        estimator = ESTIMATORS[network.settings.estimator](network.rows, network.settings)
+        estimator = kind(network.rows, network.settings)
         assert isinstance(estimator, GaussianEstimator)
         matrix, given = estimator.correlation, given * estimator.conditional
         if estimator.conditional:
@@ -44,13 +46,13 @@ def link_effects(network: Network) -> pd.DataFrame:
         lines = matrix[*network.pairs.T]
         size, signs = np.abs(lines), np.where(lines < 0, -1, 1)
     size = size.clip(max=LARGEST)
-    # The tests' inflation counts the 1 + 2 effect² that a Gaussian link has anyway.
+    # The tests' variance inflation includes the factor 1 + 2 effect² that even a Gaussian link has.
     inflation = (link_inflation(network) / (1 + 2 * size**2)).clip(1)
     rows = (free_rows(network) - given).clip(1e-3) / inflation
     # Each term past the first adds about 1 / (2 rows) to the information, by fitting noise.
     size = np.sqrt(-np.expm1((np.log1p(-(size**2)) + extra_terms / rows).clip(max=0)))
     margin = Z_95 * np.sqrt((1 + extra_terms / (2 * rows * size**2 + np.sqrt(8 * extra_terms) + 1)) / rows)
-    if ESTIMATORS[network.settings.estimator].conditional:
+    if kind.conditional:
         margin *= _gain_from_the_graph(network, size)
     low, high = np.tanh(np.arctanh(size) + np.array([[-1], [1]]) * margin)
     low, high = np.sort(signs * np.array([np.where(extra_terms > 0, low.clip(0), low), high]), axis=0)
@@ -114,14 +116,12 @@ def _information(model: AdditiveModel, pairs: Ints) -> tuple[Floats, Floats, Flo
         logits = without_link(s, t, block), without_link(t, s, block.mT), curves[s] @ block @ curves[t].mT
         found.append(_dependence(*logits, grid.positions[s, :, None], grid.positions[t, :, None]))
     information, lines = np.concatenate(found, axis=1)
+    # A link has only the terms whose features vary, and no more than its ends' levels can tell apart.
     live = (np.ptp(curves, axis=1) > 1e-6).astype(float)
     terms = np.einsum("ek,rkl,el->er", live[pairs[:, 0]], np.abs(encoding.terms), live[pairs[:, 1]]) > 0
     levels = np.count_nonzero(np.exp(grid.log_weights), axis=1)
-    return (
-        information.clip(0),
-        lines,
-        np.minimum(terms.sum(axis=1), (levels[pairs] - 1).prod(axis=1)).clip(1) - 1,
-    )
+    n_terms = np.minimum(terms.sum(axis=1), (levels[pairs] - 1).prod(axis=1))
+    return information.clip(0), lines, n_terms.clip(1) - 1
 
 
 def _dependence(left: Floats, right: Floats, link: Floats, x: Floats, y: Floats) -> Floats:
@@ -130,15 +130,13 @@ def _dependence(left: Floats, right: Floats, link: Floats, x: Floats, y: Floats)
     `left` and `right` are links x nodes x rows. All rows share `link`, so sums over a grid are products.
     """
     link = link.astype(float) - link.max(axis=(1, 2), keepdims=True)
-    a, b = (
-        np.exp((side - side.max(axis=1, keepdims=True)).clip(-300), dtype=float) for side in (left, right)
-    )
+    a = np.exp((left - left.max(axis=1, keepdims=True)).clip(-300), dtype=float)
+    b = np.exp((right - right.max(axis=1, keepdims=True)).clip(-300), dtype=float)
     joint = np.exp(link.clip(-300))
     over_y = joint @ b
-    total = (a * over_y).sum(axis=1)
-    a /= total[:, None]
+    a /= (a * over_y).sum(axis=1, keepdims=True)
     over_x = joint.mT @ a
-    of_x, of_y = a * over_y, b * over_x
+    of_x, of_y = a * over_y, b * over_x  # each row's marginal distributions
     information = (a * (joint * link @ b) - of_x * np.log(over_y) - of_y * np.log(over_x)).sum(axis=1)
     x, y = x - x.mT @ of_x, y - y.mT @ of_y
     covariance, across, down = (

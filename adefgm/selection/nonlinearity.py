@@ -8,9 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from adefgm.additive.estimators import Pseudolikelihood
+from adefgm.additive.conditional_loss import ConditionalLoss
+from adefgm.additive.group_penalty import GroupPenalty
+from adefgm.additive.proximal_newton import minimise
+from adefgm.additive.solving import empty_graph
 from adefgm.arrays import Floats, Ints
 from adefgm.bases import Copula
+from adefgm.bases.encoding import encode
 from adefgm.errors import DataError
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
@@ -24,7 +28,9 @@ N_FOLDS = 3
 N_BATCHES = 7
 """Batches in each fold. Their means give the uncertainty, which then allows for runs of similar days."""
 FEWEST_ROWS = 40
-PENALTY_RATIOS = 0.6 ** np.arange(1, 11)
+PENALTY_RATIOS = 0.6 ** np.arange(11)
+TOLERANCE = 0.1
+"""As a share of the penalty. A rough fit predicts as well as an exact one, in a fraction of the time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +69,16 @@ def compare_nonlinearity(
 def _held_out_scores(rows: Rows, task: tuple[int, Ints]) -> Floats:
     """Penalties x batches: mean held-out log density. It stops once that has levelled off."""
     degree, held_out = task
-    unseen = rows.values[held_out]
-    estimator = Pseudolikelihood(
-        rows.take(np.delete(np.arange(len(rows)), held_out)), Settings(basis=Copula(degree))
-    )
+    training, unseen = rows.take(np.delete(np.arange(len(rows)), held_out)), rows.values[held_out]
+    encoding = encode(Copula(degree), training)
+    loss = ConditionalLoss(encoding, training.values, covariates=training.covariates)
+    largest, fit = empty_graph(loss, loss.zeros(), penalize_nodes=False)
+    features, scores = encoding.features(unseen), []
     counts = np.array([max(np.isfinite(part).sum(), 1) for part in np.array_split(unseen, N_BATCHES)])
-    scores: list[Floats] = []
-    for network in estimator.walk(estimator.largest_lambda * np.append(1, PENALTY_RATIOS)):
-        assert network.model is not None
-        parts = np.array_split(network.model.log_conditionals(unseen), N_BATCHES)
+    for lam in (largest * PENALTY_RATIOS).tolist():
+        fit = minimise(loss, GroupPenalty(lam), fit.coefficients, TOLERANCE * lam)
+        held_out_loss = ConditionalLoss(encoding, unseen, loss.grid, features)
+        parts = np.array_split(held_out_loss.evaluate(fit.coefficients).fitted.log_density.T, N_BATCHES)
         scores.append(np.array([part.sum(dtype=float) for part in parts]) / counts)
         if len(scores) > 2 and np.mean(scores[-1] - scores[-2]) <= 0.01 * np.mean(scores[-1] - scores[0]):
             break

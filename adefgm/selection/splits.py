@@ -33,9 +33,7 @@ def subsamples(rows: Rows, count: int, share: float, seed: int) -> list[Ints]:
     draws: list[Ints] = []
     while len(draws) < count:
         chosen = rng.permutation(n_units)[units] < round(share * n_units)
-        draws += (
-            [np.flatnonzero(chosen), np.flatnonzero(~chosen)] if share == 0.5 else [np.flatnonzero(chosen)]
-        )
+        draws += map(np.flatnonzero, [chosen, ~chosen] if share == 0.5 else [chosen])
     return draws[:count]
 
 
@@ -60,9 +58,7 @@ def by_period(table: pd.DataFrame, periods: Sequence[Period]) -> dict[str, pd.Da
     samples = {"the first period": table[first], "the second period": table[second]}
     for title, rows in samples.items():
         if len(rows) < FEWEST_ROWS:
-            raise DataError(
-                f"{title.capitalize()} has {len(rows)} rows and needs at least {FEWEST_ROWS}. Widen it."
-            )
+            raise DataError(f"{title.capitalize()} has {len(rows)} rows and needs {FEWEST_ROWS}. Widen it.")
     if (first & second).any():
         raise DataError("The periods overlap, which would make them look alike. Move one of them.")
     return samples
@@ -72,17 +68,12 @@ def by_group(table: pd.DataFrame, by: Hashable, groups: Sequence[object] | None)
     """The rows with each of two values of a column, without that column, under their titles."""
     if list(table.columns).count(by) != 1:
         raise DataError(f"There is no single column '{by}' to group by. Check its spelling.")
-    levels = levels_of(table[by])
+    levels = list(table[by].astype("category").cat.remove_unused_categories().cat.categories)
     groups = levels if groups is None else list(groups)
     if len(groups) != 2 or groups[0] == groups[1] or any(group not in levels for group in groups):
         raise DataError(f"Column '{by}' holds {list_names(levels)}. Choose two of them as the groups.")
-    return {
-        f"{by} = {level_name(group)}": table[table[by].isin([group])].drop(columns=by) for group in groups
-    }
-
-
-def levels_of(column: pd.Series) -> list[object]:
-    return list(column.astype("category").cat.remove_unused_categories().cat.categories)
+    others = table.drop(columns=by)
+    return {f"{by} = {level_name(group)}": others[table[by].isin([group])] for group in groups}
 
 
 def level_name(level: object) -> str:

@@ -45,7 +45,7 @@ def test_a_larger_shock_has_a_larger_effect_and_an_unseen_one_is_marked(page, op
 def test_two_periods_are_tested_and_drawn(page):
     visit(page, FEW_STOCKS + "&estimator=Graphical+lasso&select=EBIC&first_to=2008-12-31")
     press(page, "Two periods")
-    assert re.match(r"The links differ.*\(p [<=] ", headline(page))
+    assert re.search(r"The links differ.*\(p [<=] ", headline(page))
     before, after, gained, lost, kept = map(
         int, re.findall(r"\d+", page.get_by_text("links go from").inner_text())
     )

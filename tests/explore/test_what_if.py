@@ -45,7 +45,7 @@ def with_factor(p, n=3000, seed=0):
 def test_refitting_the_whole_table_gives_its_network_back(table, options):
     network = adefgm.fit(table, **options)
     assert network.n_edges > 0
-    assert changes.Change.of(network, fit_like(settings_like(network), table)).share < 0.05
+    assert changes.Change(network, fit_like(settings_like(network), table)).share < 0.05
 
 
 def test_a_refit_keeps_a_column_that_is_empty_in_those_rows_as_a_lone_node():

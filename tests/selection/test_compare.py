@@ -71,7 +71,9 @@ def test_a_stronger_market_and_wider_swings_are_not_changes_of_links():
     assert result.background["second"]["volatility"] == pytest.approx(
         (2 * wild.std() / calm.std()).mean(), rel=0.05
     )
-    assert "Apart from the links" in result.sentence and "common factors" in result.sentence
+    assert (
+        result.sentence.startswith("What changes is the background") and "common factors" in result.sentence
+    )
 
 
 @pytest.mark.parametrize("term", ["curve", "category"])

@@ -12,16 +12,14 @@ from adefgm.errors import DataError
 from adefgm.explore.importance import telling_value
 from adefgm.explore.shock import NOISE, Shock, known_rows, shock, value_text
 from adefgm.explore.summary import nouns
-from adefgm.joint.given import levels_of
-from adefgm.joint.outcomes import with_baskets
-from adefgm.plots.shock import effect_names, effects_figure, outcome_figure, parts_figure, row_titles
+from adefgm.joint.given import levels_of, with_baskets
+from adefgm.plots.what_if import effect_names, effects_figure, outcome_figure, parts_figure
 from adefgm.results import Network
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
-from adefgm.ui.what_if.moves import Moves, show_on_network, signed, with_model
 from adefgm.ui.what_if.portfolio import show_portfolio
-from adefgm.ui.what_if.subject import Subject, show_headline
+from adefgm.ui.what_if.subject import Moves, Subject, show_headline, signed
 
 MOST_HELD = 3
 N_SHOWN = 10
@@ -31,53 +29,50 @@ MOVE = "Price move (%)"
 
 
 def hold_fixed(subject: Subject) -> None:
-    subject, borrowed = with_model(subject)
-    dataset, network, moves = subject.dataset, subject.fit().network, Moves.of(subject.dataset)
-    rows = known_rows(dataset.table, network, None)
+    subject, borrowed = subject.with_model()
+    dataset, network, moves = subject.dataset, subject.network, Moves.of(subject.dataset)
+    rows = known_rows(dataset.table, network)
     stocks = list(rows[list(network.names)].select_dtypes("number")) if moves else []
     baskets = _baskets(dataset, stocks)
     given, as_of = _pick_shock(dataset, network, rows, baskets, moves)
     baskets = {name: baskets[name] for name in given if name in baskets}
-    result = subject.ask(
+    result = subject.task(
         ("shock", as_of, *given.items()),
         lambda table, network, _: shock(table, network, given, as_of=as_of, baskets=baskets),
         "Drawing outcomes",
-    )
+    ).wait()
     if moves:
         result = result.converted(moves.shown)
     effects = result.largest(same_units=bool(moves))
 
     show_headline(_sentence(result, effects, bool(moves)))
     if result.extrapolated:
-        st.caption(_extrapolation_note(result))
+        names = " and ".join(map(_called, result.extrapolated))
+        st.caption(f":orange-badge[Extrapolation] The data never go so far for {names}. This extends a line.")
     views = ["Largest moves", "On the network", *["A portfolio"] * bool(moves)]
     tabs = setting(st.tabs, views, key="shock_view", on_change="rerun")
-    with tabs[0]:
-        if tabs[0].open:
-            _show_largest(result, effects, MOVE if moves else None)
-    with tabs[1]:
-        if tabs[1].open:
-            _show_routes(subject, result, effects, bool(moves))
-    if moves and tabs[2].open:
-        with tabs[2]:
-            show_portfolio(result, stocks)
+    for view, tab in zip(views, tabs, strict=True):
+        with tab:
+            if tab.open and view == "Largest moves":
+                _show_largest(result, effects, MOVE if moves else None)
+            elif tab.open and view == "On the network":
+                _show_routes(subject, result, effects, bool(moves))
+            elif tab.open:
+                show_portfolio(result, stocks)
     st.caption(_caption(result, borrowed, bool(moves)))
     with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
+        shares = " A category's numbers are the share of the level named." if "level" in effects else ""
         st.caption(
             "Effect is the shift of the mean in usual standard deviations; spread is the standard deviation "
-            "over the usual one. Low and high are the 10% and 90% points."
-            + " A category's numbers are the share of the level named."
-            * ("level" in effects)
+            f"over the usual one. Low and high are the 10% and 90% points.{shares}"
         )
-        show_table(effects.astype({"level": "string"} if "level" in effects else {}).reset_index())
+        show_table(effects.astype({"level": "string"} if shares else {}).reset_index())
 
 
 def _baskets(dataset: Dataset, stocks: list[str]) -> dict[str, dict[str, float]]:
     """The market and each sector, as equal parts of their stocks."""
     sectors = pd.Index(stocks).groupby([dataset.groups.get(name) for name in stocks])
-    members = {MARKET: stocks} | {
-        sector: names for sector, names in sectors.items() if len(names) < len(stocks)
-    }
+    members = {MARKET: stocks} | {name: some for name, some in sectors.items() if len(some) < len(stocks)}
     return {
         basket: dict.fromkeys(names, 1 / len(names))
         for basket, names in members.items()
@@ -92,8 +87,7 @@ def _pick_shock(
     busiest = network.names[network.adjacency.sum(axis=1).argmax()]
     others = [name for name in dataset.table.select_dtypes("number") if name not in rows]
     adjusted = [] if moves else list(rows.columns.drop(list(network.names)))
-    controls = st.container(horizontal=True)
-    with controls:
+    with st.container(horizontal=True):
         names = setting(
             st.multiselect,
             "Hold fixed",
@@ -135,9 +129,9 @@ def _pick_date(index: pd.Index, network: Network) -> date | None:
         help="After a date, the answer uses the volatility and betas of that time. Any day mixes calm times "
         "with storms, as far as each makes the shock likely.",
     )
-    first, last = index.min().date(), index.max().date()
     if when == "Any day":
         return None
+    first, last = index.min().date(), index.max().date()
     as_of: date = setting(st.date_input, "As of", last, first, last, key="as_of", width=130)
     return as_of
 
@@ -151,22 +145,20 @@ def _pick_move(percent: pd.Series, moves: Moves) -> float:
 
 def _pick_value(column: pd.Series, as_of: date | None) -> Any:
     """With `as_of`, the default is a large step from the level of that day."""
-    value, spread = telling_value(column), column.std() if column.dtype != "category" else 0
+    value = telling_value(column)
     if levels := levels_of(column):
-        label = f"{escape_markdown(str(column.name))} is"
-        return setting(
-            st.selectbox,
-            label,
-            levels,
-            index=levels.index(value),
-            format_func=lambda level: f"{level:.10g}" if isinstance(level, float) else str(level),
-            key=f"at_{column.name}",
-        )
-    steps = (column := column.dropna().sort_index()).diff()
+        label, key = f"{escape_markdown(str(column.name))} is", f"at_{column.name}"
+        return setting(st.selectbox, label, levels, levels.index(value), format_func=_level_text, key=key)
+    column = column.dropna().sort_index()
+    spread, steps = column.std(), column.diff()
     if as_of and steps.std() < spread / 2:
         known = column[column.index.date <= max(as_of, column.index[0].date())]
         value, spread = known.iloc[-1] + steps.quantile(0.95), steps.std()
     return _number(column, "is at", round(value, 1 - int(np.floor(np.log10(spread)))), spread, "")
+
+
+def _level_text(level: Any) -> str:
+    return f"{level:.10g}" if isinstance(level, float) else str(level)
 
 
 def _number(column: pd.Series, verb: str, default: float, spread: float, suffix: str) -> float:
@@ -187,15 +179,8 @@ def _show_largest(result: Shock, effects: pd.DataFrame, unit: str | None) -> Non
     with left:
         show_figure(effects_figure(result, effects.head(N_SHOWN), unit), "effects", alt="The largest effects")
     with right:
-        name = setting(
-            st.selectbox,
-            "Look closer at",
-            effects.index,
-            index=None,
-            placeholder=effects.index[0],
-            key="closer",
-            help="Listed from the largest effect down.",
-        )
+        options = {"placeholder": effects.index[0], "help": "Listed from the largest effect down."}
+        name = setting(st.selectbox, "Look closer at", effects.index, None, key="closer", **options)
         name = name or effects.index[0]
         figure = outcome_figure(result, name, f"{name}: {unit.lower()}" if unit else name)
         show_figure(figure, "outcome", alt="One variable's distribution, as usual and under the shock")
@@ -204,24 +189,20 @@ def _show_largest(result: Shock, effects: pd.DataFrame, unit: str | None) -> Non
 def _show_routes(subject: Subject, result: Shock, effects: pd.DataFrame, percent: bool) -> None:
     """Every move on the network, and the largest split into the background's part and the links'."""
     parts = effects[["through_market", "through_links"]]
-    held = list(result.draws[list(result.given)].select_dtypes("number"))
-    own = result.draws[held].mean() - result.usual.reindex(columns=held).mean()
-    if not percent:
+    held = result.draws[list(result.given)].select_dtypes("number")
+    own = held.mean() - result.usual[held.columns].mean()
+    if percent:
+        title, unit, background = "Move (%)", "Change from the usual move (%)", "Through the market"
+    else:
+        title, unit, background = "Shift", "Shift in standard deviations", "Through the background"
         parts = parts.mul((effects["effect"] / parts.sum(axis=1)).fillna(0), axis=0)
-        own /= result.usual.reindex(columns=held).std()
-    unit = "Change from the usual move (%)" if percent else "Shift in standard deviations"
+        own /= result.usual[held.columns].std()
     left, right = st.columns([3, 2])
     with left:
-        show_on_network(
-            subject, "Move (%)" if percent else "Shift", pd.concat([parts.sum(axis=1), own]), "shocked"
-        )
+        subject.show_on_network(title, pd.concat([parts.sum(axis=1), own]), "shocked")
     with right:
-        titles = ["Through the market" if percent else "Through the background", "Through links"]
-        top = parts.set_axis(effect_names(effects)).head(N_SHOWN)
-        routes = dict(zip(titles, (part for _, part in top.items()), strict=True))
-        figure = parts_figure(
-            {title: part for title, part in routes.items() if part.any() or title == titles[1]}, unit
-        )
+        top = pd.DataFrame(parts.to_numpy(), effect_names(effects), [background, "Through links"])[:N_SHOWN]
+        figure = parts_figure(top if top[background].any() else top.drop(columns=background), unit)
         show_figure(figure, "routes", alt="The largest moves, split by the way that they come")
 
 
@@ -238,7 +219,7 @@ def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
         return f"{_called(name)} {state}"
 
     when = "When " + " and ".join(doing(name, value) for name, value in result.values.items())
-    name, top, similar = effects.index[0], effects.iloc[0], row_titles(result)["similar"]
+    name, top, similar = effects.index[0], effects.iloc[0], result.titles["similar"]
     if pd.notna(top.get("level")) and abs(top["effect"]) > NOISE:
         return (
             f"{when}, **{doing(name, str(top['level']))} in {top['model_mean']:.0%} of cases**, "
@@ -260,25 +241,18 @@ def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
     return f"{when}, **the others hardly change.**"
 
 
-def _extrapolation_note(result: Shock) -> str:
-    names = " and ".join(map(_called, result.extrapolated))
-    return f":orange-badge[Extrapolation] The data never go this far for {names}, so this extends a line."
-
-
 def _caption(result: Shock, borrowed: str, percent: bool) -> str:
-    similar = row_titles(result)["similar"]
-    means = result.similar[list(result.given)].select_dtypes("number").mean()
-    nearest = ", ".join(
-        f"{_called(name)} averaged {signed(mean) if percent else value_text(mean)}"
-        for name, mean in means.items()
-    )
     notes = [
         "**This is association, not cause:** what goes with such values, not what forcing them would do.",
         borrowed,
-        f"The shock comes right after {result.as_of:%Y-%m-%d}, and the similar days are earlier ones."
-        if result.as_of
-        else "",
-        f"On the {similar}, {nearest}." if nearest else "",
-        f"The draws rest on only {result.n_scenarios} real rows, so treat them as rough." * result.thin,
     ]
-    return " ".join(filter(None, notes))
+    if result.as_of:
+        notes.append(f"The shock comes right after {result.as_of:%Y-%m-%d}. The similar days are earlier.")
+    means = result.similar[list(result.given)].select_dtypes("number").mean()
+    if len(means):
+        text = signed if percent else value_text
+        averages = ", ".join(f"{_called(name)} averaged {text(mean)}" for name, mean in means.items())
+        notes.append(f"On the {result.titles['similar']}, {averages}.")
+    if result.thin:
+        notes.append(f"The draws rest on only {result.n_scenarios} real rows, so treat them as rough.")
+    return " ".join(notes)

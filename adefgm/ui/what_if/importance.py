@@ -5,30 +5,28 @@ import streamlit as st
 from adefgm.explore.importance import TAIL, bad_day_losses, mean_effects
 from adefgm.explore.shock import value_text
 from adefgm.explore.summary import nouns
-from adefgm.plots.shock import parts_figure
+from adefgm.plots.what_if import parts_figure
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
-from adefgm.ui.what_if.moves import Moves, show_on_network, signed, with_model
-from adefgm.ui.what_if.subject import Subject, show_headline
+from adefgm.ui.what_if.subject import Moves, Subject, show_headline, signed
 
 N_SHOWN = 15
 
 
 def rank_variables(subject: Subject) -> None:
-    subject, borrowed = with_model(subject)
+    subject, borrowed = subject.with_model()
     label = f"Shocking the {nouns(subject.dataset)[0]} one by one"
     if moves := Moves.of(subject.dataset):
         ranking = moves.factor * subject.ask(
-            "bad days",
-            lambda table, network, progress: bad_day_losses(table, network, moves.log, progress),
-            label,
+            "bad days", lambda table, network, job: bad_day_losses(table, network, moves.log, job), label
         )
         top, first, unit = ranking.head(N_SHOWN), ranking.iloc[0], "The others' average loss (%)"
         sentence = (
             f"on its bad day ({signed(first['bad_day'])}) the others lose {first['loss']:.1f}% on average, "
             f"against {ranking['loss'].median():.1f}% on a typical stock's."
         )
-        figure = parts_figure({"Model": top["loss"]}, unit, top["real_loss"].rename("On the real days"))
+        real = top["real_loss"].rename("On the real days")
+        figure = parts_figure(top["loss"].to_frame("Model"), unit, real)
         title, values = "Against a typical stock's (%)", ranking["loss"].median() - ranking["loss"]
         method = (
             f"A bad day is the stock's average move on its worst {TAIL:.0%} of days. A stock ranks high if "
@@ -43,19 +41,16 @@ def rank_variables(subject: Subject) -> None:
             f"at {escape_markdown(first['held_at'])}, the others shift by {first['effect']:.2f} "
             "standard deviations on average."
         )
-        figure = parts_figure(
-            {title: values.head(N_SHOWN)}, "The others' average shift, in standard deviations"
-        )
-        method = (
-            f"Each number is held at its {1 - TAIL:.0%} point, and each category at its most telling level."
-        )
+        unit = "The others' average shift, in standard deviations"
+        figure = parts_figure(values.head(N_SHOWN).to_frame(title), unit)
+        method = f"A number is held at its {1 - TAIL:.0%} point, and a category at its strongest level."
 
     show_headline(f"**{escape_markdown(ranking.index[0])} matters most:** {sentence}")
     left, right = st.columns([2, 3])
     with left:
         show_figure(figure, "ranking", alt="Those that matter most")
     with right:
-        show_on_network(subject, title, values, "ranking_network")
+        subject.show_on_network(title, values, "ranking_network")
     st.caption(f"**This is association, not cause.** {borrowed}{method} Close ranks can swap by chance.")
     with st.expander(f"All {len(ranking):,} {nouns(subject.dataset)[0]}"):
         show_table(ranking.reset_index())

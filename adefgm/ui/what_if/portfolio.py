@@ -6,12 +6,12 @@ from adefgm.datasets.cells import File, as_text
 from adefgm.errors import DataError
 from adefgm.explore.portfolio import read_weights
 from adefgm.explore.shock import Shock
-from adefgm.plots.shock import portfolio_figure
+from adefgm.plots.what_if import portfolio_figure
 from adefgm.table.checking import MAX_COLUMNS
 from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
-from adefgm.ui.what_if.moves import signed
+from adefgm.ui.what_if.subject import signed
 
 
 def show_portfolio(result: Shock, names: list[str]) -> None:
@@ -39,16 +39,13 @@ def show_portfolio(result: Shock, names: list[str]) -> None:
         st.warning(escape_markdown(str(error)))
         return
     portfolio = result.portfolio(weights, log=False)
+    expected, beta, low, high = map(
+        signed, (portfolio.expected, portfolio.beta_estimate, portfolio.low, portfolio.high)
+    )
     figures = {
-        "Expected move": (signed(portfolio.expected), "The mean of the model's outcomes."),
-        "Beta estimate": (
-            signed(portfolio.beta_estimate),
-            "A plain regression on what is held, over past days.",
-        ),
-        "80% range": (
-            f"{signed(portfolio.low)} to {signed(portfolio.high)}",
-            "From the 10% to the 90% point.",
-        ),
+        "Expected move": (expected, "The mean of the model's outcomes."),
+        "Beta estimate": (beta, "A plain regression on what is held, over past days."),
+        "80% range": (f"{low} to {high}", "From the 10% to the 90% point."),
         "Value at risk, 5%": (_loss(portfolio.value_at_risk), "One outcome in twenty loses more than this."),
         "Expected shortfall": (_loss(portfolio.expected_shortfall), "The mean loss of that worst twentieth."),
     }
@@ -58,10 +55,8 @@ def show_portfolio(result: Shock, names: list[str]) -> None:
     with left:
         show_figure(portfolio_figure(portfolio), "portfolio_moves", alt="The portfolio's outcomes")
     with right:
-        show_table(
-            portfolio.holdings.assign(weight=100 * portfolio.holdings["weight"]).reset_index(),
-            height=min(280, 38 + 35 * len(weights)),
-        )
+        holdings = portfolio.holdings.assign(weight=100 * portfolio.holdings["weight"])
+        show_table(holdings.reset_index(), height=min(280, 38 + 35 * len(holdings)))
         st.caption(
             "In percent. Contributions add up to the expected move, and shortfalls to the expected shortfall."
         )

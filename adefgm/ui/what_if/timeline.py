@@ -1,12 +1,12 @@
 """A window that slides through time."""
 
+from math import isnan
+
 import streamlit as st
 
 from adefgm.errors import DataError
 from adefgm.explore.summary import count_links, nouns
-from adefgm.explore.windows import Windows, slide_window
-from adefgm.plots.edge_sets import plain_edges
-from adefgm.plots.network import network_figure
+from adefgm.explore.windows import Windows, share_within, slide_window
 from adefgm.plots.what_if import timeline_figure
 from adefgm.selection.splits import FEWEST_ROWS, dates_of
 from adefgm.ui.address import setting
@@ -52,18 +52,15 @@ def slide(subject: Subject) -> None:
     )
     shown = days.index(day)
     windows = _so_far(task, shown)
-    timeline, network, (_, group) = windows.table(dataset.groups), windows.networks[shown], nouns(dataset)
+    network, group = windows.networks[shown], nouns(dataset)[1]
     assert network is not None
-    within = ""
-    if "within_group" in timeline and network.n_edges:
-        within = f", {timeline['within_group'][shown]:.0%} within a {group}"
-    spread = (
-        f" The {len(days)} windows have {timeline['links'].min():,} to {timeline['links'].max():,} links."
-    )
-    show_headline(
-        f"From {windows.starts[shown]:%Y-%m-%d} to {day}: **{count_links(network.n_edges)}{within}.**"
-        + spread * all(windows.networks)
-    )
+    share = share_within(network, dataset.groups)[0]
+    within = "" if isnan(share) else f", {share:.0%} within a {group}"
+    sentence = f"From {windows.starts[shown]:%Y-%m-%d} to {day}: **{count_links(network.n_edges)}{within}.**"
+    if all(windows.networks):
+        counts = [one.n_edges for one in windows.networks if one]
+        sentence += f" The {len(days)} windows have {min(counts):,} to {max(counts):,} links."
+    show_headline(sentence)
 
     @st.fragment(run_every=REDRAW_SECONDS if waiting else None)
     def show_timeline() -> None:
@@ -75,11 +72,7 @@ def slide(subject: Subject) -> None:
         show_timeline()
         run_behind(waiting)
     with right:
-        positions = subject.fit().positions
-        figure = network_figure(
-            network.names, positions, plain_edges(network), dataset.groups, dataset.labels
-        )
-        show_figure(figure, "window_network", alt="The window's network")
+        subject.show_network(network, "window_network")
     st.caption(
         f"{subject.method()} Fewer rows show fewer links, so compare windows with each other. "
         "Two periods tests whether a change is more than chance."
