@@ -67,17 +67,16 @@ def _gaussian(centre: Floats, spread: Floats, precision: Floats, values: Floats)
 
 
 def _additive(model: AdditiveModel, values: Floats) -> Floats:
-    base = [
-        _log_base(axis, column, len(model.values))
-        for axis, column in zip(model.encoding.axes, values.T, strict=True)
-    ]
+    columns = zip(model.encoding.axes, values.T, strict=True)
+    base = [_log_base(axis, column, len(model.values)) for axis, column in columns]
     return model.log_conditionals(values) + np.column_stack(base)
 
 
 def _log_base(axis: Axis, values: Floats, n: int) -> Floats:
     """The measure against which the model gives its densities, per unit of the column's values.
 
-    An atom has its mass. The rest is smoothed into a histogram, with tails that hold a row's share each.
+    A heavily repeated value has its share of the rows as a point mass. The other values get the density of
+    a histogram, extended by two power-law tails that each hold the mass of one row.
     """
     atoms = np.isin(axis.positions, axis.atoms) | np.isin(axis.values, axis.value(axis.atoms))
     knots = axis.values[~atoms]

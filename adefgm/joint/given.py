@@ -53,7 +53,7 @@ class Held:
 
     def members(self, equations: Bools) -> Bools:
         """The variables that take part in these equations."""
-        return self.weights[equations].any(axis=0)
+        return np.count_nonzero(self.weights[equations], axis=0) > 0
 
     def written_into(self, rows: Floats) -> Floats:
         """The rows with each variable that is held by itself at its value."""

@@ -124,7 +124,7 @@ class Source:
 
         # The scenarios meet the `linear` equations, and the chains hold other variables that they model.
         # Any other value is met by starting only from the real rows that come nearest to it.
-        linear = self.straight | ~held.weights[:, ~(self.touched & self.smooth)].any(axis=1)
+        linear = self.straight | (np.abs(held.weights) @ ~(self.touched & self.smooth) == 0)
         met = np.array(held.names)[linear | (held.single & self.modelled[held.columns])]
         matched = {name: value for name, value in given.items() if name not in met}
         prior = np.full(len(table.index[kept]), -np.inf)

@@ -1,6 +1,6 @@
 """Figures for the what-if questions: a shock's outcomes, what differs between two networks, links by date."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from adefgm.explore.changes import Change
 from adefgm.explore.portfolio import Portfolio
 from adefgm.explore.shock import Shock
 from adefgm.plots.edge_sets import EdgeSet, edges_changed
-from adefgm.plots.theme import BLUE, GREY, ORANGE, RED, SKY, new_figure, plain, translucent
+from adefgm.plots.theme import BLUE, GREY, ORANGE, RED, SKY, Trace, dots, line, new_figure, plain, translucent
 from adefgm.selection.comparing import LEVEL, NetworkComparison
 
 HEIGHT = 410
@@ -48,8 +48,7 @@ def effects_figure(shock: Shock, effects: pd.DataFrame, unit: str | None = None)
         ]
         low, mean, high = (parts if unit else parts.sub(centre, axis=0).div(size, axis=0)).to_numpy().T
         places, title = np.arange(len(effects)) + offset, shock.titles[kind]
-        ranges = _spans(low, high, places, {"color": translucent(colour, 0.8), "width": 2})
-        traces.append(ranges.update(legendgroup=kind, showlegend=False))
+        traces.append(_spans(low, high, places, translucent(colour, 0.8), legendgroup=kind, showlegend=False))
         traces.append(_dots(mean, places, colour, title, legendgroup=kind, hovertext=hover, hoverinfo="text"))
     title = f"{unit or 'Standard deviations from the usual mean'}: mean, and 10% to 90%"
     return new_figure(traces, HEIGHT, xaxis_title=title, yaxis=_listing(names))
@@ -122,12 +121,12 @@ def differences_figure(comparison: NetworkComparison) -> go.Figure:
     """The pairs that differ most, with their partial correlation in each sample. Clear changes are bold."""
     pairs = comparison.edges().dropna().head(N_DIFFERENCES).reset_index(drop=True)
     clear, traces, names = pairs["p_value"] <= LEVEL, [], []
-    for some, title, line in (
-        (pairs[clear], "clear change", {"color": GREY, "width": 4}),
-        (pairs[~clear], "may be chance", {"color": GREY, "width": 1, "dash": "dot"}),
+    for some, title, width, dash in (
+        (pairs[clear], "clear change", 4, "solid"),
+        (pairs[~clear], "may be chance", 1, "dot"),
     ):
-        spans = _spans(some["first"], some["second"], some.index, line)
-        traces.append(spans.update(name=title, legendrank=2000))
+        style = {"width": width, "dash": dash, "name": title, "legendrank": 2000}
+        traces.append(_spans(some["first"], some["second"], some.index, GREY, **style))
     for which, title, colour in zip(("first", "second"), comparison.titles, (BLUE, ORANGE), strict=True):
         hover = [f"{value:.2f}, corrected p = {p:.2g}" for value, p in pairs[[which, "p_value"]].to_numpy()]
         title = plain(title.removeprefix("the "))
@@ -136,14 +135,16 @@ def differences_figure(comparison: NetworkComparison) -> go.Figure:
         name = plain(f"{pair.source} – {pair.target}") + ("" if pair.term == "line" else f" ({pair.term})")
         names.append(f"<b>{name}</b>" if bold else name)
     xaxis = {"title": {"text": "Partial correlation"}, "zeroline": True, "zerolinecolor": GREY}
-    return new_figure(traces, 130 + 28 * len(pairs), xaxis=xaxis, yaxis=_listing(names))
+    # A legend that wraps differently once the names have taken their margin would hide the first pair.
+    legend = {"orientation": "v"}
+    return new_figure(traces, 150 + 28 * len(pairs), xaxis=xaxis, yaxis=_listing(names), legend=legend)
 
 
 def chance_figure(share: float, by_chance: Floats) -> go.Figure:
     """The share of links that changed, beside that of resampling with a dot for each try."""
     hover, colours = "%{x:.0%}<extra></extra>", [BLUE, translucent(GREY, 0.45)]
     bars = go.Bar(x=[share, by_chance.mean()], orientation="h", marker_color=colours, hovertemplate=hover)
-    tries = _dots(by_chance, np.ones(len(by_chance)), GREY, "", hovertemplate=hover, marker_symbol="circle")
+    tries = dots(by_chance, np.ones(len(by_chance)), GREY, 7, hovertemplate=hover)
     xaxis = {"title": {"text": "Links in only one network"}, "tickformat": ".0%", "range": [0, 1.03]}
     yaxis = _listing(["This change", "Resampling"])
     return new_figure([bars, tries], 115, xaxis=xaxis, yaxis=yaxis, showlegend=False, margin_t=0)
@@ -159,12 +160,13 @@ def timeline_figure(windows: pd.DataFrame, shown: int, group: str) -> go.Figure:
     columns = [column for column in panels if column in windows]
     figure = new_figure(height=HEIGHT, showlegend=False, margin_t=0)
     figure.set_subplots(len(columns), shared_xaxes=True, vertical_spacing=0.04)
-    line = {"mode": "lines+markers", "line_color": BLUE, "marker_size": 5, "hoverinfo": "x+y"}
     for row, column in enumerate(columns, start=1):
         known, (title, form) = windows.dropna(subset=column), panels[column]
-        figure.add_scatter(x=known["end"], y=known[column], row=row, col=1, **line)
+        curve = line(known["end"], known[column], BLUE, mode="lines+markers", marker_size=5, hoverinfo="x+y")
+        figure.add_trace(curve, row, 1)
         figure.update_yaxes(title=title, tickformat=form, nticks=4, row=row)
     if "chance" in windows:
+        figure.update_yaxes(range=[0, 1.05], row=len(columns))
         dotted = {"color": GREY, "dash": "dot"}
         figure.add_hline(windows["chance"].max(), row=len(columns), line=dotted, annotation_text="chance")
     shade = {"fillcolor": translucent(ORANGE, 0.25), "line_width": 0, "layer": "below"}
@@ -179,16 +181,15 @@ def _listing(names: Iterable[str]) -> dict[str, Any]:
     return {"tickvals": places, "ticktext": ticks, "range": [len(ticks) - 0.5, -0.5], "showgrid": False}
 
 
-def _dots(x: Any, y: Any, colour: str, name: str, **options: Any) -> go.Scatter:
+def _dots(x: Any, y: Any, colour: str, name: str, **more: Any) -> Trace:
     """Each colour has its own symbol, so that the figure also reads without colour."""
-    marker = {"color": colour, "symbol": _SYMBOLS[colour], "size": 9}
-    return go.Scatter(x=x, y=y, mode="markers", marker=marker, name=name, **options)
+    return dots(x, y, colour, 9, _SYMBOLS[colour], name=name, **more)
 
 
-def _spans(starts: Any, ends: Any, places: Any, line: Mapping[str, Any]) -> go.Scatter:
+def _spans(starts: Any, ends: Any, places: Any, colour: str, **more: Any) -> Trace:
     """A horizontal line at each place."""
     x = np.column_stack([starts, ends, np.full(len(places), np.nan)]).ravel()
-    return go.Scatter(x=x, y=np.repeat(places, 3), mode="lines", line=line, hoverinfo="skip")
+    return line(x, np.repeat(places, 3), colour, hoverinfo="skip", **more)
 
 
 def _histogram(values: Any, edges: Floats, colour: str, name: str) -> go.Bar:

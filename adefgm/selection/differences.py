@@ -50,57 +50,63 @@ def pair_differences(
     fixed for each pair. A term is a product of two features: a line, a curve or a category's indicator each.
     """
     features, nominal, links = _features(samples, basis), samples[0].nominal, np.argwhere(np.triu(graph))
-    (p, d, _), both = features[0].shape, np.nan_to_num(np.concatenate(features, axis=2))
-    live = np.array([np.nan_to_num(own).any(axis=2) for own in features]).min(axis=0)
-    plain = live & (nominal[:, None] | (np.arange(d) == 0))
-    plain[:, 0] = True
-    products = np.pad(basis.pair_terms.any(axis=0), (0, d - basis.pair_terms.shape[1]))
-    used = np.abs(paired_means(both, both, *links.T)) > VISIBLE / both.shape[2] ** 0.5
-    used &= (
-        (products | nominal[links].max(axis=1)[:, None, None])
-        & live[links[:, 0], :, None]
-        & live[links[:, 1], None]
-    )
-    used |= plain[links[:, 0], :, None] & plain[links[:, 1], None]
+    p, d, _ = features[0].shape
+    plain, used = _compared_terms(features, nominal, links, basis)
     needs = np.zeros((p, p, d), bool)  # the features of t on which s depends
     needs[links[:, 0], links[:, 1]], needs[links[:, 1], links[:, 0]] = used.any(axis=1), used.any(axis=2)
 
-    # The series are each variable's features given its neighbours, then each link's given those of both ends.
+    # A series is one feature's residuals. First come each variable's d features given its neighbours, and
+    # then each link's 2 d features given the other neighbours of both ends.
     regressions = [(np.array([s]), needs[s]) for s in range(p)]
     regressions += [(pair, needs[pair].any(axis=0) & ~np.isin(np.arange(p), pair)[:, None]) for pair in links]
     sides = [_side(own, rows, regressions, n_factors) for own, rows in zip(features, samples, strict=True)]
+
+    # Each term has two `ends` and two `series`. The links' terms come first, then those of unlinked pairs.
     link, *numbers = used.nonzero()
     apart = np.flatnonzero(plain)[np.column_stack(np.triu_indices(plain.sum(), 1))]
     apart = apart[~(graph | np.eye(p, dtype=bool))[*(apart // d).T]]
     ends = np.vstack([links[link], apart // d])
     series = np.vstack([(p + 2 * link[:, None] + [0, 1]) * d + np.column_stack(numbers), apart])
 
-    step, results, link_scores = max(1, CHUNK // both.shape[2]), [], []
+    step, results, link_scores = max(1, CHUNK // sum(map(len, samples))), [], []
     for first in range(0, len(series), step):
         before, after, scores, z = _scores(sides, series[first : first + step])
         results.append([before, after, z, _flip_tail(scores, np.abs(z))])
         link_scores.append(scores[: max(len(link) - first, 0)].copy())
     before, after, z, tail = np.concatenate(results, axis=1)
 
-    # Half of the error rate goes to the links, each with an equal part, and half to all the other pairs.
+    # Of the error rate for single pairs, the links get half in equal parts, and all other pairs get half.
     linked = np.arange(len(series)) < len(link)
-    tests = np.append(used.sum(axis=(1, 2))[link] * len(links), np.full(len(apart), len(apart)))
-    p_values = _corrected(
-        tail, tests * (2 if len(link) and len(apart) else 1) / (1 - DIFFUSE_SHARE * linked.any())
-    )
-    kinds = np.where(
-        nominal[ends].any(axis=1), "category", np.where((series % d).any(axis=1), "curve", "line")
-    )
+    n_tests = np.append(used.sum(axis=(1, 2))[link] * len(links), np.full(len(apart), len(apart)))
+    share = (0.5 if len(link) and len(apart) else 1) * (1 - DIFFUSE_SHARE * linked.any())
+    p_values = _corrected(tail, n_tests / share)
+    kinds = np.select([nominal[ends].any(axis=1), (series % d).any(axis=1)], ["category", "curve"], "line")
     source, target = np.array(samples[0].names)[ends.T]
     terms = pd.DataFrame({"source": source, "target": target, "first": before, "second": after})
     terms = terms.assign(term=kinds, linked=linked, p_value=p_values).iloc[np.lexsort((-np.abs(z), p_values))]
     p_value = p_values.min()
-    if len(link):
+    if len(link):  # Small changes in many links add up in the sum of their squared statistics.
         scores = np.vstack(link_scores)
         flips = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (scores.shape[1], N_FLIPS))
         beyond = np.sum(np.square(scores @ flips).sum(axis=0) >= np.square(z[linked]).sum())
         p_value = min(p_value, _corrected((1 + beyond) / (1 + N_FLIPS), 1 / DIFFUSE_SHARE))
     return terms.drop_duplicates(["source", "target"], ignore_index=True), float(p_value)
+
+
+def _compared_terms(features: list[Floats], nominal: Bools, links: Ints, basis: Basis) -> tuple[Bools, Bools]:
+    """The p x d features that are compared for every pair, and the links x d x d terms compared for links.
+
+    The first are lines and indicators. A link adds each curved term that is clear in both samples together.
+    """
+    both, (source, target) = np.nan_to_num(np.concatenate(features, axis=2)), links.T
+    _, d, n = both.shape
+    varies = np.array([np.nan_to_num(own).any(axis=2) for own in features]).min(axis=0)
+    plain = varies & nominal[:, None] | (np.arange(d) == 0)
+    in_basis = np.pad(basis.pair_terms.any(axis=0), (0, d - basis.pair_terms.shape[1]))
+    clear = np.abs(paired_means(both, both, source, target)) > VISIBLE / n**0.5
+    clear &= in_basis | nominal[links].max(axis=1)[:, None, None]
+    clear &= varies[source, :, None] & varies[target, None]
+    return plain, clear | plain[source, :, None] & plain[target, None]
 
 
 def _features(samples: list[Rows], basis: Basis) -> list[Floats]:
@@ -135,13 +141,12 @@ def _side(features: Floats, rows: Rows, regressions: list[tuple[Ints, Bools]], n
         freedom += [max(free, 1) / max(seen.sum(), 1)] * len(own)
     residuals = np.vstack(series)
     numbers = _block_numbers(np.nan_to_num(residuals[: p * d])) if rows.in_time else np.arange(n) % MAX_BLOCKS
-    return Side(
-        residuals, np.array(freedom), sparse.csr_array((np.ones(n, np.float32), (np.arange(n), numbers)))
-    )
+    blocks = sparse.csr_array((np.ones(n, np.float32), (np.arange(n), numbers)))
+    return Side(residuals, np.array(freedom), blocks)
 
 
 def _block_numbers(series: Floats) -> Ints:
-    """Runs of rows that are long enough to outlast the memory left in the series."""
+    """Each row's block. Blocks are runs of rows, longer than the autocorrelation left in the series."""
     n, sizes = series.shape[1], np.vecdot(series, series).clip(1e-9)
     lags = range(1, min(n // 4, 20) + 1)
     memory = np.sum([(np.vecdot(series[:, h:], series[:, :-h]) / sizes) ** 2 - 1 / n for h in lags], axis=0)
@@ -155,7 +160,10 @@ def _corrected(p_values: Floats, n_tests: Floats | float) -> Floats:
 
 
 def _scores(sides: list[Side], series: Ints) -> tuple[Floats, ...]:
-    """Each term's two correlations, its blocks' scores at length 1, and its standardised difference."""
+    """Each term's correlation in both samples, its blocks' scores scaled to norm 1, and its z statistic.
+
+    For residuals x and y of norm 1 and the pooled correlation r, a row's score is x y - r (x² + y²) / 2.
+    """
     products, squares, counts = [], [], []
     for residuals, _, _ in sides:
         x, y = residuals[series[:, 0]], residuals[series[:, 1]]
@@ -174,13 +182,11 @@ def _scores(sides: list[Side], series: Ints) -> tuple[Floats, ...]:
     variances = np.array([np.vecdot(own, own) for own in scores])
     # A sample that happens to lack the rare rows of a term would otherwise look certain of it.
     pooled = np.average(variances * n / freedom, axis=0, weights=n) * (1 / n).sum(axis=0)
-    z = (correlations[1] - correlations[0]) / np.sqrt(
-        np.maximum((variances / freedom).sum(axis=0), pooled) + 1e-8
-    )
-    unseen = n < MIN_ROWS
+    error = np.sqrt(np.maximum((variances / freedom).sum(axis=0), pooled) + 1e-8)
+    z = (correlations[1] - correlations[0]) / error
     unit = np.hstack([-scores[0], scores[1]]) / np.sqrt(variances.sum(axis=0) + 1e-12)[:, None]
     known = n.min(axis=0) >= MIN_ROWS
-    return *np.where(unseen, np.nan, correlations), unit * known[:, None], z * known
+    return *np.where(n < MIN_ROWS, np.nan, correlations), unit * known[:, None], z * known
 
 
 def _flip_tail(scores: Floats, z: Floats) -> Floats:
@@ -191,13 +197,12 @@ def _flip_tail(scores: Floats, z: Floats) -> Floats:
     tail, far = 2 * ndtr(-z), z > 2
     sizes, z = np.abs(scores[far]).astype(float), z[far]
     tilt = z.copy()
-    for _ in range(8):
+    for _ in range(8):  # Newton steps to the exponential tilt under which the mean sum is z
         means = np.tanh(tilt[:, None] * sizes)
         curvature = np.vecdot(sizes**2, 1 - means**2) + 1e-9
         tilt += ((z - np.vecdot(sizes, means)) / curvature).clip(0, tilt)
     tilted = tilt[:, None] * sizes
     root = np.sqrt(2 * (tilt * z - (np.logaddexp(tilted, -tilted) - np.log(2)).sum(axis=1)))
-    tail[far] = 2 * np.minimum(
-        ndtr(-root - np.log(tilt * curvature**0.5 / root) / root), np.exp(-(root**2) / 2)
-    )
+    saddlepoint = ndtr(-root - np.log(tilt * curvature**0.5 / root) / root)  # Barndorff-Nielsen's form
+    tail[far] = 2 * np.minimum(saddlepoint, np.exp(-(root**2) / 2))  # never above Chernoff's bound
     return tail

@@ -18,7 +18,7 @@ from adefgm.selection import splits
 from adefgm.selection.comparing import compare
 from adefgm.settings import Settings
 from adefgm.table.checking import list_names
-from adefgm.ui.address import setting
+from adefgm.ui.address import pick_view, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.model_controls import pick_estimator
@@ -137,10 +137,11 @@ def compare_estimators(subject: Subject) -> None:
 def _show_test(subject: Subject, question: Hashable, samples: dict[str, pd.DataFrame], **split: Any) -> None:
     """The test comes first, since it needs no network of the whole table."""
     dataset, settings = subject.dataset, subject.settings
-    options = {"adjust_for": settings.adjust_for, "kinds": settings.kinds, "seed": settings.seed} | split
+    options: dict[str, Any] = split | {"adjust_for": settings.adjust_for, "kinds": settings.kinds}
+    options |= {"background": settings.background or "auto", "seed": settings.seed}
     result = run_slow(
         (dataset.digest, settings, "compare", question),
-        lambda job: compare(dataset.table, background=settings.background or "auto", progress=job, **options),
+        lambda job: compare(dataset.table, progress=job, **options),
         "Testing for a difference",
     )
     main, *others = map(escape_markdown, result.findings)
@@ -192,8 +193,7 @@ def _counts(change: Change, mark: str = "") -> str:
 
 def _show_change(subject: Subject, change: Change) -> str:
     """The two networks on one layout. Returns which links the visitor chose to see."""
-    classes, style = ["All", "Gained", "Lost", "Kept"], {"required": True, "label_visibility": "collapsed"}
-    shown: str = setting(st.segmented_control, "Links shown", classes, default="All", key="only", **style)
+    shown = pick_view("Links shown", {name: name for name in ("All", "Gained", "Lost", "Kept")}, "only")
     subject.show_network(change.after, "change", change_edges(change, shown))
     return shown
 

@@ -15,7 +15,7 @@ from adefgm.explore.summary import nouns
 from adefgm.joint.given import levels_of, with_baskets
 from adefgm.plots.what_if import effect_names, effects_figure, outcome_figure, parts_figure
 from adefgm.results import Network
-from adefgm.ui.address import setting
+from adefgm.ui.address import pick_view, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
 from adefgm.ui.what_if.portfolio import show_portfolio
@@ -119,17 +119,12 @@ def _pick_date(index: pd.Index, network: Network) -> date | None:
     dated = isinstance(index, pd.DatetimeIndex) and index.is_unique and not index.hasnans
     if not (dated and network.background and network.background.timed):
         return None
-    when = setting(
-        st.segmented_control,
-        "When",
-        ["After a date", "Any day"],
-        default="After a date",
-        required=True,
-        key="when",
-        help="After a date, the answer uses the volatility and betas of that time. Any day mixes calm times "
-        "with storms, as far as each makes the shock likely.",
+    meaning = (
+        "After a date, the answer uses the volatility and betas of that time. Any day mixes calm times "
+        "with storms, as far as each makes the shock likely."
     )
-    if when == "Any day":
+    choices = {"After a date": True, "Any day": False}
+    if not pick_view("When", choices, "when", help=meaning, label_visibility="visible"):
         return None
     first, last = index.min().date(), index.max().date()
     as_of: date = setting(st.date_input, "As of", last, first, last, key="as_of", width=130)
