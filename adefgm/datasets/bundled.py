@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from adefgm.datasets.dataset import Dataset
+from adefgm.datasets.dates import as_day
 from adefgm.errors import DataError
 from adefgm.root import ROOT
 from adefgm.table.checking import list_names
@@ -51,15 +52,14 @@ def load_stocks(
     """
     returns, arguments = _stock_returns(panel), []
     if tickers is not None:
-        chosen = list(dict.fromkeys(tickers))
+        chosen = list(dict.fromkeys(tickers.split() if isinstance(tickers, str) else tickers))
         if unknown := [ticker for ticker in chosen if ticker not in returns.columns]:
             raise DataError(
                 f"{list_names(unknown)}: not among the bundled stocks of {panel}. "
                 "Check the spelling, try the other panel, or use Yahoo."
             )
         returns, arguments = returns[chosen], [repr(chosen)]
-    first, last = (day and pd.Timestamp(day) for day in (start, end))
-    returns = returns.loc[first:last]
+    returns = returns.loc[as_day(start) if start else None : as_day(end) if end else None]
     arguments += [f"{name}={str(day)!r}" for name, day in (("start", start), ("end", end)) if day]
     if returns.index.empty:
         raise DataError(

@@ -1,5 +1,6 @@
 """Dates as people and spreadsheets write them. Where they read two ways, the user is asked."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,13 @@ def not_a_date(cells: pd.Series, name: str) -> DataError:
     )
 
 
+def as_day(given: date | str) -> pd.Timestamp:
+    """A date that was passed as an argument."""
+    if pd.isna(day := pd.to_datetime(given, errors="coerce")):
+        raise DataError(f"'{given}' is no date. Write it like 2024-01-31.")
+    return day
+
+
 def show_date(moment: pd.Timestamp) -> str:
     return str(moment).removesuffix(" 00:00:00")
 
@@ -117,7 +125,7 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
 def _parse(text: pd.Series) -> pd.Series:
     """Dates whose order is plain. pandas reads them once quarters and two-digit years are written out."""
     text = text.str.replace(r"^(\d{4})-?[Qq]([1-4])$", lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
-    text = text.str.replace(_SHORT_YEAR, lambda date: f"{date[1]} {_full_year(int(date[2]))}", regex=True)
+    text = text.str.replace(_SHORT_YEAR, lambda found: f"{found[1]} {_full_year(int(found[2]))}", regex=True)
     return (
         pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dt.tz_localize(None).dt.as_unit("us")
     )

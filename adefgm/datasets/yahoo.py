@@ -12,6 +12,7 @@ import pandas as pd
 from adefgm.datasets import price_cache
 from adefgm.datasets.bundled import listed_companies
 from adefgm.datasets.dataset import Dataset
+from adefgm.datasets.dates import as_day
 from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.price_cache import History
 from adefgm.datasets.returns import log_returns
@@ -115,10 +116,7 @@ def download(
 ) -> Download:
     """The adjusted closes and the sectors, from the disk where it has them and otherwise from Yahoo."""
     symbols = parse_tickers(tickers)
-    try:
-        first, last = pd.Timestamp(start).date(), pd.Timestamp(end).date()
-    except ValueError as error:
-        raise DataError(f"'{start}' to '{end}' is no range of dates. Write them like 2024-01-31.") from error
+    first, last = as_day(start).date(), as_day(end).date()
     if first >= last:
         raise DataError(f"The first date, {first}, must come before the last, {last}.")
 

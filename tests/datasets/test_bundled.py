@@ -30,6 +30,12 @@ def test_years_that_are_not_there_name_the_panels(arguments):
         load_stocks(**arguments)
 
 
+def test_tickers_may_be_one_text_and_a_mistyped_date_is_named():
+    assert list(load_stocks("JPM BAC").table) == ["JPM", "BAC"]
+    with pytest.raises(DataError, match="'2009-02-30' is no date"):
+        load_stocks(end="2009-02-30")
+
+
 def test_a_ticker_means_the_company_of_its_time():
     tickers = ["S", "AMT", "brk-b"]
     assert "Sprint" in listed_companies(tickers, 2010).loc["S", "company"]

@@ -95,6 +95,12 @@ def test_scattered_timeouts_cost_only_the_tickers_that_time_out_again(yahoo):
     assert (len(fetched.histories), fetched.without_sector) == (95, ())
 
 
+def test_one_unreadable_reply_is_asked_for_again(yahoo):
+    download("AAPL JPM", *SPRING)
+    yahoo.trouble["FUND"] = [503, 503]  # yfinance repeats each failed request once by itself.
+    assert download("AAPL JPM FUND", *SPRING).failures == {}
+
+
 def test_a_silent_firewall_is_reported_without_waiting_for_the_requests(yahoo, monkeypatch):
     monkeypatch.setattr(yahoo_client, "_MOST_SILENT_SECONDS", 0.2)
     yahoo.trouble["*"] = SILENCE
