@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Floats
+from adefgm.arrays import Floats, Ints
 from adefgm.errors import DataError
 from adefgm.metrics import score_graph
 from adefgm.parallel import parallel_map
@@ -15,6 +15,7 @@ from adefgm.progress import Progress, silent
 from adefgm.results import Network
 from adefgm.selection.refitting import fit_like, on_variables, own_columns, settings_like
 from adefgm.selection.splits import Period, by_period, subsamples
+from adefgm.settings import Settings
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
 
@@ -37,7 +38,8 @@ class Change:
         """source, target, change, and the effect before and after; changed links first, strongest first."""
         ends = ["source", "target"]
         before, after = (network.edges().reindex(columns=[*ends, "effect"]) for network in self.whole)
-        table = before.merge(after, "outer", ends, indicator=True)
+        as_objects = dict.fromkeys(ends, object)  # pandas cannot merge two empty columns of text
+        table = before.astype(as_objects).merge(after.astype(as_objects), "outer", ends, indicator=True)
         table.columns = [*ends, "before", "after", "change"]
         table["change"] = table["change"].cat.rename_categories(["lost", "gained", "kept"]).astype(str)
         table = table[table[ends].isin(self.after.names).all(axis=1)]
@@ -90,5 +92,9 @@ def resampled_changes(network: Network, progress: Progress = silent) -> Floats:
     """
     rows, settings = network.rows, settings_like(network)
     halves = subsamples(rows, N_RESAMPLES, 0.5, settings.seed)
-    refits = parallel_map(lambda half: fit_like(settings, rows.take(half)), halves, progress)
+    refits = parallel_map(partial(_fit_to_some, settings, rows), halves, progress)
     return np.array([Change(network, refit).share for refit in refits])
+
+
+def _fit_to_some(settings: Settings, rows: Rows, chosen: Ints) -> Network:
+    return fit_like(settings, rows.take(chosen))

@@ -86,6 +86,15 @@ def test_dropping_the_middle_of_a_chain_links_its_neighbours():
     assert np.isnan(gained["before"])
 
 
+def test_a_change_to_the_empty_graph_lists_every_link_as_lost():
+    table = chain(300)
+    network = adefgm.fit(table)
+    change = changes.Change(network, adefgm.fit(table, lam=50))
+    assert change.share == 1 and set(change.edges()["change"]) == {"lost"}
+    assert change.edges()["before"].tolist() == sorted(network.edges()["effect"], key=abs, reverse=True)
+    assert changes.Change(change.after, change.after).edges().empty
+
+
 def test_a_real_change_between_periods_exceeds_every_reshuffle():
     table = rewired()
     network = adefgm.fit(table, estimator="neighborhood", lam=0.2)

@@ -108,10 +108,13 @@ def test_periods_and_groups_are_the_same_test_as_two_tables():
 
 def test_the_crash_of_2020_raised_volatility_and_the_markets_share():
     table = load_stocks(default_tickers("2016-2021")[:20], panel="2016-2021").table
-    found = adefgm.compare(
-        table, periods=[("2019-08-20", "2020-02-19"), ("2020-02-20", "2020-08-19")]
-    ).background
+    result = adefgm.compare(table, periods=[("2019-08-20", "2020-02-19"), ("2020-02-20", "2020-08-19")])
+    found = result.background
     assert (found["second"] > 1.5 * found["first"]).all() and (found["p_value"] < 0.05).all()
+    assert (
+        f"volatility is {found['second']['volatility']:.2f} times as high for the second" in result.sentence
+    )
+    assert f"to {found['second']['factor_share']:.0%}" in result.sentence
 
 
 def test_a_column_that_one_sample_holds_constant_is_left_out_with_a_note():

@@ -7,6 +7,7 @@ from page_runner import charts, run_page
 
 from adefgm.datasets import Dataset, load_penguins, load_stocks
 from adefgm.simulate import simulate
+from adefgm.ui.what_if import subject
 
 TICKERS = ["BAC", "CVX", "JPM", "KO", "PEP", "XOM"]
 FEW_STOCKS = {"stocks": "By name", "tickers": TICKERS}
@@ -56,6 +57,17 @@ def test_every_question_answers_an_undated_table_and_shows_its_names_as_text(que
     assert "<a href" not in said(app).replace("\\<", "")
     for chart in charts(app):
         assert "<a href" not in str(chart)
+
+
+def test_the_starting_network_fills_the_wait_and_then_gives_way(monkeypatch):
+    shown, show = [], subject.show_figure
+    monkeypatch.setattr(subject, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(
+        subject, "show_figure", lambda *args, **more: (shown.append(args[1]), show(*args, **more))
+    )
+    app = run_page("what_if", **FEW_STOCKS, question="Drop some", drop=["KO"])
+    assert shown[:2] == ["meanwhile", "change"]
+    assert "Meanwhile" not in said(app) and len(charts(app)) == 2
 
 
 def test_a_stock_that_lists_late_does_not_stop_the_windows():
