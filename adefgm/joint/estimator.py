@@ -32,7 +32,7 @@ class JointEstimator(AdditiveEstimator):
         """The exact loss of the empty graph, the smallest penalty that keeps it, and the fit there."""
         encoding, values = self.canonical.encoding, self.canonical.values
         quadrature = ConditionalLoss(encoding, values)
-        loss = IndependentLoss(table_target(encoding, values), quadrature)
+        loss = IndependentLoss(table_target(encoding, values, self.rows.covariates), quadrature)
         return loss, *empty_graph(loss, quadrature.zeros(), self.settings.penalize_nodes)
 
     def target(self, allowed: Bools | None) -> Target:
@@ -52,5 +52,6 @@ class JointEstimator(AdditiveEstimator):
 
     def loss(self, network: Network, values: Floats) -> float:
         assert network.model is not None
-        energy = table_target(network.model.encoding, values).mean_energy(network.model.coefficients)
-        return network.diagnostics["log_partition"] - energy
+        covariates = self.rows.covariates if values is self.values else None
+        target = table_target(network.model.encoding, values, covariates)
+        return network.diagnostics["log_partition"] - target.mean_energy(network.model.coefficients)

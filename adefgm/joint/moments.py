@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.conditional_loss import partial_out
 from adefgm.arrays import Floats, Ints
 from adefgm.bases.encoding import Encoding
 
@@ -72,11 +73,12 @@ class Target:
         return np.sqrt(np.einsum("re,re->e", entries, entries)).reshape(p, p) * self.free
 
 
-def table_target(encoding: Encoding, values: Floats) -> Target:
+def table_target(encoding: Encoding, values: Floats, covariates: Floats | None = None) -> Target:
     """The moments of an n x p table. Each pair's covariance comes from the rows in which both are present.
 
     A pair with fewer shared rows than independent gaps would leave is shrunk towards independence. A
-    constant column is barred from having edges.
+    constant column is barred from having edges. The covariances leave out what the n x m orthonormal `covariates`
+    explain.
     """
     features, observed = encoding.features(values), (~np.isnan(values.T)).astype(np.float32)
     (p, _, n), d = features.shape, encoding.terms.shape[1]
@@ -84,6 +86,8 @@ def table_target(encoding: Encoding, values: Floats) -> Target:
     sums = (features * observed[:, None]).sum(axis=2, dtype=float)
     means = np.where(counts[:, None] > 0, sums / counts.clip(1)[:, None], encoding.means).astype(np.float32)
     centred = ((features[:, :d] - means[:, :d, None]) * observed[:, None]).reshape(p * d, n)
+    if covariates is not None:
+        centred = partial_out(centred, covariates)
     together = np.maximum(observed @ observed.T, np.outer(counts, counts) / n).clip(1)
     covariance = (centred @ centred.T).reshape(p, d, p, d) / together[:, None, :, None]
     products = covariance.reshape(p * d, p * d) + np.outer(means[:, :d], means[:, :d])

@@ -10,7 +10,7 @@ from tables import as_rows
 import adefgm
 from adefgm.additive.conditionals import node_logits
 from adefgm.additive.group_penalty import GroupPenalty
-from adefgm.bases import Cosine, Fourier, Polynomial, Product
+from adefgm.bases import Copula, Cosine, Fourier, Polynomial, Product
 from adefgm.datasets import load_sachs
 from adefgm.estimator import PathEnd
 from adefgm.estimators import ESTIMATORS
@@ -175,6 +175,16 @@ def test_missing_constant_and_empty_columns_of_a_subsample(estimator, penalize_n
     assert network.pairs.tolist() == [[0, 1]]
     assert network.converged
     assert fitter.loss(network, values) < fitter.loss(empty, values) - 0.1
+
+
+@BOTH
+def test_adjusting_for_a_common_cause_unlinks_two_categories(estimator):
+    cause, *noise = np.random.default_rng(0).normal(size=(5, 600))
+    a, b = (np.array(list("pqr"))[np.digitize(cause + 0.6 * own, [-0.5, 0.5])] for own in noise[:2])
+    table = pd.DataFrame({"a": a, "b": b, "c": noise[2], "d": noise[2] + noise[3], "cause": cause})
+    options = {"estimator": estimator, "basis": Copula(1), "lam": 0.25, "n_lambdas": 2}
+    assert adefgm.fit(table.drop(columns="cause"), **options).adjacency[0, 1]
+    assert adefgm.fit(table, adjust_for=["cause"], **options).pairs.tolist() == [[2, 3]]
 
 
 def test_missing_cells_do_not_weaken_the_moments():
