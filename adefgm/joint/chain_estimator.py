@@ -77,8 +77,11 @@ class _ChainPath:
     def __init__(self, estimator: Joint, allowed: Bools | None) -> None:
         shared, largest_lambda, empty = estimator.independent
         self.estimator, self.target, self.empty = estimator, estimator.target(allowed), empty.coefficients
+        self.independent = IndependentLoss(self.target, copy(shared.quadrature))
         self.quadrature = copy(shared.quadrature)  # refining it must not affect another walk
-        self.independent = IndependentLoss(self.target, self.quadrature)
+        # A sweep's cost grows with the grid, so chains start on a coarse one, which `_start` refines.
+        self.quadrature.n_nodes = shared.quadrature.n_nodes * 2 // 3
+        self.quadrature.grid = self.quadrature.encoding.grid(self.quadrature.n_nodes)
         self.rng = np.random.default_rng(estimator.settings.seed)
         logits = node_logits(self.quadrature.grid, self.empty.node)
         nodes = independent_nodes(logits, estimator.n_chains, self.rng)
@@ -137,16 +140,18 @@ class _ChainPath:
             "log_partition": log_partition,
         }
         notes = () if verdict.converged else (NOT_CONVERGED,)
+        n_nodes = max(self.quadrature.n_nodes, self.independent.quadrature.n_nodes)
         return self.estimator.joint_network(
-            lam, verdict.converged, fit, pulls, self.quadrature.n_nodes, diagnostics=diagnostics, notes=notes
+            lam, verdict.converged, fit, pulls, n_nodes, diagnostics=diagnostics, notes=notes
         )
 
     def _start(self, lam: float) -> Coefficients:
-        """A first guess at a new penalty. The chains move to a finer grid if the last fit needs one."""
-        if self.quadrature.refine(self.fits[-1][1]):
+        """A first guess at a new penalty. The chains move to a finer grid if it needs one."""
+        guess = extrapolate(self.fits, lam)
+        if self.quadrature.refine(guess):
             nodes = nearest_nodes(self.quadrature.grid, self.steering.chains.positions(), self.rng)
             self.steering.chains = self._chains(nodes)
-        return extrapolate(self.fits, lam)
+        return guess
 
     def _settle(self, point: Coefficients, lam: float, n_burn_in: int, n_averaged: int) -> Coefficients:
         """Steer the chains for a burn-in, renew the working set, and average the rounds that follow."""

@@ -76,9 +76,8 @@ class Target:
 def table_target(encoding: Encoding, values: Floats, covariates: Floats | None = None) -> Target:
     """The moments of an n x p table. Each pair's covariance comes from the rows in which both are present.
 
-    A pair with fewer shared rows than independent gaps would leave is shrunk towards independence. A
-    constant column is barred from having edges. The covariances leave out what the n x m orthonormal `covariates`
-    explain.
+    The covariances leave out what the n x m orthonormal `covariates` explain. A pair with fewer shared rows
+    than independent gaps would leave is shrunk towards independence. A constant column can have no edge.
     """
     features, observed = encoding.features(values), (~np.isnan(values.T)).astype(np.float32)
     (p, _, n), d = features.shape, encoding.terms.shape[1]
