@@ -59,3 +59,8 @@ def test_importing_the_package_loads_nothing_heavy():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
+
+
+def test_a_module_that_asks_the_package_for_a_submodule_can_be_imported_first():
+    code = "import adefgm.selection.prior, sys; print('adefgm.public' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
