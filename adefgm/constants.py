@@ -85,18 +85,21 @@ QUIET_PATHS = 30.0
 
 # The prior on links
 
-PEAKS = (3.0, 4.5, 7.0, 12.0)
-"""Typical sizes of a link's statistic, in standard errors. Weaker links cannot be told from none."""
+PEAKS = (2.5, 3.5, 4.5, 5.7, 7.3, 9.5, 13.0)
+"""The sizes of a link's statistic, in standard errors. Weaker links cannot be told from none."""
+PEAK_WIDTH = 0.08
+"""Each peak is spread by this share of its size, which just closes the gaps between them."""
+EVEN_LINKS = 2.0
+"""Imagined links, spread evenly over the peaks, so that no strength is ever ruled out."""
 OVERWHELMING = 15.0
 """Larger statistics are scaled down to this before their shape is judged."""
 LINE_SHARE = 0.55
 """The prior share of straight links. The table soon overrules it."""
-TYPICAL_ROWS = 300
-"""Beyond this many rows, the prior odds of a barely visible link fall as 1 / √n, as in BIC."""
+FEW_ROWS = 150
+"""Beyond this many rows, prior odds fall with the fourth root of n. That is half of BIC's rate, since the
+fitted strengths already show most of how rare faint links have become. It was set by calibration."""
 LUCK = 0.5
 """Taken off each shape's count of links, so that a few lucky pairs do not make a shape of their own."""
-MARGIN = 0.6
-"""Taken off the log odds, as a search flatters the pairs that it picks. It calibrates the probabilities."""
 
 # The fit of the chosen links
 

@@ -47,8 +47,14 @@ class ConditionalLoss:
         missing = np.isnan(values.T)
         self.observed = (~missing).astype(self.dtype, order="C") if missing.any() else None
         self.refinable = grid is None
-        self.n_nodes = encoding.basis.n_quadrature_nodes if grid is None else grid.positions.shape[1]
-        self.grid = grid or encoding.grid(self.n_nodes, self.dtype)
+        first = encoding.basis.n_quadrature_nodes if grid is None else grid.positions.shape[1]
+        self.rule_sizes = np.full(len(encoding.axes), first)
+        self.grid = grid or encoding.grid(first, self.dtype)
+
+    @property
+    def n_nodes(self) -> int:
+        """A size of rule that is fine enough for every variable."""
+        return int(self.rule_sizes.max())
 
     @cached_property
     def feature_means(self) -> Floats:
@@ -70,20 +76,21 @@ class ConditionalLoss:
         return ConditionalSlope(self, coefficients, fitted)
 
     def refine(self, coefficients: Coefficients) -> bool:
-        """Add nodes if a finer rule disagrees on some evenly spaced rows. True when the loss changed."""
-        if not self.refinable or self.n_nodes >= MAX_NODES or not self.grid.widths.any():
+        """Add nodes where a finer rule disagrees on some evenly spaced rows. True when the loss changed."""
+        if not self.refinable or not self.grid.widths.any():
             return False
         rows = slice(None, None, max(1, self.features.shape[2] // 48))
         features = np.ascontiguousarray(self.features[:, :, rows])
         fields = pair_fields(coefficients, self.terms, self.pair_features[:, :, rows].copy())
         coarse, fine = (
             conditionals(grid, coefficients.node, fields, features, None).log_density
-            for grid in (self.grid, self.encoding.grid(2 * self.n_nodes, self.dtype))
+            for grid in (self.grid, self.encoding.grid(2 * self.rule_sizes, self.dtype))
         )
-        if np.abs(coarse - fine).mean(axis=1).max() <= QUADRATURE_ERROR:
+        too_coarse = (np.abs(coarse - fine).mean(axis=1) > QUADRATURE_ERROR) & (self.rule_sizes < MAX_NODES)
+        if not too_coarse.any():
             return False
-        self.n_nodes = self.n_nodes * 3 // 2
-        self.grid = self.encoding.grid(self.n_nodes, self.dtype)
+        self.rule_sizes = np.where(too_coarse, self.rule_sizes * 3 // 2, self.rule_sizes)
+        self.grid = self.encoding.grid(self.rule_sizes, self.dtype)
         return True
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Floats
-from adefgm.bases.encoding import Grid
+from adefgm.bases.encoding import NO_WEIGHT, Grid
 
 CHUNK = 1 << 17
 """Logits handled at a time, so that they stay in the processor's cache."""
@@ -61,21 +61,25 @@ def conditionals(
     log_density = np.einsum("pdn,pdn->pn", fields, features[:, :d]) + (node[:, None] @ features[:, :q])[:, 0]
     residuals = np.empty_like(features)
     visits, mean_squares = np.zeros((p, m, 1)), np.zeros((p, width, width))
-    n_rows = min(n, max(256, CHUNK // m))
-    n_variables = max(1, CHUNK // (m * n_rows))
+    lengths = np.count_nonzero(grid.log_weights > NO_WEIGHT, axis=1)
+    usual = int(np.median(lengths))
+    n_rows = min(n, max(256, CHUNK // usual))
+    n_variables = max(1, CHUNK // (usual * n_rows))
     padded = np.ones((n_variables, d + 1, n_rows), features.dtype)
     for first in range(0, p, n_variables):
+        some = slice(first, first + n_variables)
+        nodes = slice(lengths[some].max())  # one sharp conditional must not slow the others
         for first_row in range(0, n, n_rows):
-            some, rows = slice(first, first + n_variables), slice(first_row, first_row + n_rows)
+            rows = slice(first_row, first_row + n_rows)
             block = fields[some, :, rows]
             inputs = padded[: len(block), :, : block.shape[2]]
             inputs[:, :d] = block
-            weights, peak = relative_weights(forward[some] @ inputs)
-            sums = backward[some] @ weights
+            weights, peak = relative_weights(forward[some, nodes] @ inputs)
+            sums = backward[some, :, nodes] @ weights
             log_density[some, rows] -= np.log(sums[:, width]) + peak
             scale = (1 if observed is None else observed[some, rows]) / sums[:, width]
             means = np.multiply(sums[:, :width], scale[:, None], out=residuals[some, :, rows])
-            visits[some] += weights @ scale[:, :, None]
+            visits[some, nodes] += weights @ scale[:, :, None]
             mean_squares[some] += np.vecdot(means[:, :, None], means[:, None])
     residuals -= features
     if observed is not None:

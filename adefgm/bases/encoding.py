@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from adefgm.arrays import Floats
+from adefgm.arrays import Floats, Ints
 from adefgm.bases.axes import Axis, nominal_axis, straight_axis
 from adefgm.bases.basis import Basis, all_products
 from adefgm.constants import MOST_LEVELS
@@ -38,7 +38,7 @@ class Encoding:
     mixing: Floats
     means: Floats
     """p x D: the features' means on the table. They stand in for a missing cell."""
-    _grids: dict[tuple[int, type], Grid] = field(default_factory=dict, init=False, repr=False)
+    _grids: dict[tuple[tuple[int, ...], type], Grid] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def terms(self) -> Floats:
@@ -73,16 +73,19 @@ class Encoding:
             features[variable][:, order[~seen]] = self.means[variable, :width, None]
         return features
 
-    def grid(self, n_nodes: int, dtype: type = np.float32, rng: np.random.Generator | None = None) -> Grid:
-        """Midpoint rules, or with `rng` the paper's Monte-Carlo rule of uniformly drawn nodes."""
+    def grid(
+        self, n_nodes: int | Ints, dtype: type = np.float32, rng: np.random.Generator | None = None
+    ) -> Grid:
+        """Midpoint rules of one size or of a size for each variable. With `rng`, the paper's Monte-Carlo rule."""
+        sizes = tuple(np.broadcast_to(n_nodes, len(self.axes)).tolist())
         if rng is not None:
-            return self._grid_at(np.sort(rng.random(n_nodes)), dtype)
-        if (n_nodes, dtype) not in self._grids:
-            self._grids[n_nodes, dtype] = self._grid_at((np.arange(n_nodes) + 0.5) / n_nodes, dtype)
-        return self._grids[n_nodes, dtype]
+            return self._grid_at([np.sort(rng.random(sizes[0]))] * len(sizes), dtype)
+        if (sizes, dtype) not in self._grids:
+            self._grids[sizes, dtype] = self._grid_at([(np.arange(m) + 0.5) / m for m in sizes], dtype)
+        return self._grids[sizes, dtype]
 
-    def _grid_at(self, fractions: Floats, dtype: type) -> Grid:
-        rules = [axis.quadrature(fractions) for axis in self.axes]
+    def _grid_at(self, fractions: list[Floats], dtype: type) -> Grid:
+        rules = [axis.quadrature(own) for axis, own in zip(self.axes, fractions, strict=True)]
         shape = (len(rules), max(len(nodes) for nodes, _, _ in rules))
         positions, widths, log_weights = np.empty(shape), np.zeros(shape), np.full(shape, NO_WEIGHT)
         for variable, (nodes, weights, cells) in enumerate(rules):

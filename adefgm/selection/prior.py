@@ -1,8 +1,8 @@
 """Turning each pair's test statistics into the odds that it is a link, by empirical Bayes.
 
-A pair's d x d statistics are standard normal when it is no link. Links are a mixture of shapes (a line, a U,
-shared spread, anything up to a given order) at several strengths. The mixture's weights are fitted to the
-table, so a shape that the table does not show costs almost no power, and the threshold follows the density.
+A pair's d x d statistics are standard normal when it is no link. A link has a shape (a line, a U, shared
+spread, anything up to a given order) and, independently of that, a strength. The distributions of both are
+fitted to the table, so a shape or a strength that it does not show costs almost no power.
 """
 
 import numpy as np
@@ -13,8 +13,8 @@ from adefgm.arrays import Floats, Ints
 
 EM_STEPS = 12
 PEAKS = np.array(C.PEAKS)
-N_SINGLE = 4
-"""The shapes that are one term between ordered columns: a line, a U either way round, and shared spread."""
+SINGLE_TERMS = [(1, 1), (2, 1), (1, 2), (2, 2)]
+"""The orders at the two ends of a line, a U either way round, and shared spread."""
 
 
 class Prior:
@@ -25,92 +25,92 @@ class Prior:
         self.orders = np.maximum(left, right) * (left > 0) * (right > 0)
         """Pairs x d²: the order of each term, and 0 where the pair has no such term."""
         self.top = max(1, int(grades.max()))
-        shapes = [(left == k) & (right == j) for k, j in ((1, 1), (2, 1), (1, 2), (2, 2))]
-        shapes += [(self.orders > 0) & (self.orders <= order) for order in range(1, self.top + 1)]
-        self.masks = np.stack(shapes, axis=1).astype(np.float32)
+        masks = [(left == k) & (right == j) for k, j in SINGLE_TERMS]
+        masks += [(self.orders > 0) & (self.orders <= order) for order in range(1, self.top + 1)]
+        self.masks = np.stack(masks, axis=1).astype(np.float32)
         self.sizes = self.masks.sum(axis=2)
-        # The more rows, the less likely it is that a real effect is only just visible.
-        self.rarity = max(0.0, np.log(n_rows / C.TYPICAL_ROWS) / 2)
-        self.log_weights = np.empty(0)
+
+        # A shape is a mask and a sign. One of many terms has no sign.
+        shapes = [(mask, sign) for mask in range(4 if self.top > 1 else 1) for sign in (1, -1)]
+        shapes += [(3 + order, 0) for order in sorted({2, 3, self.top}) if 1 < order <= self.top]
+        self.shape_masks, signs = np.array(shapes).T
+        kinds = np.where(self.shape_masks == 2, 1, self.shape_masks)  # a U counts the same either way round
+        alike = (kinds[:, None] == kinds) & (signs[:, None] == signs)
+        self.pooling = (alike / alike.sum(axis=0)).astype(np.float32)
+        self.polynomials = _log_factor_polynomials(self.sizes[:, self.shape_masks].T, signs[:, None])
+        curves = np.diag(self.pooling)[2:]
+        expected = np.append([C.LINE_SHARE / 2] * 2, (1 - C.LINE_SHARE) * curves / curves.sum())
+        self.expected = (expected / expected.sum()).astype(np.float32)
+        self.margin = max(0.0, float(np.log(n_rows / C.FEW_ROWS)) / 4)
+        self.shape_odds = self.strength_shares = self.offsets = np.empty(0)
 
     def fit(self, statistics: Floats, n_pairs: float, offsets: Floats) -> Floats:
-        """Learn the mixture's weights among `n_pairs`, and return each candidate's log odds.
+        """Learn the shapes and strengths of the links among `n_pairs`, and return each candidate's log odds.
 
         `statistics` is candidates x d², and `offsets` add to each candidate's prior log odds.
         """
-        log_factors, shared = self._log_factors(statistics, slice(None))
-        n_lines, n_curves = 2 * len(PEAKS), log_factors.shape[1] - 2 * len(PEAKS)
-        prior = np.repeat(
-            [C.LINE_SHARE / n_lines, (1 - C.LINE_SHARE) / max(n_curves, 1)], [n_lines, n_curves]
-        )
-        prior /= prior.sum()
+        factors, log_unit = self._bayes_factors(statistics, slice(None))
+        null = np.exp(-(log_unit + offsets).clip(-30, 60)).astype(np.float32)
+        flat = factors.reshape(-1, len(null))
         # One link is expected before the data are seen. EM starts from one for each variable.
-        counts, prior = prior * (2 * n_pairs) ** 0.5, prior * np.exp(-self.rarity)
-        peak = log_factors.max(axis=1).clip(0)
-        factors = np.exp((log_factors - peak[:, None]).clip(-60))
-        null = np.exp(-(peak + shared + offsets).clip(-30, 60))
+        shapes, strengths = self.expected * float(2 * n_pairs) ** 0.5, np.ones(len(PEAKS), np.float32)
+        luck = C.LUCK * np.diag(self.pooling)
         for _ in range(EM_STEPS):
             # At most half of the pairs are taken for links, or the faintest could never be rejected.
-            nulls = max(n_pairs + 2 - counts.sum(), counts.sum())
-            weights = counts / nulls
-            inverse_total = 1 / (factors @ weights + null)
-            counts = prior + (weights * (inverse_total @ factors) - C.LUCK - self.rarity).clip(0)
+            nulls = float(max(n_pairs + 2 - shapes.sum(), shapes.sum()))
+            weights = np.outer(shapes / nulls, strengths / strengths.sum())
+            inverse_total = 1 / (weights.ravel() @ flat + null)
+            counts = weights * (factors @ inverse_total)
+            shapes = self.expected + (self.pooling @ counts.sum(axis=1) - luck).clip(0)
+            strengths = counts.sum(axis=0) + C.EVEN_LINKS / len(PEAKS)
         # A pair must not vouch for itself, so each is judged by the counts of the others.
-        others = np.maximum(counts - factors * weights * inverse_total[:, None], prior)
-        self.log_weights = np.log(others / nulls) + offsets[:, None] - C.MARGIN
-        return _log_sum(log_factors + self.log_weights) + shared
+        own_shape = self.pooling @ np.einsum("sk,ske->se", weights, factors) * inverse_total
+        own_strength = np.einsum("sk,ske->ke", weights, factors) * inverse_total
+        self.shape_odds = np.maximum(shapes[:, None] - own_shape, self.expected[:, None]) / nulls
+        others = strengths[:, None] - own_strength
+        self.strength_shares, self.offsets = others / others.sum(axis=0), offsets - self.margin
+        return self._log_odds(factors, log_unit, slice(None))
 
     def log_odds(self, statistics: Floats, pairs: Ints) -> Floats:
-        """Of other statistics for some of the candidates, under the weights already learned."""
-        log_factors, shared = self._log_factors(statistics, pairs)
-        return _log_sum(log_factors + self.log_weights[pairs]) + shared
+        """Of other statistics for some of the candidates, under the prior already learned."""
+        return self._log_odds(*self._bayes_factors(statistics, pairs), pairs)
 
     def reach(self, statistics: Floats) -> Floats:
         """Candidates x orders: the chance that a pair, if it is a link, needs the features of each order."""
-        gains = self._sums(statistics**2, slice(None)) - C.TERM_PRICE * self.sizes
-        chances = softmax((gains[:, N_SINGLE:] - C.CURVE_PRICE * (np.arange(self.top) > 0)) / 2, axis=1)
+        gains = (self._sums(statistics**2, slice(None)) - C.TERM_PRICE * self.sizes)[:, -self.top :]
+        chances = softmax((gains - C.CURVE_PRICE * (np.arange(self.top) > 0)) / 2, axis=1).astype(float)
         return chances[:, ::-1].cumsum(axis=1)[:, ::-1].clip(max=1)
 
-    def _sums(self, terms: Floats, pairs: Ints | slice) -> Floats:
-        return np.vecdot(self.masks[pairs], terms.astype(np.float32)[:, None]).astype(float)
+    def _log_odds(self, factors: Floats, log_unit: Floats, pairs: Ints | slice) -> Floats:
+        by_shape = np.einsum("ske,ke->se", factors, self.strength_shares[:, pairs])
+        return np.log((by_shape * self.shape_odds[:, pairs]).sum(axis=0)) + log_unit + self.offsets[pairs]
 
-    def _log_factors(self, statistics: Floats, pairs: Ints | slice) -> tuple[Floats, Floats]:
-        """Pairs x components: log Bayes factors against no link, less the part that all of them share."""
+    def _sums(self, terms: Floats, pairs: Ints | slice) -> Floats:
+        return np.einsum("emt,et->em", self.masks[pairs], terms.astype(np.float32))
+
+    def _bayes_factors(self, statistics: Floats, pairs: Ints | slice) -> tuple[Floats, Floats]:
+        """Shapes x strengths x pairs, against no link, in a unit for each pair. And that unit's logarithm."""
         sums, sizes = self._sums(statistics**2, pairs), self.sizes[pairs]
         # An overwhelming link would otherwise count for whichever component is widest, whatever its shape.
         excess = (sums[:, -1] - sizes[:, -1]).clip(1e-9)
         kept = (C.OVERWHELMING**2 / excess).clip(max=1)
         sums = np.minimum(sums, sizes + (sums - sizes) * kept[:, None])
-        signs = np.sign(self._sums(statistics, pairs))
-        families = [
-            _along(sums[:, k], sizes[:, k], signs[:, k]) for k in range(N_SINGLE if self.top > 1 else 1)
-        ]
-        if self.top > 1:
-            families[1:3] = [np.logaddexp(families[1], families[2]) - np.log(2)]
-            places = N_SINGLE - 1 + np.unique([2, min(3, self.top), self.top])
-            families += [_spread(sums[:, k], sizes[:, k]) for k in places]
-        return np.concatenate(families, axis=1), (1 - kept) * excess / 2
+        roots = np.copysign(np.sqrt(sums), self._sums(statistics, pairs)).T[self.shape_masks, None]
+        square, linear, constant = self.polynomials[..., pairs]
+        logs = (square * roots + linear) * roots + constant
+        largest = logs.max(axis=(0, 1))
+        return np.exp((logs - largest).clip(-40)), largest + (1 - kept.astype(float)) * excess / 2
 
 
-def _along(chi_square: Floats, size: Floats, sign: Floats) -> Floats:
-    """A link that moves one statistic, up or down, to near one of the peaks."""
-    means = np.concatenate([PEAKS, -PEAKS])
-    variances = 1 + (means / 4) ** 2
-    statistic = (sign * np.sqrt(chi_square))[:, None]
-    factors = (statistic**2 - (statistic - means) ** 2 / variances - np.log(variances)) / 2
-    if (blocks := size != 1).any():  # a category has a statistic for each indicator
-        factors[blocks] = np.tile(_spread(chi_square[blocks], size[blocks]), 2)
-    return factors
+def _log_factor_polynomials(sizes: Floats, signs: Ints) -> Floats:
+    """3 x shapes x strengths x pairs: each log Bayes factor as a quadratic in the signed root chi-square.
 
-
-def _spread(chi_square: Floats, size: Floats) -> Floats:
-    """A link that spreads about the square of each peak evenly over `size` statistics."""
-    chi_square, size = chi_square[:, None], size[:, None]
-    each = (PEAKS**2 + 2 * np.sqrt(size)) / size.clip(1)
-    return np.where(size > 0, (chi_square * each / (1 + each) - size * np.log1p(each)) / 2, -10.0)
-
-
-def _log_sum(terms: Floats) -> Floats:
-    """SciPy's logsumexp over the last axis takes ten times as long at these sizes."""
-    peak = terms.max(axis=1, initial=-1e9)
-    return peak + np.log(np.exp(terms - peak[:, None]).sum(axis=1))
+    A shape of one term moves it to near a peak. One of several, such as a category's indicators, spreads
+    about the square of the peak evenly over them.
+    """
+    sizes, signs, peaks = sizes[:, None], signs[:, None], PEAKS[:, None]
+    single = (sizes == 1) & (signs != 0)
+    means = single * signs * peaks
+    variances = 1 + np.where(single, (C.PEAK_WIDTH * peaks) ** 2, (peaks**2 + 2 * np.sqrt(sizes)) / sizes.clip(1))
+    constant = np.where(sizes > 0, -(means**2 / variances + sizes * np.log(variances)) / 2, -10)
+    return np.array([(1 - 1 / variances) / 2, means / variances, constant], np.float32)
