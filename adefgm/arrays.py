@@ -8,3 +8,10 @@ from numpy.typing import NDArray
 Floats = NDArray[Any]
 Ints = NDArray[Any]
 Bools = NDArray[Any]
+
+BLOCK_ROWS = 16_384
+"""A longer table is worked through in blocks, so that intermediate results stay small."""
+
+
+def row_blocks(n_rows: int) -> list[slice]:
+    return [slice(first, first + BLOCK_ROWS) for first in range(0, max(n_rows, 1), BLOCK_ROWS)]

@@ -6,15 +6,17 @@ With tied coefficients this is the pseudolikelihood; untied, it splits into the 
 problems (10). A missing cell drops out of its own loss and acts on the others through mean features.
 """
 
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditionals import Conditionals, conditionals, pair_fields
 from adefgm.additive.curvature import GatheredCurvature
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import BLOCK_ROWS, Floats, Ints, row_blocks
 from adefgm.bases.encoding import Encoding, Grid
 
 QUADRATURE_ERROR = 1e-3
@@ -41,11 +43,13 @@ class ConditionalLoss:
         self.features = encoding.features(values) if features is None else features
         self.dtype = self.features.dtype.type
         self.terms = encoding.terms.astype(self.dtype)
-        self.pair_features = np.ascontiguousarray(self.features[:, : self.terms.shape[1]])
+        self.pair_features = self.features[:, : self.terms.shape[1]]
         if covariates is not None:
             self.pair_features = partial_out(self.pair_features, covariates)
+        if self.n_rows <= BLOCK_ROWS:
+            self.pair_features = np.ascontiguousarray(self.pair_features)
         missing = np.isnan(values.T)
-        self.observed = (~missing).astype(self.dtype, order="C") if missing.any() else None
+        self.observed = np.ascontiguousarray(~missing) if missing.any() else None
         self.refinable = grid is None
         first = encoding.basis.n_quadrature_nodes if grid is None else grid.positions.shape[1]
         self.rule_sizes = np.full(len(encoding.axes), first)
@@ -56,6 +60,19 @@ class ConditionalLoss:
         """A size of rule that is fine enough for every variable."""
         return int(self.rule_sizes.max())
 
+    @property
+    def n_rows(self) -> int:
+        return self.features.shape[2]
+
+    def on(self, rows: slice) -> "ConditionalLoss":
+        """The same loss on some of the rows. It shares the Gram matrix, which only steers the solver."""
+        part = copy(self)
+        part.features, part.pair_features = (
+            np.ascontiguousarray(series[:, :, rows]) for series in (self.features, self.pair_features)
+        )
+        part.observed = None if self.observed is None else self.observed[:, rows]
+        return part
+
     @cached_property
     def feature_means(self) -> Floats:
         return self.pair_features.mean(axis=2)
@@ -63,27 +80,48 @@ class ConditionalLoss:
     @cached_property
     def gram(self) -> Floats:
         """pd x pd covariance of the pair features."""
-        centred = (self.pair_features - self.feature_means[:, :, None]).reshape(-1, self.features.shape[2])
-        return centred @ centred.T / self.dtype(centred.shape[1])
+        blocks = (
+            self.pair_features[:, :, rows] - self.feature_means[:, :, None]
+            for rows in row_blocks(self.n_rows)
+        )
+        flats = (block.reshape(-1, block.shape[2]) for block in blocks)
+        return reduce(np.add, (flat @ flat.T for flat in flats)) / self.dtype(self.n_rows)
 
     def zeros(self, tied: bool = True) -> Coefficients:
         q = self.encoding.basis.n_node_terms
         return Coefficients.zeros(len(self.features), q, len(self.terms), tied, self.dtype)
 
-    def evaluate(self, coefficients: Coefficients) -> "ConditionalSlope":
+    def conditionals(self, coefficients: Coefficients, grid: Grid | None = None) -> Conditionals:
         fields = pair_fields(coefficients, self.terms, self.pair_features)
-        fitted = conditionals(self.grid, coefficients.node, fields, self.features, self.observed)
-        return ConditionalSlope(self, coefficients, fitted)
+        return conditionals(grid or self.grid, coefficients.node, fields, self.features, self.observed)
+
+    def evaluate(self, coefficients: Coefficients) -> "ConditionalSlope":
+        if self.n_rows <= BLOCK_ROWS:
+            fitted = self.conditionals(coefficients)
+            value = -float(fitted.log_density.sum(dtype=float)) / self.n_rows
+            node_gradient = fitted.residuals[:, : coefficients.node.shape[1]].mean(axis=2)
+            return ConditionalSlope(
+                self, coefficients, value, node_gradient, fitted.covariance, fitted.residuals
+            )
+        means: list[Any] = [0.0] * 4
+        for rows in row_blocks(self.n_rows):
+            part = self.on(rows).evaluate(coefficients)
+            own, share = (
+                (part.value, part.node_gradient, part.covariance, part.cross),
+                part.loss.n_rows / self.n_rows,
+            )
+            means = [mean + share * more for mean, more in zip(means, own, strict=True)]
+        slope = ConditionalSlope(self, coefficients, means[0], means[1], means[2], np.empty(0))
+        slope.cross = means[3]
+        return slope
 
     def refine(self, coefficients: Coefficients) -> bool:
         """Add nodes where a finer rule disagrees on some evenly spaced rows. True when the loss changed."""
         if not self.refinable or not self.grid.widths.any():
             return False
-        rows = slice(None, None, max(1, self.features.shape[2] // 48))
-        features = np.ascontiguousarray(self.features[:, :, rows])
-        fields = pair_fields(coefficients, self.terms, self.pair_features[:, :, rows].copy())
+        some = self.on(slice(None, None, max(1, self.n_rows // 48)))
         coarse, fine = (
-            conditionals(grid, coefficients.node, fields, features, None).log_density
+            some.conditionals(coefficients, grid).log_density
             for grid in (self.grid, self.encoding.grid(2 * self.rule_sizes, self.dtype))
         )
         too_coarse = (np.abs(coarse - fine).mean(axis=1) > QUADRATURE_ERROR) & (self.rule_sizes < MAX_NODES)
@@ -100,22 +138,18 @@ class ConditionalSlope:
 
     loss: ConditionalLoss
     coefficients: Coefficients
-    fitted: Conditionals
+    value: float
+    node_gradient: Floats
+    covariance: Floats
+    residuals: Floats
+    """These two are as in `Conditionals`. A long table keeps no residuals, and has its `cross` at once."""
     _last: tuple[Ints, Floats] | None = None
-
-    @cached_property
-    def value(self) -> float:
-        return -float(self.fitted.log_density.sum(dtype=float)) / self.fitted.log_density.shape[1]
-
-    @cached_property
-    def node_gradient(self) -> Floats:
-        return self.fitted.residuals[:, : self.coefficients.node.shape[1]].mean(axis=2)
 
     @cached_property
     def cross(self) -> Floats:
         """p x d x p x d: the mean of variable s's residuals times variable t's features."""
         p, d, n = self.loss.pair_features.shape
-        residuals = (self.fitted.residuals[:, :d] / self.loss.dtype(n)).reshape(p * d, n)
+        residuals = (self.residuals[:, :d] / self.loss.dtype(n)).reshape(p * d, n)
         return (residuals @ self.loss.pair_features.reshape(p * d, n).T).reshape(p, d, p, d)
 
     @cached_property
@@ -145,19 +179,20 @@ class ConditionalSlope:
         p, d, _ = self.loss.pair_features.shape
         if "cross" in vars(self) or len(source) > GATHER_SHARE * p * p:
             return self.cross[source, :, target]
-        return paired_means(self.fitted.residuals[:, :d], self.loss.pair_features, source, target)
+        return paired_means(self.residuals[:, :d], self.loss.pair_features, source, target)
 
     def curvature(self, working: Coefficients, previous: GatheredCurvature | None) -> GatheredCurvature:
         loss = self.loss
         return GatheredCurvature(
-            working, loss.terms, loss.gram, loss.feature_means, self.fitted.covariance, previous
+            working, loss.terms, loss.gram, loss.feature_means, self.covariance, previous
         )
 
 
 def partial_out(series: Floats, covariates: Floats) -> Floats:
     """... x n series less their regression on n x m orthonormal covariates."""
     terms = covariates.astype(series.dtype)
-    return series - series @ terms @ terms.T / len(terms)
+    fitted = series @ terms / len(terms) @ terms.T
+    return np.subtract(series, fitted, out=fitted)
 
 
 def paired_means(left: Floats, right: Floats, source: Ints, target: Ints) -> Floats:

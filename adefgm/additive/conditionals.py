@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
-from adefgm.arrays import Floats
+from adefgm.arrays import Bools, Floats
 from adefgm.bases.encoding import NO_WEIGHT, Grid
 
 CHUNK = 1 << 17
@@ -46,9 +46,9 @@ def relative_weights(logits: Floats) -> tuple[Floats, Floats]:
 
 
 def conditionals(
-    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Floats | None
+    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Bools | None
 ) -> Conditionals:
-    """Normalise exp(node . u(x) + field . u(x)) for every variable and row. `observed` is p x n, 0 or 1."""
+    """Normalise exp(node . u(x) + field . u(x)) for every variable and row. `observed` is p x n."""
     p, width, n = features.shape
     m, d, q = grid.features.shape[1], fields.shape[1], node.shape[1]
     # An extra feature carries the node logits through one product, and the normaliser through the other.
@@ -90,7 +90,7 @@ def conditionals(
 
 
 def _without_fields(
-    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Floats | None
+    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Bools | None
 ) -> Conditionals:
     """In the empty graph, every row has the same conditionals."""
     one = conditionals(grid, node, fields[:, :, :1], np.zeros_like(features[:, :, :1]), None)

@@ -12,8 +12,8 @@ from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.model import AdditiveModel, step_products
-from adefgm.additive.proximal_newton import Solution, minimise
-from adefgm.additive.solving import empty_graph, group_path, refit
+from adefgm.additive.proximal_newton import Solution
+from adefgm.additive.solving import empty_graph, from_few_rows, group_path, refit
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import make_basis
 from adefgm.bases.encoding import encode
@@ -97,9 +97,11 @@ class ConditionalEstimator(AdditiveEstimator):
         loss, support = copy(shared), self.support(graph)
         assert support is not None
         penalty = GroupPenalty(lam, self.settings.penalize_nodes, support)
-        rough = minimise(loss, penalty, empty.coefficients, tolerance=lam / 10)  # it only orders the pairs
+        rough = from_few_rows(loss, penalty, empty.coefficients, lam / 10)  # it only orders the pairs
         shrunken = self._network(lam, rough)
-        return shrunken, self._network(lam, refit(loss, rough.coefficients.on(support), len(self.values)))
+        free = self._network(lam, refit(loss, rough.coefficients.on(support)))
+        assert free.model is not None
+        return shrunken, replace(free, model=replace(free.model, penalised=not self.tied))
 
     def _network(self, lam: float, solution: Solution) -> Network:
         slope = solution.slope

@@ -8,7 +8,7 @@ import numpy as np
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.solving import refit
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Floats, Ints, row_blocks
 from adefgm.bases.encoding import Encoding
 
 
@@ -23,6 +23,7 @@ class AdditiveModel:
     n_nodes: int
     """The quadrature nodes that its conditionals need."""
     covariates: Floats | None = None
+    penalised: bool = True
 
     def block(self, s: int, t: int) -> Floats:
         """W_st, d x d: the pair function is u(x_s)' W_st u(x_t). Node-wise fits give the mean of both."""
@@ -45,16 +46,19 @@ class AdditiveModel:
 
     def log_conditionals(self, values: Floats) -> Floats:
         """n x p: log p(x_s | the rest) of each cell, against the base measure; zero for a missing cell."""
-        loss = ConditionalLoss(self.encoding, values, self.encoding.grid(self.n_nodes))
-        return loss.evaluate(self.coefficients).fitted.log_density.T
+        grid = self.encoding.grid(self.n_nodes)
+        losses = (ConditionalLoss(self.encoding, values[rows], grid) for rows in row_blocks(len(values)))
+        return np.hstack([loss.conditionals(self.coefficients).log_density for loss in losses]).T
 
     @cached_property
     def refitted(self) -> "AdditiveModel":
         """The same graph by pseudolikelihood without the penalty, whose shrinkage understates effects."""
+        if not self.penalised:
+            return self
         loss = ConditionalLoss(self.encoding, self.values, covariates=self.covariates)
         start = self.coefficients if self.coefficients.tied else loss.zeros()
-        solution = refit(loss, start.on(self.graph), len(self.values))
-        return replace(self, coefficients=solution.coefficients, n_nodes=loss.n_nodes)
+        solution = refit(loss, start.on(self.graph))
+        return replace(self, coefficients=solution.coefficients, n_nodes=loss.n_nodes, penalised=False)
 
 
 def step_products(encoding: Encoding, values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import Loss, Solution, minimise
-from adefgm.arrays import Bools, Ints
+from adefgm.arrays import BLOCK_ROWS, Bools, Ints
 from adefgm.constants import RIDGE
 from adefgm.settings import SMALLEST_LAMBDA
 
@@ -56,12 +56,17 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
     return guess
 
 
+def from_few_rows(
+    loss: ConditionalLoss, penalty: GroupPenalty, start: Coefficients, tolerance: float
+) -> Solution:
+    """`minimise`, which a long table begins on every ninth row."""
+    if loss.n_rows > BLOCK_ROWS:
+        start = from_few_rows(loss.on(slice(None, None, 9)), penalty, start, 3 * tolerance).coefficients
+    return minimise(loss, penalty, start, tolerance)
+
+
 def refit(
-    loss: ConditionalLoss,
-    start: Coefficients,
-    n_rows: int,
-    accuracy: float = 0.25,
-    held: Bools | bool = False,
+    loss: ConditionalLoss, start: Coefficients, *, accuracy: float = 0.25, held: Bools | bool = False
 ) -> Solution:
     """Refit the pairs of `start` with only a mild ridge, to within `accuracy` standard errors.
 
@@ -69,11 +74,9 @@ def refit(
     nearly fixes another. It is in proportion to each term's variance, so the features' scale does not matter.
     `held` (pairs x r) marks coefficients to keep at zero.
     """
-    (source, target), variances = start.ends, loss.pair_features.var(axis=2)
+    (source, target), variances = start.ends, np.diagonal(loss.gram).reshape(loss.feature_means.shape)
     products = (variances[source, :, None] * variances[target, None]).reshape(len(source), loss.terms[0].size)
-    ridge = (
-        RIDGE * products @ np.square(loss.terms).reshape(len(loss.terms), -1).T
-        + 0.04 / n_rows
-        + np.float32(1e6) * held
-    )
-    return minimise(loss, GroupPenalty(0.0, support=start.pairs, ridge=ridge), start, accuracy / n_rows**0.5)
+    term_variances = products @ np.square(loss.terms).reshape(len(loss.terms), -1).T
+    ridge = RIDGE * term_variances + 0.04 / loss.n_rows + np.float32(1e6) * held
+    penalty = GroupPenalty(0.0, support=start.pairs, ridge=ridge)
+    return from_few_rows(loss, penalty, start, accuracy / loss.n_rows**0.5)

@@ -7,19 +7,20 @@ On each column's working scale, row t of the table is
 where `expected` comes from the adjusting columns and the column's own past. The graph is that of `own`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Bools, Floats
+from adefgm.arrays import Bools, Floats, row_blocks
 from adefgm.background.adjustment import Adjustment, orthonormal_terms
 from adefgm.background.common import Factors, RowScale
 from adefgm.background.memory import Drift, Memory
 from adefgm.background.order import repeated_rows, runs_in_time
 from adefgm.bases.axes import rank_axis
-from adefgm.constants import OUTLYING
+from adefgm.constants import NUISANCE_ROWS, OUTLYING
 from adefgm.settings import BACKGROUND_PARTS
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows, as_numbers, is_nominal
@@ -36,19 +37,22 @@ class Units:
     @classmethod
     def fit(cls, values: Floats, smooth: Bools) -> "Units":
         """The logarithm is taken where it makes the column, or its steps, likelier under a normal law."""
-        logged = smooth & (np.fmin.reduce(values) > 0)
-        plain, logs = values[:, logged] / np.fmax.reduce(values[:, logged]), np.log(values[:, logged])
-        gain = np.log(_unpredicted(plain) / _unpredicted(logs)) - np.nanmean(np.log(plain), axis=0)
-        logged[logged] = gain > 0
-        scaled = cls(logged, np.zeros(len(logged)), np.ones(len(logged))).forward(values)
-        size = np.fmax.reduce(np.abs(scaled)).clip(1e-300)  # squares of extreme units would overflow
-        spread = size * np.nanstd(scaled / size, axis=0)
-        return cls(logged, np.nanmean(scaled, axis=0), np.where(spread > 0, spread, 1))
+        logged, centre, spread = smooth & (np.fmin.reduce(values) > 0), *np.empty((2, len(smooth)))
+        for s, column in enumerate(values.T):
+            if logged[s]:
+                plain, logs = column / np.nanmax(column), np.log(column)
+                logged[s] = np.log(_unpredicted(plain) / _unpredicted(logs)) > np.nanmean(np.log(plain))
+            scaled = np.log(column) if logged[s] else column
+            size = max(np.nanmax(np.abs(scaled)), 1e-300)  # squares of extreme units would overflow
+            centre[s], spread[s] = np.nanmean(scaled), size * np.nanstd(scaled / size) or 1
+        return cls(logged, centre, spread)
 
     def forward(self, values: Floats) -> Floats:
         values = values.copy()
         values[:, self.logged] = np.log(values[:, self.logged].clip(1e-300))
-        return (values - self.centre) / self.spread
+        values -= self.centre
+        values /= self.spread
+        return values
 
     def back(self, scores: Floats) -> Floats:
         values = self.centre + self.spread * scores
@@ -56,12 +60,11 @@ class Units:
         return values
 
 
-def _unpredicted(values: Floats) -> Floats:
-    """The spread of each column or of its steps, whichever is smaller."""
-    steps = np.nan_to_num(np.diff(values, axis=0))
-    moves = np.sqrt(np.square(steps).sum(axis=0) / np.count_nonzero(steps, axis=0).clip(1))
-    spread = np.nanstd(values, axis=0)
-    return np.where((moves > 0) & (moves < spread / 2), moves, spread).clip(1e-300)
+def _unpredicted(column: Floats) -> float:
+    """The spread of a column's steps if they are much smaller than it is, and otherwise its own spread."""
+    steps, spread = np.nan_to_num(np.diff(column)), np.nanstd(column)
+    moves = np.sqrt(steps @ steps / max(np.count_nonzero(steps), 1))
+    return float(max(moves if 0 < moves < spread / 2 else spread, 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,24 +153,29 @@ class Background:
         A row's factors and scale are judged without its `unseen` columns, so that these can be predicted.
         """
         own = self.units.forward(as_numbers(table[list(self.names)]))
-        expected, ones = np.zeros_like(own), np.ones_like(own)
+        expected, ones = np.broadcast_to(0.0, own.shape), np.broadcast_to(1.0, own.shape)
+        factors, drift, scale = np.empty((len(own), 0)), ones, ones
+
+        def seen_blocks(values: Floats) -> Iterator[Floats]:
+            return (np.where(unseen, np.nan, values[rows]) for rows in row_blocks(len(values)))
+
         if self.adjustment:
-            expected += self.adjustment.expected(table)
+            expected = self.adjustment.expected(table)
         if self.memory:
-            expected += self.memory.expected(own - expected)
+            expected = expected + self.memory.expected(own - expected)
         own -= expected
-        factors, drift, scale = np.empty((len(own), 0)), ones, ones.copy()
         if self.factors:
             within = own - self.level_means.expected(table) if self.level_means else own
-            factors = self.factors.scores(np.where(unseen, np.nan, within))
+            factors = np.concatenate([self.factors.scores(block) for block in seen_blocks(within)])
             own -= factors @ self.factors.loadings.T
         if self.drift:
             drift = ones.copy()
             drift[:, self.smooth] = self.drift.volatility(own[:, self.smooth])
             own /= drift
         if self.row_scale:
-            members = np.flatnonzero(self.smooth)[self.row_scale.members]
-            scale[:, members] = self.row_scale(np.where(unseen, np.nan, own)[:, self.smooth])[:, None]
+            sizes = np.concatenate([self.row_scale(block[:, self.smooth]) for block in seen_blocks(own)])
+            scale = ones.copy()
+            scale[:, np.flatnonzero(self.smooth)[self.row_scale.members]] = sizes[:, None]
             own /= scale
         return Layers(expected, factors, drift, scale, own)
 
@@ -182,6 +190,11 @@ class Background:
         if self.row_scale:
             touched[self.smooth] |= self.row_scale.members
         return touched
+
+    @cached_property
+    def rows(self) -> Rows:
+        """What is left of its own table."""
+        return self.remove(self.table)
 
     def remove(self, table: pd.DataFrame) -> Rows:
         """What the estimators see of rows that are in time order."""
@@ -198,14 +211,16 @@ class Background:
         reach = OUTLYING * np.nanstd(own[:, straight], axis=0)
         own[:, straight] = own[:, straight].clip(-reach, reach)
         return rows.with_columns(
-            np.flatnonzero(~rows.nominal)[self.touched], own[:, self.touched], straight[self.touched]
+            np.flatnonzero(~rows.nominal)[self.touched],
+            own if self.touched.all() else own[:, self.touched],
+            straight[self.touched],
         )
 
 
 def find_background(
     table: pd.DataFrame, dated: bool, parts: Collection[str] | None, adjust_for: Sequence[str] = ()
-) -> tuple[Background, pd.DataFrame]:
-    """Fit the named parts, or with None those that the table shows. Also returns the rows that count."""
+) -> Background:
+    """Fit the named parts, or with None those that the table shows."""
     search = parts is None
     wanted = BACKGROUND_PARTS if parts is None else parts
     repeats = repeated_rows(table) if "repeats" in wanted else np.zeros(len(table), bool)
@@ -216,7 +231,7 @@ def find_background(
     if not (wanted or adjust_for):
         p = len(names)
         units = Units(np.zeros(p, bool), np.zeros(p), np.ones(p))
-        return Background(names, units, np.ones(p, bool), table), table
+        return Background(names, units, np.ones(p, bool), table)
 
     values = as_numbers(variables.loc[:, ~nominal])
     smooth = np.array([len(rank_axis(column[~np.isnan(column)]).atoms) == 0 for column in values.T], bool)
@@ -225,7 +240,8 @@ def find_background(
     if adjust_for:
         found = replace(found, adjustment=Adjustment.fit(table[list(adjust_for)], own))
         own = found.split(table).own
-    everything = np.column_stack([own, as_numbers(variables.loc[:, nominal])])
+    latest, throughout = slice(-NUISANCE_ROWS, None), slice(None, None, 1 + len(own) // NUISANCE_ROWS)
+    everything = np.column_stack([own[latest], as_numbers(variables.iloc[latest, nominal])])
     timed = ("memory" in wanted and not search) or runs_in_time(everything, dated)
     if timed and "memory" in wanted:
         found = replace(found, timed=True, memory=Memory.fit(own))
@@ -233,13 +249,16 @@ def find_background(
     n_levels = sum(len(dtype.categories) for dtype in variables.dtypes[nominal])
     if "factors" in wanted and len(names) >= 3 and 2 * n_levels < len(table):
         means = Adjustment.fit(variables.loc[:, nominal], own) if nominal.any() else None
-        factors = Factors.fit(own - means.expected(table) if means else own, not search, timed or dated)
+        within = own - means.expected(table) if means else own
+        factors = Factors.fit(within[throughout], not search, timed or dated)
         found = replace(found, factors=factors, level_means=means)
         own = found.split(table).own if factors else own
     if "volatility" in wanted and smooth.any():
         if timed:
-            found = replace(found, drift=Drift.fit(own[:, smooth]))
+            found = replace(found, drift=Drift.fit(own[latest, smooth]))
             own = found.split(table).own if found.drift else own
         if smooth.sum() >= 3:
-            found = replace(found, row_scale=RowScale.fit(own[:, smooth], force=not (search or found.drift)))
-    return found, table
+            found = replace(
+                found, row_scale=RowScale.fit(own[throughout, smooth], force=not (search or found.drift))
+            )
+    return found

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from adefgm.arrays import Bools, Floats
 from adefgm.background.factors import FactorModel, completed_covariance, find_factors
-from adefgm.constants import MAX_FACTORS, NUISANCE_ROWS, OUTLYING, PRIOR_CELLS
+from adefgm.constants import MAX_FACTORS, OUTLYING, PRIOR_CELLS
 from adefgm.ranks import normal_scores
 from adefgm.table.checking import MIN_ROWS
 
@@ -139,7 +139,6 @@ class RowScale:
     @classmethod
     def fit(cls, values: Floats, force: bool) -> "RowScale | None":
         """Rows share a scale if the sizes of their residuals have a common factor."""
-        values = values[:: 1 + len(values) // NUISANCE_ROWS]
         scores = normal_scores(values)
         precision = _factor_model(scores, at_most=0)[0].precision
         sizes = normal_scores(np.abs(scores @ precision))

@@ -12,6 +12,8 @@ FEW_VALUES = 32
 """A column with at most this many distinct values, each repeated, is summed over exactly."""
 ATOM_SHARE = 0.05
 """In other columns, a value holding this share of the rows (the zeros of rainfall) is a node too."""
+MOST_KNOTS, TAIL_KNOTS = 50_000, 1_000
+"""Of a column with more values, an axis keeps an even share and both tails, and interpolates between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,9 @@ def rank_axis(column: Floats) -> Axis:
     few = len(values) <= min(FEW_VALUES, max(2, len(column) / 3))
     atom = few | ((shares >= ATOM_SHARE) & (counts >= 3))
     spans = ranks[atom, None] + shares[atom, None] * np.array([-0.5, 0.5])
-    return Axis(values, ranks, (0.0, 1.0), ranks[atom], shares[atom], spans)
+    knots = atom | (len(values) <= MOST_KNOTS)
+    knots[:: 1 + len(values) // MOST_KNOTS] = knots[:TAIL_KNOTS] = knots[-TAIL_KNOTS:] = True
+    return Axis(values[knots], ranks[knots], (0.0, 1.0), ranks[atom], shares[atom], spans)
 
 
 def normal_axis(column: Floats) -> Axis:

@@ -46,7 +46,7 @@ class Copula(Basis):
 
     @property
     def n_quadrature_nodes(self) -> int:
-        return 24 if self.degree == 1 else 20 + 4 * self.degree
+        return max(24, 12 + 4 * self.degree)
 
 
 @dataclass(frozen=True)

@@ -65,11 +65,16 @@ class Encoding:
         Single precision is enough for fitting, and twice as fast.
         """
         features: Floats = np.empty((*self.means[:, :width].shape, len(values)), dtype)
+        evaluate = _Evaluator(self.basis)
         for variable, axis in enumerate(self.axes):
             order = np.argsort(values[:, variable])  # interpolating in order is several times faster
             positions = axis.position(values[order, variable])
             seen = ~np.isnan(positions)
-            features[variable][:, order[seen]] = self.at(variable, positions[seen]).T[:width]
+            own = (
+                self.mixing[variable, :, :width].T
+                @ (evaluate(axis, positions[seen]) - self.shift[variable]).T
+            )
+            features[variable][:, order[seen]] = own
             features[variable][:, order[~seen]] = self.means[variable, :width, None]
         return features
 
@@ -141,32 +146,46 @@ def encode(basis: Basis, rows: Rows, centre: bool = True, for_tests: bool = Fals
     pair features and are not penalised. `for_tests` makes the features orthonormal, with all their products.
     """
     orthonormal, categories = basis.orthonormal or for_tests, bool(rows.nominal.any())
-    columns = [column[~np.isnan(column)] for column in rows.values.T]
-    # A column can be empty in a subsample, and a constant is just as isolated.
-    columns = [column if len(column) else np.zeros(1) for column in columns]
     axes = tuple(
-        (nominal_axis if nominal else straight_axis if straight else basis.axis)(column)
-        for column, nominal, straight in zip(columns, rows.nominal, rows.straight, strict=True)
+        (nominal_axis if nominal else straight_axis if straight else basis.axis)(_observed(column))
+        for column, nominal, straight in zip(rows.values.T, rows.nominal, rows.straight, strict=True)
     )
     if for_tests or categories or rows.straight.any():
         contrasts = [min(len(axis.values), MOST_LEVELS) - 1 for axis in axes if axis.form == "indicators"]
         basis = Widened(basis, max([basis.pair_terms.shape[1], *contrasts]), for_tests or categories)
 
-    means, mixings, last_positions = [], [], np.empty(0)
-    for column, axis in zip(columns, axes, strict=True):
-        positions = axis.position(np.sort(column))
-        # Ranks without ties are the same in every column.
-        if axis.form != "basis" or not np.array_equal(positions, last_positions):
-            last_positions = positions if axis.form == "basis" else np.empty(0)
-            features = _features(basis, axis, positions)
+    means, mixings, evaluate, last = [], [], _Evaluator(basis), np.empty(0)
+    for column, axis in zip(rows.values.T, axes, strict=True):
+        features = evaluate(axis, axis.position(np.sort(_observed(column))))
+        if features is not last:
             if not np.isfinite(features).all():
                 raise DataError("The basis gave a feature that is not a finite number. Check its `features`.")
-            mean = features.mean(axis=0)
+            last, mean = features, features.mean(axis=0)
             mixing = _whitening(features - mean) if orthonormal or axis.form != "basis" else np.eye(len(mean))
         means.append(mean)
         mixings.append(mixing)
     centred = np.array([centre or orthonormal or axis.form != "basis" for axis in axes])[:, None]
     return Encoding(basis, axes, np.array(means) * centred, np.array(mixings), np.array(means) * ~centred)
+
+
+def _observed(column: Floats) -> Floats:
+    """A column can be empty in a subsample, and a constant is just as isolated."""
+    seen = column[~np.isnan(column)]
+    return seen if len(seen) else np.zeros(1)
+
+
+class _Evaluator:
+    """`_features` with a memory of its last answer, since sorted ranks without ties are the same in every column."""
+
+    def __init__(self, basis: Basis) -> None:
+        self.basis, self.positions, self.features = basis, np.array([np.nan]), np.empty(0)
+
+    def __call__(self, axis: Axis, positions: Floats) -> Floats:
+        if axis.form != "basis":
+            return _features(self.basis, axis, positions)
+        if not np.array_equal(positions, self.positions):
+            self.positions, self.features = positions, self.basis.features(positions)
+        return self.features
 
 
 def _features(basis: Basis, axis: Axis, positions: Floats) -> Floats:

@@ -36,7 +36,7 @@ class LocalModel:
 
     def log_density(self, rows: Floats) -> Floats:
         loss = ConditionalLoss(self.encoding, rows, self.encoding.grid(N_NODES))
-        return loss.evaluate(self.coefficients).fitted.log_density[0]
+        return loss.conditionals(self.coefficients).log_density[0]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def fit_local(encoding: Encoding, rows: Floats, n_given: int) -> LocalModel:
     """Regress column 0 of `rows` on the next `n_given` columns."""
     loss = ConditionalLoss(encoding, rows)
     start = loss.zeros(tied=False).on(np.arange(1, n_given + 1))
-    return LocalModel(encoding, refit(loss, start, len(rows)).coefficients)
+    return LocalModel(encoding, refit(loss, start).coefficients)
 
 
 def neighbours_of(network: Network, node: int) -> Ints:

@@ -4,12 +4,12 @@ import numpy as np
 
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.solving import refit
-from adefgm.arrays import Floats
+from adefgm.arrays import BLOCK_ROWS, Floats
 from adefgm.bases import Copula
 from adefgm.bases.encoding import encode
 from adefgm.constants import CLEAR, CURVE_PRICE, ROWS_PER_FEATURE, SMALLEST_SHARE
 from adefgm.ranks import normal_scores
-from adefgm.selection.evidence import Evidence
+from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.selection.features import Features
 from adefgm.table.rows import Rows
 
@@ -18,6 +18,8 @@ FEATURE_BUDGET = 10_000
 USUAL_DEGREE = 5
 SMALL_BUDGET = 450
 """Narrow tables go beyond the usual degree, up to this many features, since it costs them little."""
+QUICK_ROWS, QUICK_BASIS = 1_000, Copula(3)
+"""Enough for a first look at what kind of table this is."""
 
 
 def search_basis(rows: Rows, highest_degree: int) -> Copula:
@@ -37,11 +39,15 @@ def _moves_as_one(values: Floats) -> bool:
 
 def mostly_curved(rows: Rows) -> bool:
     """Whether straight lines carry under half of each column's dependence on its closest other column."""
-    features = Features(rows.take(np.arange(0, len(rows), 1 + len(rows) // 2_000)), Copula(3))
+    features = Features(rows.thinned(QUICK_ROWS), QUICK_BASIS)
     p, d = features.grades.shape
     squares = np.square(features.gram).reshape(p, d, p, d) - 1 / len(features.rows)
     totals = squares.sum(axis=(1, 3)) * (1 - np.eye(p))
     return bool(squares[np.arange(p), 0, totals.argmax(axis=1), 0].sum() < totals.max(axis=1).sum() / 2)
+
+
+def rough_link_count(rows: Rows) -> int:
+    return int(weigh_evidence(rows.thinned(QUICK_ROWS), QUICK_BASIS, seed=0).graph.sum()) // 2
 
 
 def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
@@ -80,7 +86,7 @@ def _beyond_lines(rows: Rows, evidence: Evidence) -> Floats:
 
     The statistics that found the links would not do, since a straight link correlates curves too.
     """
-    some = rows.take(np.arange(0, len(rows), 1 + len(rows) // 20_000))
+    some = rows.thinned(BLOCK_ROWS)
     loss = ConditionalLoss(
         encode(Copula(evidence.degree, ((0, 0),)), some), some.values, covariates=some.covariates
     )
@@ -88,9 +94,9 @@ def _beyond_lines(rows: Rows, evidence: Evidence) -> Floats:
     source, target = start.ends
     curved = (np.arange(loss.terms.shape[1]) > 0) & ~some.nominal[:, None]
     held = (curved[source, :, None] | curved[target, None]).reshape(len(source), -1)
-    slope = refit(loss, start, len(some), 1.0, held[:, loss.terms.any(axis=0).ravel()]).slope
+    slope = refit(loss, start, accuracy=2.0, held=held[:, loss.terms.any(axis=0).ravel()]).slope
     scores = slope.blocks(source, target) + slope.blocks(target, source).mT
-    own = np.diagonal(slope.fitted.covariance, axis1=1, axis2=2)[:, : scores.shape[1]].clip(1e-6)
+    own = np.diagonal(slope.covariance, axis1=1, axis2=2)[:, : scores.shape[1]].clip(1e-6)
     left, right = own[source, :, None], own[target, None]
     variances = (left + right + 2 * np.sqrt(left * right)) * evidence.inflation[:, None, None]
     return scores * np.sqrt(len(some) / variances)

@@ -129,14 +129,14 @@ def compare(
         samples = by_group(table, by, groups)
         settings = replace(settings, adjust_for=[name for name in settings.adjust_for if name != str(by)])
     tables, notes = _on_shared_columns(samples, settings)
-    backgrounds = [background_of(table, settings)[0] for table in tables]
+    backgrounds = [background_of(table, settings) for table in tables]
     shifts = {"volatility": _volatility_shift(backgrounds)} if backgrounds[0].names else {}
 
     # The factors and the wild rows are found in both samples at once, since two noisy answers would look
     # like a difference. So is the graph.
     pooled, straight = _pooled_surprises(backgrounds)
     settings = replace(settings, adjust_for=())
-    shared = background_of(pooled, settings)[0]
+    shared = background_of(pooled, settings)
     rows = shared.remove(pooled)
     rows = replace(rows, straight=rows.straight | straight)
     problem = pose(rows, settings, stage(progress, 0.2, 0.9))

@@ -72,15 +72,14 @@ class Features:
         # The rows of a small table with gaps are repeated, so that the noise of the draws averages out.
         needed = int(np.ceil(missing.mean(axis=1).max() / MISSING_PER_COPY))
         self.copies = max(1, min(MAX_COPIES, CELL_BUDGET // missing.size, needed))
+        self.missing: Bools | None = np.tile(missing, self.copies) if needed else None
         series = encoding.features(rows.values, width=d)
-        if rows.covariates is not None:
-            series = partial_out(series, rows.covariates)
         # An autoregression only tracks a trend, and leaves a little of it. A factor takes that with it.
-        if rows.timed and not rows.blur:
-            series = partial_out(series, slow_curves(len(rows)))
+        for terms in (rows.covariates, slow_curves(len(rows)) if rows.timed and not rows.blur else None):
+            for own in series if terms is not None else ():
+                own[:] = partial_out(own, terms)
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
         """p x d x n, with the covariates regressed out."""
-        self.missing: Bools | None = np.tile(missing, self.copies) if needed else None
         self.gram = self._gram()
         self.drawn_from = np.empty((0, 0))
         """The weights of the regressions from which the missing cells were last drawn."""

@@ -111,6 +111,8 @@ def _log_factor_polynomials(sizes: Floats, signs: Ints) -> Floats:
     sizes, signs, peaks = sizes[:, None], signs[:, None], PEAKS[:, None]
     single = (sizes == 1) & (signs != 0)
     means = single * signs * peaks
-    variances = 1 + np.where(single, (C.PEAK_WIDTH * peaks) ** 2, (peaks**2 + 2 * np.sqrt(sizes)) / sizes.clip(1))
+    variances = 1 + np.where(
+        single, (C.PEAK_WIDTH * peaks) ** 2, (peaks**2 + 2 * np.sqrt(sizes)) / sizes.clip(1)
+    )
     constant = np.where(sizes > 0, -(means**2 / variances + sizes * np.log(variances)) / 2, -10)
     return np.array([(1 - 1 / variances) / 2, means / variances, constant], np.float32)

@@ -18,7 +18,7 @@ from adefgm.estimator import Estimator, PathEnd
 from adefgm.estimators import estimator_for
 from adefgm.progress import Progress, silent
 from adefgm.results import Network, Path
-from adefgm.selection.auto_basis import mostly_curved, search_basis, supported_basis
+from adefgm.selection.auto_basis import mostly_curved, rough_link_count, search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
 from adefgm.table.capacity import check_memory, within_memory
@@ -42,30 +42,29 @@ def prepare(
         totals = find_totals(table.drop(columns=list(settings.adjust_for)))
         table, left_out = table.drop(columns=list(totals)), left_out | totals
         settings = replace(settings, background=settings.background or "auto")
-    background, table = background_of(table, settings)
-    problem = pose(background.remove(table), settings, progress, choosing)
+    background = background_of(table, settings)
+    problem = pose(background.rows, settings, progress, choosing)
     found = replace(settings, background=background.parts if settings.background else None)
     notes = (*left_out_notes(left_out), *problem.notes)
-    return replace(problem, settings=found, asked=settings, table=table, background=background, notes=notes)
+    return replace(problem, settings=found, asked=settings, background=background, notes=notes)
 
 
-def background_of(table: pd.DataFrame, settings: Settings) -> tuple[Background, pd.DataFrame]:
-    """The background of a checked table, and its rows in time order without their repeats."""
-    find = partial(
-        find_background,
-        *chronological(table, tuple(settings.adjust_for)),
-        adjust_for=tuple(settings.adjust_for),
-    )
+def background_of(table: pd.DataFrame, settings: Settings) -> Background:
+    """The background of a checked table, as far as the settings ask for one."""
+    held = tuple(settings.adjust_for)
+    find = partial(find_background, *chronological(table, held), adjust_for=held)
     if settings.background != "auto":
         return find(() if settings.background in (None, "none") else settings.background)
-    background, table = find(None)
-    if (background.factors or background.row_scale) and mostly_curved(rows := background.remove(table)):
+    background = find(None)
+    if (background.factors or background.row_scale) and mostly_curved(background.rows):
         # Strong curved links can move a whole graph together, which straight lines mistake for a factor.
-        plain = find(set(background.parts) - {"factors", "volatility"})[0]
-        basis = search_basis(rows, Auto.degree)
-        links, otherwise = (weigh_evidence(one, basis, 0).graph.sum() for one in (rows, plain.remove(table)))
-        return (background if links < SIMPLER * otherwise else plain), table
-    return background, table
+        plain = find(set(background.parts) - {"factors", "volatility"})
+        return (
+            background
+            if rough_link_count(background.rows) < SIMPLER * rough_link_count(plain.rows)
+            else plain
+        )
+    return background
 
 
 def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: bool = True) -> "Problem":
@@ -99,7 +98,6 @@ class Problem:
     """With the parts of the background that were found."""
     asked: Settings
     """As they were given."""
-    table: pd.DataFrame | None = None
     background: Background | None = None
     notes: tuple[str, ...] = ()
 
@@ -138,11 +136,12 @@ class Problem:
 
     def without(self, held_out: Ints) -> tuple[Estimator, Floats]:
         """An estimator whose background and basis have not seen these rows, and the rows as it would."""
-        assert self.table is not None
-        kept = np.setdiff1d(np.arange(len(self.table)), held_out)
-        background, known = background_of(self.table.iloc[kept], self.asked)
-        estimator = pose(background.remove(known), self.asked, choosing=False).estimator
-        return estimator, background.remove(self.table).values[held_out]
+        assert self.background is not None
+        table = self.background.table
+        background = background_of(table.iloc[np.setdiff1d(np.arange(len(table)), held_out)], self.asked)
+        return pose(background.rows, self.asked, choosing=False).estimator, background.remove(table).values[
+            held_out
+        ]
 
     def finished(self, network: Network, lam: float | None) -> Network:
         """An estimator's network with what is known of the table. `lam` is None if a rule chose it."""

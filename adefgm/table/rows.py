@@ -78,6 +78,10 @@ class Rows:
             self, values=self.values[rows], index=self.index[rows], covariates=covariates, recorded=recorded
         )
 
+    def thinned(self, at_most: int) -> "Rows":
+        """Evenly spaced rows."""
+        return self if len(self) <= at_most else self.take(np.linspace(0, len(self) - 1, at_most).astype(int))
+
     def select(self, columns: Ints) -> "Rows":
         return replace(
             self,

@@ -102,7 +102,7 @@ def test_equal_rows_of_a_coarse_table_are_no_repeats():
 
 def test_a_graph_of_strong_curved_links_that_moves_as_one_is_no_factor():
     simulation = simulate(p=30, n=400, probability=0.1, seed=1)
-    assert find_background(simulation.table, False, None)[0].factors  # as straight lines see it
+    assert find_background(simulation.table, False, None).factors  # as straight lines see it
     assert adefgm.fit(simulation.table).background.parts == ()
 
 
