@@ -95,7 +95,7 @@ OVERWHELMING = 15.0
 """Larger statistics are scaled down to this before their shape is judged."""
 LINE_SHARE = 0.55
 """The prior share of straight links. The table soon overrules it."""
-FEW_ROWS = 150
+FEW_ROWS = 100
 """Beyond this many rows, prior odds fall with the fourth root of n. That is half of BIC's rate, since the
 fitted strengths already show most of how rare faint links have become. It was set by calibration."""
 LUCK = 0.5

@@ -81,7 +81,7 @@ class Encoding:
     def grid(
         self, n_nodes: int | Ints, dtype: type = np.float32, rng: np.random.Generator | None = None
     ) -> Grid:
-        """Midpoint rules of one size or of a size for each variable. With `rng`, the paper's Monte-Carlo rule."""
+        """Midpoint rules, of one size or of one for each variable. `rng` gives the paper's random rule."""
         sizes = tuple(np.broadcast_to(n_nodes, len(self.axes)).tolist())
         if rng is not None:
             return self._grid_at([np.sort(rng.random(sizes[0]))] * len(sizes), dtype)
@@ -175,7 +175,7 @@ def _observed(column: Floats) -> Floats:
 
 
 class _Evaluator:
-    """`_features` with a memory of its last answer, since sorted ranks without ties are the same in every column."""
+    """`_features` that keeps its last answer, since sorted ranks without ties are alike in every column."""
 
     def __init__(self, basis: Basis) -> None:
         self.basis, self.positions, self.features = basis, np.array([np.nan]), np.empty(0)

@@ -8,7 +8,6 @@ from adefgm.arrays import BLOCK_ROWS, Floats
 from adefgm.bases import Copula
 from adefgm.bases.encoding import encode
 from adefgm.constants import CLEAR, CURVE_PRICE, ROWS_PER_FEATURE, SMALLEST_SHARE
-from adefgm.ranks import normal_scores
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.selection.features import Features
 from adefgm.table.rows import Rows
@@ -25,16 +24,10 @@ QUICK_ROWS, QUICK_BASIS = 1_000, Copula(3)
 def search_basis(rows: Rows, highest_degree: int) -> Copula:
     """The largest basis that the table's rows can support and its columns can afford."""
     n, p = rows.values.shape
-    # A common factor blurs sharp curves, left in or taken out, so a wide table gains little by seeking them.
-    blurred = USUAL_DEGREE * p > SMALL_BUDGET and (rows.recorded is not None or _moves_as_one(rows.values))
-    usual = 3 if blurred else USUAL_DEGREE
+    # Higher degrees are costly in a wide table, and pay only where its links are curved.
+    usual = USUAL_DEGREE if USUAL_DEGREE * p <= SMALL_BUDGET or mostly_curved(rows) else QUICK_BASIS.degree
     affordable = min(FEATURE_BUDGET // p, max(usual, SMALL_BUDGET // p))
     return Copula(min(highest_degree, max(2, min(n // ROWS_PER_FEATURE, affordable))))
-
-
-def _moves_as_one(values: Floats) -> bool:
-    """Whether the mean of the columns' normal scores keeps a fifth of their variance."""
-    return bool(np.nan_to_num(normal_scores(values[:2_000])).mean(axis=1).var() > 0.2)
 
 
 def mostly_curved(rows: Rows) -> bool:

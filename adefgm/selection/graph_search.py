@@ -11,13 +11,13 @@ from adefgm.selection.prior import Prior
 
 # The schedule of the iteration, with beliefs in log odds.
 MAX_ROUNDS = 30
-FEWEST_ROUNDS = 18
+FEWEST_ROUNDS = 12
 PAIR_ROUNDS = 40_000
 FIRST_STEP = 0.6
 HALVING_ROUNDS = 8
 STRIDE = 3.0
 CLAIM = 5.0
-STILL = 0.02
+STILL = 0.04
 LEAST_WEIGHT = 0.03
 """A pair with less weight is left out of the regressions."""
 SURE = 9.0
@@ -62,9 +62,11 @@ class GraphSearch:
         absent = np.tile(np.log1p(-inclusion.clip(max=1 - 1e-9) * (inclusion > LEAST_WEIGHT)), 2)
         log_alone = np.bincount(tests.owner, absent, p)
         alone = np.exp(log_alone)
-        expected = p * np.exp(-2 * inclusion[inclusion > LEAST_WEIGHT].sum() / p)
-        by_chance = ((expected + 0.05) / (alone.sum() - alone + 0.05)).clip(max=1)
-        taking_part = p - alone @ (1 - by_chance)
+        n_ends, taking_part = 2 * inclusion[inclusion > LEAST_WEIGHT].sum(), float(p)
+        for _ in range(3):  # the density, and the columns that it is measured among, depend on each other
+            expected = taking_part * np.exp(-n_ends / taking_part)
+            by_chance = ((expected + 0.05) / (alone.sum() - alone + 0.05)).clip(max=1)
+            taking_part = p - alone @ (1 - by_chance)
         chances = 1 - np.exp(log_alone[tests.owner] - absent) * (1 - by_chance[tests.owner])
         return taking_part * (taking_part - 1) / 2, np.log(chances).reshape(2, -1).sum(axis=0)
 
