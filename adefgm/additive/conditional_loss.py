@@ -103,16 +103,14 @@ class ConditionalLoss:
             return ConditionalSlope(
                 self, coefficients, value, node_gradient, fitted.covariance, fitted.residuals
             )
-        means: list[Any] = [0.0] * 4
+        sums: list[Any] = [0.0] * 4
         for rows in row_blocks(self.n_rows):
             part = self.on(rows).evaluate(coefficients)
-            own, share = (
-                (part.value, part.node_gradient, part.covariance, part.cross),
-                part.loss.n_rows / self.n_rows,
-            )
-            means = [mean + share * more for mean, more in zip(means, own, strict=True)]
-        slope = ConditionalSlope(self, coefficients, means[0], means[1], means[2], np.empty(0))
-        slope.cross = means[3]
+            means: list[Any] = [part.value, part.node_gradient, part.covariance, part.cross]
+            sums = [total + part.loss.n_rows * mean for total, mean in zip(sums, means, strict=True)]
+        value, node_gradient, covariance, cross = (total / self.n_rows for total in sums)
+        slope = ConditionalSlope(self, coefficients, value, node_gradient, covariance, np.empty(0))
+        slope.cross = cross
         return slope
 
     def refine(self, coefficients: Coefficients) -> bool:

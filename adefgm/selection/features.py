@@ -76,8 +76,9 @@ class Features:
         series = encoding.features(rows.values, width=d)
         # An autoregression only tracks a trend, and leaves a little of it. A factor takes that with it.
         for terms in (rows.covariates, slow_curves(len(rows)) if rows.timed and not rows.blur else None):
-            for own in series if terms is not None else ():
-                own[:] = partial_out(own, terms)
+            if terms is not None:
+                for own in series:  # one at a time, since a copy of all would double the memory
+                    own[:] = partial_out(own, terms)
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
         """p x d x n, with the covariates regressed out."""
         self.gram = self._gram()

@@ -78,7 +78,7 @@ def _held_out_scores(rows: Rows, task: tuple[int, Ints]) -> Floats:
     for lam in (largest * PENALTY_RATIOS).tolist():
         fit = minimise(loss, GroupPenalty(lam), fit.coefficients, TOLERANCE * lam)
         held_out_loss = ConditionalLoss(encoding, unseen, loss.grid, features)
-        parts = np.array_split(held_out_loss.evaluate(fit.coefficients).fitted.log_density.T, N_BATCHES)
+        parts = np.array_split(held_out_loss.conditionals(fit.coefficients).log_density.T, N_BATCHES)
         scores.append(np.array([part.sum(dtype=float) for part in parts]) / counts)
         if len(scores) > 2 and np.mean(scores[-1] - scores[-2]) <= 0.01 * np.mean(scores[-1] - scores[0]):
             break
