@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -270,3 +271,21 @@ def test_settings_in_the_address_reach_the_fit(table):
     app = open_home(estimator=ESTIMATORS["nodewise"].title, basis="Fourier", fourier_size="4", select="EBIC")
     expected = adefgm.fit(table, estimator="nodewise", basis="fourier", size=4, select="ebic")
     np.testing.assert_allclose(app.dataframe[0].value["strength"], expected.weights)
+
+
+def test_a_wide_tables_comparison_starts_with_its_most_strongly_linked_variables(monkeypatch):
+    dataset, widths, go_on = simulate("chain", "gaussian", p=6, n=150).dataset, [], Event()
+
+    def compare(table, **options):
+        widths.append(table.shape[1])
+        assert len(widths) == 1 or go_on.wait(60)
+        return adefgm.compare_nonlinearity(table, **options)
+
+    monkeypatch.setattr("adefgm.ui.network.tabs.FIRST_LOOK", 2)
+    monkeypatch.setattr("adefgm.ui.network.tabs.compare_nonlinearity", compare)
+    app = open_home(dataset, tab="Does nonlinearity help?")
+    assert "A first look, at the 2 " in said(app)
+    go_on.set()
+    while "A first look" in said(app):
+        app = rerun(app)
+    assert widths == [2, 6] and "A nat is" in said(app)

@@ -36,6 +36,9 @@ def pick_sure_links(scene: Scene, with_stability: bool) -> Scene:
     whole, n_subsamples = scene.network, 0
     if by == "stability" or with_stability:
         n_subsamples, whole = _stability_so_far(scene)
+        if n_subsamples < N_SUBSAMPLES:
+            caveat = f"Stability so far, from {n_subsamples} of {N_SUBSAMPLES} half-samples. It will change."
+            scene = replace(scene, caveat=caveat)
     if not by:
         return replace(scene, network=whole)
     # A probability never quite reaches 1, so 100% stands for what rounds to it.
@@ -54,10 +57,7 @@ def _stability_so_far(scene: Scene) -> tuple[int, Network]:
                 job.partial.append((count, network))
         return count, network
 
-    count, network = scene.task("stability", resample, "Refitting on half-samples").so_far()
-    if count < N_SUBSAMPLES:
-        st.caption(f"Stability so far, from {count} of {N_SUBSAMPLES} half-samples. It will change.")
-    return count, network
+    return scene.task("stability", resample, "Refitting on half-samples").so_far()
 
 
 def show_certainty(scene: Scene) -> None:

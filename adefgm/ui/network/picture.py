@@ -102,7 +102,7 @@ def show_sentence(scene: Scene) -> None:
     if scene.fit.problem.asked.background == "auto":  # the count misses the links that a background makes
         words += f" {summary.false_links(network)}"
     st.markdown(f"**{summary.count_links(network.n_edges)}** {escape_markdown(words)}")
-    st.container(key="background_sentence").markdown(escape_markdown(details))
+    st.container(key="background_sentence").markdown(escape_markdown(f"{details} {scene.caveat}"))
     if not network.converged:
         reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
         if network is scene.fit.network and (path := scene.path.finished()) and path[-1].n_edges:

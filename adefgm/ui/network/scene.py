@@ -31,6 +31,8 @@ class Scene:
     """If only the sure links are kept: the network before that."""
     rule: str = ""
     """What those links have, as in "a probability of at least 90%"."""
+    caveat: str = ""
+    """A sentence for the headline while the stability is still being computed."""
 
     def task(self, name: object, work: Callable[[Job[Result]], Result], label: str) -> Task[Result]:
         """Slow work on this very network."""
