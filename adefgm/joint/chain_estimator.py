@@ -39,7 +39,9 @@ CHECK_SWEEPS = 16
 MAX_DOUBLINGS = 3
 """How often the rounds are doubled before a fit is reported as not converged."""
 ADRIFT = 1.5
-"""Steering has failed if a gradient on the persistent chains still ends at this many times the penalty."""
+"""Steering has failed if a gradient on the persistent chains themselves is this many times the penalty."""
+MAX_RESTARTS = 2
+"""How often a fit whose steering failed starts again from the last penalty's, before the path ends."""
 NOT_CONVERGED = (
     "Fresh chains disagree with this fit by more than their Monte-Carlo error, so it is approximate. "
     "Raise λ or the number of chains, or use the pseudolikelihood."
@@ -112,20 +114,24 @@ class _ChainPath:
         )
 
     def _fit(self, lam: float) -> Network:
-        point = self._settle(self._start(lam), lam, self.n_burn_in, AVERAGED_ROUNDS)
-        verdict = self._check(point, lam, CHECK_SWEEPS)
-        for doublings in range(MAX_DOUBLINGS):
+        point, n_burn_in, n_restarts = self._start(lam), self.n_burn_in, 0
+        last_nodes, last_pulls = self.steering.chains.nodes.copy(), self.pulls
+        for doublings in range(MAX_DOUBLINGS + 1):
+            point = self._settle(point, lam, n_burn_in, AVERAGED_ROUNDS << doublings)
+            verdict = self._check(point, lam, CHECK_SWEEPS * (2 if doublings else 1))
             if verdict.converged:
                 break
-            self.n_burn_in = LONG_BURN_IN_ROUNDS
-            point = self._settle(point, lam, BURN_IN_ROUNDS << doublings, 2 * AVERAGED_ROUNDS << doublings)
-            verdict = self._check(point, lam, 2 * CHECK_SWEEPS)
-        # A few chains that fall into a rare mode swing the fit for a while, so only the last attempt counts.
-        if not verdict.converged and self.pulls.max() > ADRIFT * lam:
-            raise PathEnd(
-                f"At λ = {lam:.3g} the chains are too few and too slow to follow the model. "
-                "Raise λ or n_samples, or use the pseudolikelihood."
-            )
+            n_burn_in, self.n_burn_in = BURN_IN_ROUNDS << doublings, LONG_BURN_IN_ROUNDS
+            if self.pulls.max() > ADRIFT * lam:
+                if n_restarts == MAX_RESTARTS or doublings == MAX_DOUBLINGS:
+                    raise PathEnd(
+                        f"At λ = {lam:.3g} the chains are too few and too slow to follow the model. "
+                        "Raise λ or n_samples, or use the pseudolikelihood."
+                    )
+                # Chains that fall into a rare mode can throw the fit so far off that it never comes back.
+                point, self.pulls = self.fits[-1][1], last_pulls
+                self.steering = Steering(self.target, self._chains(last_nodes))
+                n_burn_in, n_restarts = max(n_burn_in, LONG_BURN_IN_ROUNDS), n_restarts + 1
         self._record(lam, point)
         log_partition = self.objective - self._penalty(lam).value(point) + self.target.mean_energy(point)
         return self._network(lam, point, self.pulls, log_partition, verdict)
@@ -146,12 +152,11 @@ class _ChainPath:
         )
 
     def _start(self, lam: float) -> Coefficients:
-        """A first guess at a new penalty. The chains move to a finer grid if it needs one."""
-        guess = extrapolate(self.fits, lam)
-        if self.quadrature.refine(guess):
+        """A first guess at a new penalty. The chains move to a finer grid if the last fit needs one."""
+        if self.quadrature.refine(self.fits[-1][1]):
             nodes = nearest_nodes(self.quadrature.grid, self.steering.chains.positions(), self.rng)
             self.steering.chains = self._chains(nodes)
-        return guess
+        return extrapolate(self.fits, lam)
 
     def _settle(self, point: Coefficients, lam: float, n_burn_in: int, n_averaged: int) -> Coefficients:
         """Steer the chains for a burn-in, renew the working set, and average the rounds that follow."""
