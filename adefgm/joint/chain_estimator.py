@@ -82,8 +82,8 @@ class _ChainPath:
         self.independent = IndependentLoss(self.target, copy(shared.quadrature))
         self.quadrature = copy(shared.quadrature)  # refining it must not affect another walk
         # A sweep's cost grows with the grid, so chains start on a coarse one, which `_start` refines.
-        self.quadrature.n_nodes = shared.quadrature.n_nodes * 2 // 3
-        self.quadrature.grid = self.quadrature.encoding.grid(self.quadrature.n_nodes)
+        self.quadrature.rule_sizes = shared.quadrature.rule_sizes * 2 // 3
+        self.quadrature.grid = self.quadrature.encoding.grid(self.quadrature.rule_sizes)
         self.rng = np.random.default_rng(estimator.settings.seed)
         logits = node_logits(self.quadrature.grid, self.empty.node)
         nodes = independent_nodes(logits, estimator.n_chains, self.rng)
