@@ -48,17 +48,16 @@ class Axis:
         return np.interp(positions, self.positions, self.values)
 
     def quadrature(self, fractions: Floats) -> tuple[Floats, Floats, Floats]:
-        """Nodes, weights and cell widths: the atoms, then one node at each fraction of the domain."""
+        """Nodes, weights and cell widths: the atoms, then a node at each fraction of what they leave."""
         if self.discrete:
             return self.atoms, self.atom_mass, np.zeros_like(self.atoms)
         low, high = self.domain
-        nodes = low + fractions * (high - low)
-        width = (high - low) / len(nodes)
-        starts, ends = self.atom_spans.T[:, :, None]
-        covered = (np.minimum(ends, nodes + width / 2) - np.maximum(starts, nodes - width / 2)).clip(0)
-        weights = (width - covered.sum(axis=0)).clip(1e-12 * width)
-        if self.normal:
-            weights = weights * np.exp(-(nodes**2) / 2)
+        stretches = np.concatenate([[low], self.atom_spans.ravel().clip(low, high), [high]]).reshape(-1, 2)
+        reached = np.diff(stretches).cumsum()
+        stretch = np.searchsorted(reached, fractions * reached[-1])
+        nodes = stretches[stretch, 1] - (reached[stretch] - fractions * reached[-1])
+        width = reached[-1] / len(nodes)
+        weights = np.exp(-(nodes**2) / 2) if self.normal else np.ones(len(nodes))
         return (
             np.concatenate([self.atoms, nodes]),
             np.concatenate([self.atom_mass, weights * (1 - self.atom_mass.sum()) / weights.sum()]),
