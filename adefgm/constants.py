@@ -109,5 +109,7 @@ CLEAR = 4.0
 """A statistic of this many standard errors is not chance."""
 RIDGE = 0.002
 """Hardly shrinks an ordinary link, and keeps any conditional spread above about 0.15."""
+LOG_ODDS_SPREAD = 2.5
+"""The prior standard deviation of a log odds ratio with a rare value, whose few rows are easily separated."""
 NEARLY_FIXED = 0.05
 """The result names the variables whose links leave less than this share of their variance."""

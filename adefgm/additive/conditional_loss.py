@@ -87,6 +87,16 @@ class ConditionalLoss:
         flats = (block.reshape(-1, block.shape[2]) for block in blocks)
         return reduce(np.add, (flat @ flat.T for flat in flats)) / self.dtype(self.n_rows)
 
+    def all_means(self, left: Floats, right: Floats) -> Floats:
+        """p x d x p x d: the mean over rows of each series of `left` times each of `right`."""
+        p, d, n = right.shape
+        live = self.encoding.mixing[:, :, :d].any(axis=1)
+        if live.all():
+            return (left[:, :d].reshape(p * d, n) @ right.reshape(p * d, n).T / n).reshape(p, d, p, d)
+        means = np.zeros((p * d, p * d), right.dtype)
+        means[np.ix_(live.ravel(), live.ravel())] = left[:, :d][live] @ right[live].T / n
+        return means.reshape(p, d, p, d)
+
     def zeros(self, tied: bool = True) -> Coefficients:
         q = self.encoding.basis.n_node_terms
         return Coefficients.zeros(len(self.features), q, len(self.terms), tied, self.dtype)
@@ -146,9 +156,7 @@ class ConditionalSlope:
     @cached_property
     def cross(self) -> Floats:
         """p x d x p x d: the mean of variable s's residuals times variable t's features."""
-        p, d, n = self.loss.pair_features.shape
-        residuals = (self.residuals[:, :d] / self.loss.dtype(n)).reshape(p * d, n)
-        return (residuals @ self.loss.pair_features.reshape(p * d, n).T).reshape(p, d, p, d)
+        return self.loss.all_means(self.residuals, self.loss.pair_features)
 
     @cached_property
     def gradient_norms(self) -> Floats:
@@ -179,10 +187,18 @@ class ConditionalSlope:
             return self.cross[source, :, target]
         return paired_means(self.residuals[:, :d], self.loss.pair_features, source, target)
 
-    def curvature(self, working: Coefficients, previous: GatheredCurvature | None) -> GatheredCurvature:
-        loss = self.loss
+    def curvature(
+        self, working: Coefficients, previous: GatheredCurvature | None, wary: bool = False
+    ) -> GatheredCurvature:
+        loss, covariance, squares = self.loss, self.covariance, None
+        if wary and self.residuals.size:
+            # A rare value that the model rules out has no variance, but it has a large residual.
+            covariance = (covariance + self.residuals @ self.residuals.mT / loss.n_rows) / 2
+            source, target = working.ends
+            every = loss.all_means(np.square(self.residuals), np.square(loss.pair_features))
+            squares = every[source, :, target] + working.tied * every[target, :, source].mT
         return GatheredCurvature(
-            working, loss.terms, loss.gram, loss.feature_means, self.covariance, previous
+            working, loss.terms, loss.gram, loss.feature_means, covariance, previous, squares
         )
 
 

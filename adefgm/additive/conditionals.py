@@ -28,6 +28,7 @@ def pair_fields(coefficients: Coefficients, terms: Floats, pair_features: Floats
     """W U, p x d x n: what the other variables add to the natural parameters of each variable."""
     p, d, n = pair_features.shape
     coupling = coefficients.coupling(terms)
+    coupling.eliminate_zeros()
     matrix = coupling if coupling.nnz < SPARSE_SHARE * (p * d) ** 2 else coupling.toarray()
     return np.asarray(matrix @ pair_features.reshape(p * d, n)).reshape(p, d, n)
 

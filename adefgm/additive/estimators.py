@@ -22,6 +22,9 @@ from adefgm.results import Network
 from adefgm.settings import Settings
 from adefgm.table.rows import Rows
 
+ORDERING_ROUNDS = 30
+"""Enough for a fit that only orders the pairs. Most converge in half as many."""
+
 
 class AdditiveEstimator(Estimator):
     options: ClassVar[tuple[str, ...]] = ("basis", "size", "penalize_nodes")
@@ -97,7 +100,7 @@ class ConditionalEstimator(AdditiveEstimator):
         loss, support = copy(shared), self.support(graph)
         assert support is not None
         penalty = GroupPenalty(lam, self.settings.penalize_nodes, support)
-        rough = from_few_rows(loss, penalty, empty.coefficients, lam / 10)  # it only orders the pairs
+        rough = from_few_rows(loss, penalty, empty.coefficients, lam / 10, ORDERING_ROUNDS)
         shrunken = self._network(lam, rough)
         free = self._network(lam, refit(loss, rough.coefficients.on(support)))
         assert free.model is not None

@@ -19,9 +19,10 @@ TOLERANCE = 1e-2
 """A fit has converged when no group is farther than this share of lam from its optimality condition."""
 ROUNDING = 1e-5
 """Gradients in single precision are no more exact than this."""
-MEMORY = 6
-MAX_ROUNDS = 150
+MEMORY = 20
+MAX_ROUNDS = 400
 MAX_INNER_STEPS = 150
+SETTLING_STEPS = 10
 
 
 class Curvature(Protocol):
@@ -45,7 +46,8 @@ class Slope(Protocol):
         """p x p: the norm of every pair's gradient."""
 
     def edge_gradient(self, pairs: Ints) -> Floats: ...
-    def curvature(self, working: Coefficients, previous: Any) -> Curvature: ...
+    def curvature(self, working: Coefficients, previous: Any, wary: bool) -> Curvature:
+        """`wary` says that a step has overshot, so that a costlier and safer model is worth it."""
 
 
 class Loss(Protocol):
@@ -74,20 +76,22 @@ def minimise(
     point = start if penalty.support is None else start.on(penalty.support)
     slope, curvature = loss.evaluate(point), None
     secants: list[tuple[Coefficients, Coefficients]] = []
-    violation = np.inf
+    objectives: list[float] = []
+    violation, wary, converged = np.inf, False, False
     for round_ in range(max_rounds + 1):
         outside = 0.0
         if penalty.support is None:
             point, outside = _working_set(point, slope.gradient_norms, penalty.lam, tolerance, round_ == 0)
         gradient = _gradient(slope, point)
         violation = max(outside, penalty.violation(point, gradient))
+        converged = violation <= tolerance or (not penalty.lam and _settled(objectives, tolerance, point))
         # A rule too coarse can leave the objective without a minimum, so slow progress is checked too.
-        if (violation <= tolerance or round_ % 8 == 7) and loss.refine(point):
-            slope, secants, violation = loss.evaluate(point), [], np.inf
+        if (converged or round_ % 8 == 7) and loss.refine(point):
+            slope, secants, objectives, converged = loss.evaluate(point), [], [], False
             continue
-        if violation <= tolerance or round_ == max_rounds:
+        if converged or round_ == max_rounds:
             break
-        curvature = slope.curvature(point, curvature)
+        curvature = slope.curvature(point, curvature, wary)
         target = _minimise_model(
             _with_secants(curvature, secants, point),
             curvature,
@@ -97,6 +101,9 @@ def minimise(
             max(0.1 * violation, 0.4 * tolerance),
         )
         moved = _line_search(loss, penalty, point, slope, target)
+        if not wary and (moved is None or moved[0] is not target):
+            wary = True
+            continue
         if moved is None:
             if not secants:
                 break
@@ -104,11 +111,21 @@ def minimise(
             continue
         step = point.with_vector(moved[0].vector() - point.vector())
         point, slope = moved
+        objectives.append(slope.value + penalty.value(point))
         if penalty.support is None:
             slope.gradient_norms  # noqa: B018  (needed next; computed first, it makes the line below a look-up)
         change = point.with_vector(_gradient(slope, point).vector() - gradient.vector())
         secants = [*secants[1 - MEMORY :], (step, change)]
-    return Solution(point.pruned(), slope, violation <= tolerance, violation)
+    return Solution(point.pruned(), slope, converged, violation)
+
+
+def _settled(objectives: list[float], tolerance: float, point: Coefficients) -> bool:
+    """Whether the last steps gained less than a gradient of `tolerance` on every pair would promise.
+
+    Along a rare value's terms the loss is so steep that a large gradient can have nothing left to gain.
+    """
+    recent = objectives[-SETTLING_STEPS - 1 :]
+    return len(recent) > SETTLING_STEPS and recent[0] - recent[-1] < len(point.pairs) * tolerance**2 / 2
 
 
 def _gradient(slope: Slope, at: Coefficients) -> Coefficients:
@@ -139,17 +156,31 @@ def _with_secants(
     curvature: Curvature, secants: list[tuple[Coefficients, Coefficients]], working: Coefficients
 ) -> Callable[[Floats], Floats]:
     """BFGS updates of the curvature, unrolled into signed rank-one terms."""
-    rows = np.zeros((2 * len(secants), working.node.size + working.edge.size), working.node.dtype)
+    if not secants:
+        return curvature
+    # Beside a category of many levels, most coefficients are padding that no step moves.
+    used = curvature(np.ones_like(working.vector())) != 0
+    places = slice(None) if used.mean() > 0.5 else np.flatnonzero(used)
+    rows = np.zeros((2 * len(secants), len(used[places])), working.node.dtype)
     signs = np.tile(np.array([1, -1], rows.dtype), len(secants))
+
+    def corrected(vector: Floats) -> Floats:
+        product = curvature(vector)
+        product[places] += (signs * (rows @ vector[places])) @ rows
+        return product
+
     for k, (old_step, old_change) in enumerate(secants):
         step, change = old_step.on(working.pairs).vector(), old_change.on(working.pairs)
-        predicted = curvature(step) + (signs * (rows @ step)) @ rows
+        predicted = corrected(step)
         new = ~np.isin(working.pairs, old_change.pairs, assume_unique=True)
         change.edge[new] = working.with_vector(predicted).edge[new]  # not observed for pairs added since
         seen, expected = float(step @ change.vector()), float(step @ predicted)
         if seen > 1e-3 * expected > 0:
-            rows[2 * k], rows[2 * k + 1] = change.vector() / seen**0.5, predicted / expected**0.5
-    return (lambda vector: curvature(vector) + (signs * (rows @ vector)) @ rows) if secants else curvature
+            rows[2 * k], rows[2 * k + 1] = (
+                change.vector()[places] / seen**0.5,
+                predicted[places] / expected**0.5,
+            )
+    return corrected
 
 
 def _minimise_model(

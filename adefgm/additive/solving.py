@@ -7,9 +7,9 @@ import numpy as np
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
-from adefgm.additive.proximal_newton import Loss, Solution, minimise
+from adefgm.additive.proximal_newton import MAX_ROUNDS, Loss, Solution, minimise
 from adefgm.arrays import BLOCK_ROWS, Bools, Ints
-from adefgm.constants import RIDGE
+from adefgm.constants import LOG_ODDS_SPREAD, RIDGE
 from adefgm.settings import SMALLEST_LAMBDA
 
 
@@ -57,12 +57,18 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
 
 
 def from_few_rows(
-    loss: ConditionalLoss, penalty: GroupPenalty, start: Coefficients, tolerance: float
+    loss: ConditionalLoss,
+    penalty: GroupPenalty,
+    start: Coefficients,
+    tolerance: float,
+    rounds: int = MAX_ROUNDS,
 ) -> Solution:
     """`minimise`, which a long table begins on every ninth row."""
     if loss.n_rows > BLOCK_ROWS:
-        start = from_few_rows(loss.on(slice(None, None, 9)), penalty, start, 3 * tolerance).coefficients
-    return minimise(loss, penalty, start, tolerance)
+        start = from_few_rows(
+            loss.on(slice(None, None, 9)), penalty, start, 3 * tolerance, rounds
+        ).coefficients
+    return minimise(loss, penalty, start, tolerance, rounds)
 
 
 def refit(
@@ -72,11 +78,19 @@ def refit(
 
     The ridge keeps the fit finite, and its conditionals wide enough to integrate, when one variable
     nearly fixes another. It is in proportion to each term's variance, so the features' scale does not matter.
+    That variance is tiny next to what a term does in the rows of a rare value, so these get a prior too.
     `held` (pairs x r) marks coefficients to keep at zero.
     """
-    (source, target), variances = start.ends, np.diagonal(loss.gram).reshape(loss.feature_means.shape)
-    products = (variances[source, :, None] * variances[target, None]).reshape(len(source), loss.terms[0].size)
-    term_variances = products @ np.square(loss.terms).reshape(len(loss.terms), -1).T
-    ridge = RIDGE * term_variances + 0.04 / loss.n_rows + np.float32(1e6) * held
+    squares = np.square(
+        loss.pair_features[:, :, :: 1 + loss.n_rows // BLOCK_ROWS] - loss.feature_means[:, :, None]
+    )
+    variances, (source, target) = squares.mean(axis=2), start.ends
+    # A feature's square in the rows that carry it: 3 if it is normal, and 1 / f for a level of frequency f.
+    peaks = np.vecdot(squares, squares) / squares.sum(axis=2).clip(1e-20)
+    blocks = RIDGE * variances[source, :, None] * variances[target, None]
+    blocks += (
+        0.04 + (peaks[source, :, None] * peaks[target, None] - 9).clip(0) / LOG_ODDS_SPREAD**2
+    ) / loss.n_rows
+    ridge = np.tensordot(blocks, np.square(loss.terms), ((1, 2), (1, 2))) + np.float32(1e6) * held
     penalty = GroupPenalty(0.0, support=start.pairs, ridge=ridge)
     return from_few_rows(loss, penalty, start, accuracy / loss.n_rows**0.5)

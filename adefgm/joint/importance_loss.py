@@ -133,7 +133,9 @@ class ImportanceSlope:
         blocks = len(roots) * paired_means(scaled[:, :d], scaled[:, :d], *index.ends)
         return blocks.reshape(-1, d * d) @ target.terms.reshape(r, -1).T - index.pick(target.moments).edge
 
-    def curvature(self, working: Coefficients, previous: GatheredCurvature | None) -> GatheredCurvature:
+    def curvature(
+        self, working: Coefficients, previous: GatheredCurvature | None, wary: bool = False
+    ) -> GatheredCurvature:
         scaled, means = self._weighted[0], self._means
         covariance = np.vecdot(scaled[:, :, None], scaled[:, None]) - means[:, :, None] * means[:, None]
         covariance += 1e-4 * np.eye(means.shape[1], dtype=np.float32)

@@ -54,7 +54,9 @@ class IndependentSlope:
         """For a fit of the node terms alone, which lists no pairs."""
         return np.zeros((0, len(self.target.terms)), np.float32)
 
-    def curvature(self, working: Coefficients, previous: GatheredCurvature | None) -> GatheredCurvature:
+    def curvature(
+        self, working: Coefficients, previous: GatheredCurvature | None, wary: bool = False
+    ) -> GatheredCurvature:
         return independent_curvature(working, self.target.terms, self.means, self.covariance, previous)
 
 

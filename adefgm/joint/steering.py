@@ -69,7 +69,7 @@ class Quadratic:
     def edge_gradient(self, pairs: Ints) -> Floats:
         return self.gradient.edge
 
-    def curvature(self, working: Coefficients, previous: Any) -> Curvature:
+    def curvature(self, working: Coefficients, previous: Any, wary: bool = False) -> Curvature:
         return self.hessian
 
     def roughly_minimised(self, penalty: GroupPenalty) -> Coefficients:

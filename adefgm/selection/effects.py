@@ -107,19 +107,23 @@ def _information(model: AdditiveModel, pairs: Ints) -> tuple[Floats, Floats, Flo
     fields = pair_fields(coefficients, encoding.terms, features)
     blocks = coefficients.blocks(encoding.terms)[np.searchsorted(coefficients.pairs, pairs @ [len(own), 1])]
 
-    def without_link(s: Ints, t: Ints, blocks: Floats) -> Floats:
-        return own[s, :, None] + curves[s] @ (fields[s] - blocks @ features[t])
+    levels = np.count_nonzero(np.exp(grid.log_weights), axis=1)
 
-    found = []
-    for some in np.array_split(np.arange(len(pairs)), min(len(pairs), len(pairs) * len(chosen) // CHUNK + 1)):
+    def side(s: Ints, t: Ints, blocks: Floats) -> tuple[Floats, Floats, Floats]:
+        """The logits of s without the link, and its features and positions, on the nodes in use."""
+        nodes = s, slice(levels[s].max())
+        logits = own[nodes][:, :, None] + curves[nodes] @ (fields[s] - blocks @ features[t])
+        return logits, curves[nodes], grid.positions[nodes][:, :, None]
+
+    information, lines = found = np.empty((2, len(pairs)))
+    by_size = np.lexsort(levels[pairs].T)
+    for some in np.array_split(by_size, min(len(pairs), len(pairs) * len(chosen) // CHUNK + 1)):
         (s, t), block = pairs[some].T, blocks[some]
-        logits = without_link(s, t, block), without_link(t, s, block.mT), curves[s] @ block @ curves[t].mT
-        found.append(_dependence(*logits, grid.positions[s, :, None], grid.positions[t, :, None]))
-    information, lines = np.concatenate(found, axis=1)
+        (left, u, x), (right, v, y) = side(s, t, block), side(t, s, block.mT)
+        found[:, some] = _dependence(left, right, u @ block @ v.mT, x, y)
     # A link has only the terms whose features vary, and no more than its ends' levels can tell apart.
     live = (np.ptp(curves, axis=1) > 1e-6).astype(float)
     terms = np.einsum("ek,rkl,el->er", live[pairs[:, 0]], np.abs(encoding.terms), live[pairs[:, 1]]) > 0
-    levels = np.count_nonzero(np.exp(grid.log_weights), axis=1)
     n_terms = np.minimum(terms.sum(axis=1), (levels[pairs] - 1).prod(axis=1))
     return information.clip(0), lines, n_terms.clip(1) - 1
 
@@ -137,7 +141,8 @@ def _dependence(left: Floats, right: Floats, link: Floats, x: Floats, y: Floats)
     a /= (a * over_y).sum(axis=1, keepdims=True)
     over_x = joint.mT @ a
     of_x, of_y = a * over_y, b * over_x  # each row's marginal distributions
-    information = (a * (joint * link @ b) - of_x * np.log(over_y) - of_y * np.log(over_x)).sum(axis=1)
+    information = (a * (joint * link @ b) - of_x * np.log(over_y)).sum(axis=1)
+    information -= (of_y * np.log(over_x)).sum(axis=1)
     x, y = x - x.mT @ of_x, y - y.mT @ of_y
     covariance, across, down = (
         product.sum(axis=(1, 2)) for product in (a * x * (joint @ (b * y)), of_x * x**2, of_y * y**2)

@@ -16,6 +16,8 @@ from adefgm.selection.neighbourhoods import Neighbourhoods
 
 CANDIDATES = 14
 """New pairs tested for each variable in a pass, falling to half as many in a wide table."""
+NARROW = 7
+"""Pairs with at most this many features at each end are worked out together."""
 JITTER = 1e-5
 """About the rounding error of a Gram matrix in single precision."""
 
@@ -39,6 +41,9 @@ class PairTests:
         self.owner = np.concatenate([self.source, self.target])
         self.other = np.concatenate([self.target, self.source])
         self.neighbourhoods = Neighbourhoods(self.gram, d, self.owner, self.other, self.noise)
+        widths = ((self.grades > 0) * np.arange(1, d + 1)).max(axis=1).clip(min(d, NARROW))
+        self.widths = np.maximum(widths[self.source], widths[self.target])
+        """The features that each pair needs. One category of many levels must not slow all the others."""
         self.watched = np.ones(len(self.pairs), bool)
         self.credit = self._missing_cells(features)
         some = features.series.reshape(p * d, n)[:, -NUISANCE_ROWS:]
@@ -143,9 +148,18 @@ class PairTests:
 
     def _combine(self, pairs: Ints, *sides: Floats) -> Floats:
         """Standard normal statistics from the score and covariance at the source, then at the target."""
+        statistics = np.zeros_like(sides[0])
+        for d in np.unique(self.widths[pairs]):
+            some = np.flatnonzero(self.widths[pairs] == d)
+            statistics[some, :d, :d] = self._standardised(
+                pairs[some], *(side[some, :d, :d] for side in sides)
+            )
+        return statistics
+
+    def _standardised(self, pairs: Ints, *sides: Floats) -> Floats:
         forward, forward_spread, back, back_spread = sides
-        source, target = self.source[pairs], self.target[pairs]
-        left, right = self.whitener[source], self.whitener[target]
+        source, target, d = self.source[pairs], self.target[pairs], forward.shape[1]
+        left, right = self.whitener[source, :d, :d], self.whitener[target, :d, :d]
         score = left @ (forward.mT + back) @ right.mT * self.credit[pairs, None, None]
         # So whitened, the summed score has covariance V_s (x) I + I (x) V_t + 2 I.
         spreads = np.stack([left @ back_spread @ left.mT, right @ forward_spread @ right.mT])
@@ -156,7 +170,7 @@ class PairTests:
         effect[:, 0, 0] = score[:, 0, 0] / np.sqrt(spreads[:, :, 0, 0].clip(0).sum(axis=0) + 2)
         free = (self.n_free - (self.used[source] + self.used[target]) / 2).clip(0)[:, None, None]
         # The likelihood-ratio form keeps its normal tails in small samples.
-        return np.sign(effect) * np.sqrt(free * np.log1p(effect**2 / self.inflation[pairs]))
+        return np.sign(effect) * np.sqrt(free * np.log1p(effect**2 / self.inflation[pairs, :d, :d]))
 
 
 def _whitener(covariances: Floats, noise: float) -> Floats:
