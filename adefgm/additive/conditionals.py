@@ -60,7 +60,7 @@ def conditionals(
     if n > 1 and not fields.any():
         return _without_fields(grid, node, fields, features, observed)
     log_density = np.einsum("pdn,pdn->pn", fields, features[:, :d]) + (node[:, None] @ features[:, :q])[:, 0]
-    residuals = np.empty_like(features)
+    residuals = -features
     visits, mean_squares = np.zeros((p, m, 1)), np.zeros((p, width, width))
     lengths = np.count_nonzero(grid.log_weights > NO_WEIGHT, axis=1)
     usual = int(np.median(lengths))
@@ -70,19 +70,22 @@ def conditionals(
     for first in range(0, p, n_variables):
         some = slice(first, first + n_variables)
         nodes = slice(lengths[some].max())  # one sharp conditional must not slow the others
+        live = np.flatnonzero(grid.features[some].any(axis=(0, 1)))  # nor one category of many levels
+        kept = slice(None) if len(live) == width else live
+        moments = backward[some, np.append(live, width), nodes]
         for first_row in range(0, n, n_rows):
             rows = slice(first_row, first_row + n_rows)
             block = fields[some, :, rows]
             inputs = padded[: len(block), :, : block.shape[2]]
             inputs[:, :d] = block
             weights, peak = relative_weights(forward[some, nodes] @ inputs)
-            sums = backward[some, :, nodes] @ weights
-            log_density[some, rows] -= np.log(sums[:, width]) + peak
-            scale = (1 if observed is None else observed[some, rows]) / sums[:, width]
-            means = np.multiply(sums[:, :width], scale[:, None], out=residuals[some, :, rows])
+            sums = moments @ weights
+            log_density[some, rows] -= np.log(sums[:, -1]) + peak
+            scale = (1 if observed is None else observed[some, rows]) / sums[:, -1]
+            means = sums[:, :-1] * scale[:, None]
+            residuals[some, kept, rows] += means
             visits[some, nodes] += weights @ scale[:, :, None]
-            mean_squares[some] += np.vecdot(means[:, :, None], means[:, None])
-    residuals -= features
+            mean_squares[some, live[:, None], live] += np.vecdot(means[:, :, None], means[:, None])
     if observed is not None:
         residuals *= observed[:, None]
         log_density *= observed
