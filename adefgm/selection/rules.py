@@ -48,7 +48,9 @@ def automatic(problem: Problem, progress: Progress) -> Network:
         summary = (
             f"Of {n_pairs:,} pairs, {found or 'none':{',' if found else ''}} {'is' if found < 2 else 'are'} "
         )
-        summary += "more likely linked than not, given the other variables."
+        summary += "more likely linked than not, given the other variables and links."
+        if shared := int((problem.evidence.probability[*network.pairs.T] < 0.5).sum()):
+            summary += f" Other pairs could stand in for {shared:,} of them, which then get under 50%."
         if network.n_edges < found:
             summary += f" The estimator could fit only {network.n_edges:,} of them."
     return replace(

@@ -1,0 +1,75 @@
+"""Columns that are mostly one value, and categories with many levels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm, truncnorm
+
+import adefgm
+from adefgm.additive.conditional_loss import ConditionalLoss
+from adefgm.bases import Copula
+from adefgm.bases.axes import normal_axis
+from adefgm.bases.encoding import encode
+
+
+def policies(seed, n=3000):
+    """Six rare kinds of insurance: how many policies each customer holds, and the band of their premium."""
+    rng, columns = np.random.default_rng(seed), {}
+    wealth = rng.normal(size=n)
+    for kind, share in enumerate(np.geomspace(0.002, 0.05, 6)):
+        holds = 0.5 * wealth + rng.normal(size=n) > 1.12 * norm.isf(share)
+        count = holds * rng.geometric(0.7, n)
+        columns |= {f"count {kind}": count, f"band {kind}": holds * (count + rng.poisson(1.5, n))}
+    return pd.DataFrame(columns | {"wealth": wealth})
+
+
+def regions(seed, n=1500):
+    rng = np.random.default_rng(seed)
+    town = rng.choice(24, n, p=rng.dirichlet(np.ones(24)))
+    price = rng.normal(size=24)[town] + 0.5 * rng.normal(size=n)
+    columns = {"town": [f"town {k}" for k in town], "county": [f"county {k // 4}" for k in town]}
+    return pd.DataFrame(columns | {"price": price, "rent": price + rng.normal(size=n), "odd": rng.random(n)})
+
+
+@pytest.mark.parametrize("zeros", [0.3, 0.9, 0.98])
+def test_every_node_lies_where_the_zeros_leave_room(zeros):
+    column = np.maximum(np.arange(1, 5001) - 5000 * zeros, 0)
+    axis = normal_axis(column)
+    nodes, weights, _ = axis.quadrature((np.arange(24) + 0.5) / 24)
+    assert weights[0] == pytest.approx(zeros) and nodes[1:].min() > norm.ppf(zeros)
+    mean = truncnorm(norm.ppf(zeros), axis.domain[1]).mean()
+    assert np.average(nodes[1:], weights=weights[1:]) == pytest.approx(mean, abs=0.01)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_values_that_come_together_converge(seed):
+    network = adefgm.fit(policies(seed))
+    links = set(map(frozenset, network.edges()[["source", "target"]].to_numpy()))
+    assert network.converged
+    assert all({f"count {kind}", f"band {kind}"} in links for kind in range(6))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_nested_categories_converge(seed):
+    network = adefgm.fit(regions(seed))
+    links = set(map(frozenset, network.edges()[["source", "target"]].to_numpy()))
+    assert network.converged
+    assert links == set(map(frozenset, [("town", "county"), ("town", "price"), ("price", "rent")]))
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_the_curvature_is_the_hessian_beside_a_category_of_many_levels(tied):
+    rows = adefgm.fit(regions(0, 300), estimator="pseudolikelihood", lam=1.0).rows
+    encoding = encode(Copula(2), rows)
+    loss = ConditionalLoss(encoding, rows.values, features=encoding.features(rows.values, np.float64))
+    point = loss.zeros(tied).on(np.array([1, 2, 13, 19] if tied else [1, 2, 10, 13, 19]))
+    direction = np.random.default_rng(0).normal(size=point.vector().size)
+
+    def gradient(step):
+        slope = loss.evaluate(point.with_vector(step * direction))
+        return np.concatenate([slope.node_gradient.ravel(), slope.edge_gradient(point.pairs).ravel()])
+
+    product = loss.evaluate(point).curvature(point, None)(direction)
+    assert np.allclose(product, (gradient(1e-6) - gradient(-1e-6)) / 2e-6, atol=0.01)
