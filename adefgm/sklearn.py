@@ -14,11 +14,9 @@ from adefgm.arrays import Floats
 from adefgm.background.order import chronological
 from adefgm.covariance import implied_covariance
 from adefgm.datasets import Dataset
-from adefgm.errors import DataError
 from adefgm.scoring import log_pseudolikelihood
 from adefgm.settings import Settings
-from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names
-from adefgm.table.kinds import as_nominal
+from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, typed_like
 
 _PLACE = 0
 """The label of a column of row numbers. Users' columns have text names, so it is none of theirs."""
@@ -66,9 +64,7 @@ class GraphicalModel(_Parameters, BaseEstimator):
         settings, background = self.network_.settings, self.network_.background
         assert background is not None
         frame, known = self._frame(X, settings, reset=False), background.table
-        if absent := [name for name in known if name not in frame]:
-            raise DataError(f"These rows have no column {list_names(absent)}. Give the fitted columns.")
-        table = pd.DataFrame({name: _like(frame[name], known[name]).array for name in known}, frame.index)
+        table = typed_like(frame, known)
         names = list(self.network_.names)
         # A level that the fit never saw counts as half of one row.
         unseen = (table[names].isna() & frame[names].notna()).sum(axis=1).to_numpy() * np.log(2 * len(known))
@@ -100,17 +96,3 @@ class GraphicalModel(_Parameters, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _like(column: pd.Series, fitted: pd.Series) -> pd.Series:
-    """A new column in the dtype of the fitted one, with a gap for each level that it does not know."""
-    if not isinstance(fitted.dtype, pd.CategoricalDtype):
-        numbers = pd.to_numeric(column).astype(float)
-        if np.isinf(numbers).any():
-            raise DataError(f"Infinite values in column '{column.name}'. Correct them or leave them empty.")
-        return numbers
-    levels = fitted.cat.categories
-    # Read beside the fitted levels, so that another spelling of one is known for what it is.
-    both = as_nominal(pd.Series([*levels, *column], dtype=object)).cat.codes.to_numpy()
-    codes = pd.Index(both[: len(levels)]).get_indexer(both[len(levels) :])
-    return pd.Series(pd.Categorical.from_codes(codes, dtype=fitted.dtype))

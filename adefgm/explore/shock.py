@@ -17,8 +17,7 @@ from adefgm.joint.given import ENOUGH_ROWS, nearest_rows, with_baskets
 from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of
 from adefgm.results import Network
 from adefgm.sampling.sample import MIXED
-from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names
-from adefgm.table.kinds import as_nominal
+from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names, typed_like
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -196,17 +195,7 @@ def similar_rows(table: pd.DataFrame, given: Mapping[str, Any]) -> pd.DataFrame:
 
 def known_rows(table: pd.DataFrame, network: Network) -> pd.DataFrame:
     """The columns that were fitted, with the same kinds and levels."""
-    fitted, table = source_of(network).table, table.rename(columns=str)
-    if absent := [name for name in fitted if name not in table]:
-        raise DataError(f"The table has no column {list_names(absent)}. Pass the one that was fitted.")
-    labels = {
-        name: as_nominal(table[name]).cat.set_categories(column.cat.categories, column.cat.ordered)
-        for name, column in fitted.select_dtypes("category").items()
-    }
-    numbers = table[fitted.columns.drop(list(labels))]
-    if not (numbers.dtypes == np.float64).all():
-        numbers = numbers.apply(pd.to_numeric, errors="coerce").astype(float)
-    return numbers.assign(**labels)[fitted.columns]
+    return typed_like(table.rename(columns=str), source_of(network).table)
 
 
 def _up_to(rows: pd.DataFrame, as_of: date | str) -> pd.DataFrame:

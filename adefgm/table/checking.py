@@ -8,7 +8,7 @@ import pandas as pd
 
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
-from adefgm.table.kinds import holds_dates, with_kinds
+from adefgm.table.kinds import as_nominal, holds_dates, with_kinds
 from adefgm.table.rows import as_numbers
 
 MIN_ROWS = 8
@@ -187,8 +187,27 @@ def _in_pandas(table: AnyTable) -> pd.DataFrame:
 
 
 def _refuse_infinite(values: Floats, names: pd.Index) -> None:
-    if (too_large := np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST_VALUE).any():
+    largest = np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    if (too_large := largest > _LARGEST_VALUE).any():
         raise DataError(
             f"Infinite or astronomically large values in column {list_names(names[too_large])}. "
             "Correct those cells or leave them empty."
         )
+
+
+def typed_like(table: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    """New rows in the columns and dtypes of a checked table, with a gap for each level that it lacks."""
+    if absent := [name for name in fitted if name not in table]:
+        raise DataError(f"The table has no column {list_names(absent)}. Give the columns that were fitted.")
+    labels = {}
+    for name, column in fitted.select_dtypes("category").items():
+        levels = column.cat.categories
+        # Read beside the fitted levels, so that another spelling of one is known for what it is.
+        both = as_nominal(pd.Series([*levels, *table[name]], dtype=object)).cat.codes.to_numpy()
+        codes = pd.Index(both[: len(levels)]).get_indexer(both[len(levels) :])
+        labels[name] = pd.Categorical.from_codes(codes, dtype=column.dtype)
+    numbers = table[fitted.columns.drop(list(labels))]
+    if not (numbers.dtypes == np.float64).all():
+        numbers = numbers.apply(pd.to_numeric, errors="coerce").astype(float)
+    _refuse_infinite(numbers.to_numpy(float), numbers.columns)
+    return numbers.assign(**labels)[fitted.columns]
