@@ -50,7 +50,7 @@ class AdditiveEstimator(Estimator):
         converged: bool,
         fitted: Coefficients,
         gradient_norms: Floats,
-        n_nodes: int,
+        rule_sizes: Ints | int,
         **more: Any,
     ) -> Network:
         """An edge's strength is the Frobenius norm of its block of W."""
@@ -62,7 +62,7 @@ class AdditiveEstimator(Estimator):
             joined, nearness = join_sides(strength, nearness, self.settings.rule)
             strength = np.triu(joined * (strength + strength.T) / 2, 1)
         model = AdditiveModel(
-            self.encoding, fitted, np.flatnonzero(strength), self.values, n_nodes, self.rows.covariates
+            self.encoding, fitted, np.flatnonzero(strength), self.values, rule_sizes, self.rows.covariates
         )
         strength.ravel()[model.graph] *= model.directions(self._steps)
         network = self.network(lam, converged, strength, nearness, model=model, **more)
@@ -114,7 +114,7 @@ class ConditionalEstimator(AdditiveEstimator):
             solution.converged,
             solution.coefficients,
             slope.gradient_norms,
-            slope.loss.n_nodes,
+            slope.loss.rule_sizes,
             diagnostics=diagnostics,
         )
 

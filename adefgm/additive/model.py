@@ -20,10 +20,15 @@ class AdditiveModel:
     """Sorted keys s * p + t, s < t, of the edges. Node-wise fits may hold further, one-sided groups."""
     values: Floats
     """The n x p table that it was fitted to."""
-    n_nodes: int
-    """The quadrature nodes that its conditionals need."""
+    rule_sizes: Ints | int
+    """The quadrature nodes that its conditionals need, each or all."""
     covariates: Floats | None = None
     penalised: bool = True
+
+    @property
+    def n_nodes(self) -> int:
+        """A size of rule that is fine enough for every variable."""
+        return int(np.max(self.rule_sizes))
 
     def block(self, s: int, t: int) -> Floats:
         """W_st, d x d: the pair function is u(x_s)' W_st u(x_t). Node-wise fits give the mean of both."""
@@ -46,7 +51,7 @@ class AdditiveModel:
 
     def log_conditionals(self, values: Floats) -> Floats:
         """n x p: log p(x_s | the rest) of each cell, against the base measure; zero for a missing cell."""
-        grid = self.encoding.grid(self.n_nodes)
+        grid = self.encoding.grid(self.rule_sizes)
         losses = (ConditionalLoss(self.encoding, values[rows], grid) for rows in row_blocks(len(values)))
         return np.hstack([loss.conditionals(self.coefficients).log_density for loss in losses]).T
 
@@ -58,7 +63,7 @@ class AdditiveModel:
         loss = ConditionalLoss(self.encoding, self.values, covariates=self.covariates)
         start = self.coefficients if self.coefficients.tied else loss.zeros()
         solution = refit(loss, start.on(self.graph))
-        return replace(self, coefficients=solution.coefficients, n_nodes=loss.n_nodes, penalised=False)
+        return replace(self, coefficients=solution.coefficients, rule_sizes=loss.rule_sizes, penalised=False)
 
 
 def step_products(encoding: Encoding, values: Floats) -> Floats:

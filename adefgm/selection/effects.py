@@ -102,7 +102,7 @@ def _information(model: AdditiveModel, pairs: Ints) -> tuple[Floats, Floats, Flo
         features = encoding.features(model.values[chosen], width=d)
     else:
         features = partial_out(encoding.features(model.values, width=d), model.covariates)[:, :, chosen]
-    grid, coefficients = encoding.grid(model.n_nodes), model.coefficients
+    grid, coefficients = encoding.grid(model.rule_sizes), model.coefficients
     curves, own = grid.features[:, :, :d], node_logits(grid, coefficients.node)
     fields = pair_fields(coefficients, encoding.terms, features)
     blocks = coefficients.blocks(encoding.terms)[np.searchsorted(coefficients.pairs, pairs @ [len(own), 1])]

@@ -50,7 +50,7 @@ def automatic(problem: Problem, progress: Progress) -> Network:
         )
         summary += "more likely linked than not, given the other variables and links."
         if shared := int((problem.evidence.probability[*network.pairs.T] < 0.5).sum()):
-            summary += f" Other pairs could stand in for {shared:,} of them, which then get under 50%."
+            summary += f" The probability is under 50% for {shared:,}, since other pairs could stand in."
         if network.n_edges < found:
             summary += f" The estimator could fit only {network.n_edges:,} of them."
     return replace(
