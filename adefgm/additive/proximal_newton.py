@@ -101,9 +101,7 @@ def minimise(
             max(0.1 * violation, 0.4 * tolerance),
         )
         moved = _line_search(loss, penalty, point, slope, target)
-        if not wary and (moved is None or moved[0] is not target):
-            wary = True
-            continue
+        wary = wary or moved is None or moved[0] is not target
         if moved is None:
             if not secants:
                 break
