@@ -226,5 +226,5 @@ def timings(first_seed: int) -> None:
 if __name__ == "__main__":
     parts = {"links": links, "compare": comparisons, "time": timings}
     for name in sys.argv[2:] or parts:
-        parts[name](int(sys.argv[1]) if sys.argv[1:] else 2000)
+        parts[name](int(sys.argv[1]) if sys.argv[1:] else 3000)
         print()
