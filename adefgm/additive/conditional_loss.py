@@ -109,17 +109,20 @@ class ConditionalLoss:
         if self.n_rows <= BLOCK_ROWS:
             fitted = self.conditionals(coefficients)
             value = -float(fitted.log_density.sum(dtype=float)) / self.n_rows
+            worst = -float(fitted.log_density.min())
             node_gradient = fitted.residuals[:, : coefficients.node.shape[1]].mean(axis=2)
             return ConditionalSlope(
-                self, coefficients, value, node_gradient, fitted.covariance, fitted.residuals
+                self, coefficients, value, worst, node_gradient, fitted.covariance, fitted.residuals
             )
         sums: list[Any] = [0.0] * 4
+        worst = -np.inf
         for rows in row_blocks(self.n_rows):
             part = self.on(rows).evaluate(coefficients)
+            worst = max(worst, part.worst)
             means: list[Any] = [part.value, part.node_gradient, part.covariance, part.cross]
             sums = [total + part.loss.n_rows * mean for total, mean in zip(sums, means, strict=True)]
         value, node_gradient, covariance, cross = (total / self.n_rows for total in sums)
-        slope = ConditionalSlope(self, coefficients, value, node_gradient, covariance, np.empty(0))
+        slope = ConditionalSlope(self, coefficients, value, worst, node_gradient, covariance, np.empty(0))
         slope.cross = cross
         return slope
 
@@ -147,6 +150,7 @@ class ConditionalSlope:
     loss: ConditionalLoss
     coefficients: Coefficients
     value: float
+    worst: float
     node_gradient: Floats
     covariance: Floats
     residuals: Floats

@@ -23,6 +23,9 @@ MEMORY = 20
 MAX_ROUNDS = 400
 MAX_INNER_STEPS = 150
 SETTLING_STEPS = 10
+LARGEST_SURPRISE = 10.0
+"""Nats by which a step may raise the loss of the worst cell. A longer one can pay for itself in the many
+usual rows while it rules out a rare value, and the way back takes hundreds of steps."""
 
 
 class Curvature(Protocol):
@@ -39,6 +42,10 @@ class Slope(Protocol):
 
     @property
     def value(self) -> float: ...
+    @property
+    def worst(self) -> float:
+        """The largest loss of any one cell, or 0 if the loss is not a sum over cells."""
+
     @property
     def node_gradient(self) -> Floats: ...
     @property
@@ -253,7 +260,8 @@ def _line_search(
     rounding = 4 * float(np.finfo(point.node.dtype).eps) * (abs(objective) + len(point.node) ** 0.5)
     for _ in range(12):
         reached = loss.evaluate(target)
-        if reached.value + penalty.value(target) <= objective + rounding:
+        lower = reached.value + penalty.value(target) <= objective + rounding
+        if lower and reached.worst <= slope.worst + LARGEST_SURPRISE:
             return target, reached
         target = point.with_vector(point.vector() + 0.35 * (target.vector() - point.vector()))
     return None

@@ -101,6 +101,7 @@ class ImportanceSlope:
     loss: ImportanceLoss
     log_weights: Floats
     value: float
+    worst = 0.0
 
     @cached_property
     def _weighted(self) -> tuple[Floats, Floats]:

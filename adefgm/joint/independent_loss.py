@@ -31,6 +31,8 @@ class IndependentLoss:
 
 
 class IndependentSlope:
+    worst = 0.0
+
     def __init__(self, loss: IndependentLoss, coefficients: Coefficients) -> None:
         self.target, grid = loss.target, loss.quadrature.grid
         logits = node_logits(grid, coefficients.node).astype(float)

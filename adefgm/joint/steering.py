@@ -48,6 +48,7 @@ class Quadratic:
     gradient: Coefficients
     hessian: Curvature
     value: float = 0.0
+    worst = 0.0
 
     def evaluate(self, coefficients: Coefficients) -> "Quadratic":
         step, gradient = coefficients.vector() - self.origin.vector(), self.gradient.vector()

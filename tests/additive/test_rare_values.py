@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm, truncnorm
+from tables import as_rows
 
 import adefgm
 from adefgm.additive.conditional_loss import ConditionalLoss
+from adefgm.additive.group_penalty import GroupPenalty
+from adefgm.additive.proximal_newton import minimise
 from adefgm.bases import Copula
 from adefgm.bases.axes import normal_axis
 from adefgm.bases.encoding import encode
@@ -73,3 +76,14 @@ def test_the_curvature_is_the_hessian_beside_a_category_of_many_levels(tied):
 
     product = loss.evaluate(point).curvature(point, None)(direction)
     assert np.allclose(product, (gradient(1e-6) - gradient(-1e-6)) / 2e-6, atol=0.01)
+
+
+def test_a_step_does_not_rule_out_a_rare_value_for_the_sake_of_the_usual_rows():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2000, 1)) + 0.3 * rng.normal(size=(2000, 4))
+    values[:, 2:] = np.arange(2000)[:, None] < [6, 8]
+    loss = ConditionalLoss(encode(Copula(1), as_rows(values)), values)
+    start, penalty = loss.zeros().on(np.array([1, 11])), GroupPenalty(0.0, support=np.array([1, 11]))
+    stepped = minimise(loss, penalty, start, max_rounds=1).coefficients
+    assert loss.evaluate(stepped).value < loss.evaluate(start).value
+    assert loss.conditionals(stepped).log_density.min() > -10
