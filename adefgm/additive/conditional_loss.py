@@ -7,7 +7,7 @@ problems (10). A missing cell drops out of its own loss and acts on the others t
 """
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -71,6 +71,12 @@ class ConditionalLoss:
             np.ascontiguousarray(series[:, :, rows]) for series in (self.features, self.pair_features)
         )
         part.observed = None if self.observed is None else self.observed[:, rows]
+        return part
+
+    def squared(self) -> "ConditionalLoss":
+        """A copy with squared pair features, only for taking means of their products."""
+        part = copy(self)
+        part.pair_features = np.square(self.pair_features)
         return part
 
     @cached_property
@@ -198,9 +204,10 @@ class ConditionalSlope:
         if wary and self.residuals.size:
             # A rare value that the model rules out has no variance, but it has a large residual.
             covariance = (covariance + self.residuals @ self.residuals.mT / loss.n_rows) / 2
+            residuals = np.square(self.residuals[:, : loss.terms.shape[1]])
+            squared = replace(self, loss=loss.squared(), residuals=residuals)
             source, target = working.ends
-            every = loss.all_means(np.square(self.residuals), np.square(loss.pair_features))
-            squares = every[source, :, target] + working.tied * every[target, :, source].mT
+            squares = squared.blocks(source, target) + working.tied * squared.blocks(target, source).mT
         return GatheredCurvature(
             working, loss.terms, loss.gram, loss.feature_means, covariance, previous, squares
         )

@@ -24,8 +24,8 @@ MAX_ROUNDS = 400
 MAX_INNER_STEPS = 150
 SETTLING_STEPS = 10
 LARGEST_SURPRISE = 10.0
-"""Nats by which a step may raise the loss of the worst cell. A longer one can pay for itself in the many
-usual rows while it rules out a rare value, and the way back takes hundreds of steps."""
+"""Nats by which a step may raise the loss of the worst cell, or else it may double it. A longer step can
+pay for itself in the usual rows while it rules out a rare value, and the way back takes hundreds of steps."""
 
 
 class Curvature(Protocol):
@@ -261,7 +261,7 @@ def _line_search(
     for _ in range(12):
         reached = loss.evaluate(target)
         lower = reached.value + penalty.value(target) <= objective + rounding
-        if lower and reached.worst <= slope.worst + LARGEST_SURPRISE:
+        if lower and reached.worst <= slope.worst + max(LARGEST_SURPRISE, slope.worst):
             return target, reached
         target = point.with_vector(point.vector() + 0.35 * (target.vector() - point.vector()))
     return None

@@ -10,7 +10,7 @@ import adefgm
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import minimise
-from adefgm.bases import Copula
+from adefgm.bases import Copula, Product
 from adefgm.bases.axes import normal_axis
 from adefgm.bases.encoding import encode
 
@@ -87,3 +87,11 @@ def test_a_step_does_not_rule_out_a_rare_value_for_the_sake_of_the_usual_rows():
     stepped = minimise(loss, penalty, start, max_rounds=1).coefficients
     assert loss.evaluate(stepped).value < loss.evaluate(start).value
     assert loss.conditionals(stepped).log_density.min() > -10
+
+
+def test_a_slip_in_a_tight_link_is_ruled_out_in_few_steps():
+    values = np.random.default_rng(0).normal(size=(8000, 2)) @ [[1, 1], [0, 0.05]]
+    values[values[:, 0].argmax(), 1] = -9
+    loss = ConditionalLoss(encode(Product(), as_rows(values)), values)
+    fit = minimise(loss, GroupPenalty(0.01), loss.zeros(), max_rounds=40)
+    assert fit.converged and fit.slope.worst > 500
