@@ -96,7 +96,7 @@ class ConditionalLoss:
     def all_means(self, left: Floats, right: Floats) -> Floats:
         """p x d x p x d: the mean over rows of each series of `left` times each of `right`."""
         p, d, n = right.shape
-        live = self.encoding.mixing[:, :, :d].any(axis=1)
+        live = self.encoding.live
         if live.all():
             return (left[:, :d].reshape(p * d, n) @ right.reshape(p * d, n).T / n).reshape(p, d, p, d)
         means = np.zeros((p * d, p * d), right.dtype)

@@ -6,7 +6,7 @@ import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Bools, Floats
-from adefgm.bases.encoding import NO_WEIGHT, Grid
+from adefgm.bases.encoding import Grid
 
 CHUNK = 1 << 17
 """Logits handled at a time, so that they stay in the processor's cache."""
@@ -62,14 +62,13 @@ def conditionals(
     log_density = np.einsum("pdn,pdn->pn", fields, features[:, :d]) + (node[:, None] @ features[:, :q])[:, 0]
     residuals = -features
     visits, mean_squares = np.zeros((p, m, 1)), np.zeros((p, width, width))
-    lengths = np.count_nonzero(grid.log_weights > NO_WEIGHT, axis=1)
-    usual = int(np.median(lengths))
+    usual = int(np.median(grid.lengths))
     n_rows = min(n, max(256, CHUNK // usual))
     n_variables = max(1, CHUNK // (usual * n_rows))
     padded = np.ones((n_variables, d + 1, n_rows), features.dtype)
     for first in range(0, p, n_variables):
         some = slice(first, first + n_variables)
-        nodes = slice(lengths[some].max())  # one sharp conditional must not slow the others
+        nodes = slice(grid.lengths[some].max())  # one sharp conditional must not slow the others
         live = np.flatnonzero(grid.features[some].any(axis=(0, 1)))  # nor one category of many levels
         kept = slice(None) if len(live) == width else live
         moments = backward[some, np.append(live, width), nodes]

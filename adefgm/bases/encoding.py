@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases.axes import Axis, nominal_axis, straight_axis
 from adefgm.bases.basis import Basis, all_products
 from adefgm.constants import MOST_LEVELS
@@ -27,6 +27,11 @@ class Grid:
     features: Floats
     """p x m x D."""
 
+    @cached_property
+    def lengths(self) -> Ints:
+        """Each variable's number of nodes before the padding."""
+        return np.count_nonzero(self.log_weights > NO_WEIGHT, axis=1)
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -44,6 +49,11 @@ class Encoding:
     def terms(self) -> Floats:
         """The pair terms M_l, r x d x d."""
         return self.basis.pair_terms
+
+    @cached_property
+    def live(self) -> Bools:
+        """p x d: the pair features that are not zero throughout."""
+        return np.asarray(self.mixing[:, :, : self.terms.shape[1]].any(axis=1))
 
     @property
     def given_basis(self) -> Basis:

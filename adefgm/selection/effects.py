@@ -107,16 +107,14 @@ def _information(model: AdditiveModel, pairs: Ints) -> tuple[Floats, Floats, Flo
     fields = pair_fields(coefficients, encoding.terms, features)
     blocks = coefficients.blocks(encoding.terms)[np.searchsorted(coefficients.pairs, pairs @ [len(own), 1])]
 
-    levels = np.count_nonzero(np.exp(grid.log_weights), axis=1)
-
     def side(s: Ints, t: Ints, blocks: Floats) -> tuple[Floats, Floats, Floats]:
         """The logits of s without the link, and its features and positions, on the nodes in use."""
-        nodes = s, slice(levels[s].max())
+        nodes = s, slice(grid.lengths[s].max())
         logits = own[nodes][:, :, None] + curves[nodes] @ (fields[s] - blocks @ features[t])
         return logits, curves[nodes], grid.positions[nodes][:, :, None]
 
     information, lines = found = np.empty((2, len(pairs)))
-    by_size = np.lexsort(levels[pairs].T)
+    by_size = np.lexsort(grid.lengths[pairs].T)
     for some in np.array_split(by_size, min(len(pairs), len(pairs) * len(chosen) // CHUNK + 1)):
         (s, t), block = pairs[some].T, blocks[some]
         (left, u, x), (right, v, y) = side(s, t, block), side(t, s, block.mT)
@@ -124,7 +122,7 @@ def _information(model: AdditiveModel, pairs: Ints) -> tuple[Floats, Floats, Flo
     # A link has only the terms whose features vary, and no more than its ends' levels can tell apart.
     live = (np.ptp(curves, axis=1) > 1e-6).astype(float)
     terms = np.einsum("ek,rkl,el->er", live[pairs[:, 0]], np.abs(encoding.terms), live[pairs[:, 1]]) > 0
-    n_terms = np.minimum(terms.sum(axis=1), (levels[pairs] - 1).prod(axis=1))
+    n_terms = np.minimum(terms.sum(axis=1), (grid.lengths[pairs] - 1).prod(axis=1))
     return information.clip(0), lines, n_terms.clip(1) - 1
 
 

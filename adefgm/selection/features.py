@@ -63,7 +63,7 @@ class Regressions:
 class Features:
     def __init__(self, rows: Rows, basis: Basis) -> None:
         encoding = encode(basis, rows, for_tests=True)
-        live = np.asarray(encoding.mixing[:, :, : encoding.terms.shape[1]].any(axis=1))
+        live = encoding.live
         self.rows, d = rows, int(np.flatnonzero(live.any(axis=0)).max(initial=0)) + 1
         self.grades: Ints = np.where(rows.nominal[:, None], 1, np.arange(1, d + 1)) * live[:, :d]
         """p x d: the order of each feature, from 1. All of a category's indicators have order 1, and a
