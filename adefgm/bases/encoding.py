@@ -55,6 +55,33 @@ class Encoding:
         """p x d: the pair features that are not zero throughout."""
         return np.asarray(self.mixing[:, :, : self.terms.shape[1]].any(axis=1))
 
+    @cached_property
+    def starts(self) -> Ints:
+        """p + 1 offsets: variable s has the rows starts[s] to starts[s + 1] of `pair_matrix`."""
+        return np.concatenate([[0], self.live.sum(axis=1).cumsum()])
+
+    @cached_property
+    def orders(self) -> Ints:
+        """For each row of `pair_matrix`, the feature's number in the basis or among the levels, from 0."""
+        return np.nonzero(self.live)[1]
+
+    def pair_matrix(self, values: Floats, dtype: type = np.float32) -> Floats:
+        """F x n: the pair features of an n x p table. A column that is constant has none."""
+        matrix: Floats = np.empty((self.starts[-1], len(values)), dtype)
+        evaluate = _Evaluator(self.basis)
+        for variable, axis in enumerate(self.axes):
+            own, live = (
+                matrix[self.starts[variable] : self.starts[variable + 1]],
+                np.flatnonzero(self.live[variable]),
+            )
+            order = np.argsort(values[:, variable])  # interpolating in order is several times faster
+            positions = axis.position(values[order, variable])
+            seen = ~np.isnan(positions)
+            centred = evaluate(axis, positions[seen]) - self.shift[variable]
+            own[:, order[seen]] = self.mixing[variable][:, live].T @ centred.T
+            own[:, order[~seen]] = self.means[variable, live, None]
+        return matrix
+
     @property
     def given_basis(self) -> Basis:
         return self.basis.inner if isinstance(self.basis, Widened) else self.basis

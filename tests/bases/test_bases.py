@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from tables import as_rows, chain, chain_graph, u_shaped
 
 import adefgm
-from adefgm.bases import BASES, Basis, Cosine, Fourier, Kernel, Polynomial, Spline, make_basis
+from adefgm.bases import BASES, Basis, Copula, Cosine, Fourier, Kernel, Polynomial, Spline, make_basis
 from adefgm.bases.encoding import encode
+from adefgm.table.rows import Rows
 
 
 @pytest.mark.parametrize("name", BASES)
@@ -67,3 +69,21 @@ def test_a_basis_of_ones_own_works_and_a_lopsided_one_is_refused():
     assert (adefgm.fit(values, basis=Extremes()).adjacency == chain_graph(5)).all()
     with pytest.raises(adefgm.DataError, match="transpose"):
         adefgm.fit(values, basis=Lopsided())
+
+
+def test_each_variable_has_only_the_pair_features_that_it_needs():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "number": rng.normal(size=300),
+            "town": pd.Categorical(rng.choice(list("abcdefgh"), 300)),
+            "yes": rng.integers(2, size=300),
+            "constant": 1.0,
+        }
+    )
+    rows = Rows.of(table)
+    encoding = encode(Copula(3), rows, for_tests=True)
+    matrix = encoding.pair_matrix(rows.values, float)
+    assert np.diff(encoding.starts).tolist() == [3, 7, 1, 0]
+    for own in np.split(matrix, encoding.starts[1:-1]):
+        assert np.allclose(own @ own.T / 300, np.eye(len(own)))
