@@ -14,6 +14,7 @@ from adefgm.datasets.header import column_names, to_frame
 from adefgm.datasets.options import NO_DATES, Question, ReadOptions
 from adefgm.errors import DataError
 from adefgm.table.checking import MIN_ROWS, check_size, list_names
+from adefgm.table.kinds import repeating_ids
 
 _DATE_NAME = re.compile(r"(.*[\W_])?dates?([\W_].*)?|datetime|timestamp|datum|fecha|yyyymm(dd)?", re.I)
 _QUALTRICS = re.compile(
@@ -34,7 +35,7 @@ class Table:
     fields: tuple[str, ...] = ()
     """The columns each series had to choose from, such as Open and Close; the one used comes first."""
     person: str | None = None
-    """The column that says whose each row is, where the same people come back on many dates."""
+    """The column that says whose each row is, where the same people come back on the same dates."""
     groups: dict[str, str] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -103,8 +104,9 @@ def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd
         try:
             frame = _by_date(frame, candidates[0], table, options)
         except DataError:
-            # A questionnaire is no time series, so nothing hangs on its time stamps.
-            if chosen or len(frame) < 3 * MIN_ROWS or frame.iloc[:, :200].nunique().median() > 11:
+            # Questionnaires and people's visits are no one series, so the rows can do without dates.
+            is_series = frame.iloc[:, :200].nunique().median() > 11 and not repeating_ids(frame)
+            if chosen or len(frame) < 3 * MIN_ROWS or is_series:
                 raise
             unwanted[names[candidates[0]]] = "it holds dates"
     table.dropped |= {name: why for name, why in unwanted.items() if name not in wanted and name in frame}

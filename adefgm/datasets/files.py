@@ -29,7 +29,7 @@ from adefgm.datasets.price_fields import is_price_field
 from adefgm.datasets.returns import changes, guess_kind, log_returns
 from adefgm.errors import DataError
 from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, list_names, without_unusable
-from adefgm.table.kinds import kind_of, with_kinds
+from adefgm.table.kinds import as_nominal, kind_of, repeating_ids, with_kinds
 
 _TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
 
@@ -39,7 +39,7 @@ class Reading:
     """What was understood of the files. It can be shown even when no network can be fitted to it."""
 
     values: pd.DataFrame
-    """The values as written, a column per variable, oldest first when dated."""
+    """The values as written, a column per variable, oldest first if each has a date of its own."""
     kind: str
     """One of prices, levels, returns, observations."""
     source: Table
@@ -56,7 +56,8 @@ class Reading:
         """One sentence: size, kind, dates and layout."""
         (n_rows, n_columns), index = self.values.shape, self.values.index
         size = f"{n_rows:,} rows of {self.kind} in {n_columns:,} column{'s' * (n_columns != 1)}"
-        span = f" from {show_date(index[0])} to {show_date(index[-1])}" if index.dtype.kind == "M" else ""
+        ends = (index.min(), index.max())
+        span = " from {} to {}".format(*map(show_date, ends)) if index.dtype.kind == "M" else ""
         field = f", using '{self.source.fields[0]}'" if self.source.fields else ""
         return f"Read {size}{span} ({self.source.layout}{field}).{_TREATMENTS.get(self.kind, '')}"
 
@@ -109,7 +110,7 @@ class Reading:
         if table.shape[1] > MAX_COLUMNS:
             raise DataError(f"A fit takes at most {MAX_COLUMNS:,} columns. Keep the most variable ones.")
         table.attrs = self.values.attrs  # These hold the kinds that the user set.
-        table = table.loc[check_table(table).index]
+        table = table.iloc[check_table(table.reset_index(drop=True)).index]
         for kind in ("ordinal", "nominal"):
             if names := [name for name in table.select_dtypes("category") if kind_of(table[name]) == kind]:
                 notes.append(f"{kind.capitalize()} columns: {list_names(names, 12)}.")
@@ -133,7 +134,10 @@ def read_files(
         raise DataError("No file was given.")
     opened, groups_file = split_groups(opened) if groups is None else (opened, open_files([groups])[0])
     tables = _read_tables(opened, options)
-    values = join_on_dates([table.frame for table in tables]) if tables[0].dated else tables[0].frame
+    values, person = tables[0].frame, tables[0].person
+    is_series = len(tables) > 1 or tables[0].fields or values.index.is_unique
+    if tables[0].dated and (is_series or (options.kind or guess_kind(values)) != "observations"):
+        values = join_on_dates([table.frame for table in tables])
     check_names(values.columns)
 
     dropped = {name: why for table in tables for name, why in table.dropped.items()}
@@ -143,7 +147,9 @@ def read_files(
     kinds = {**options.kinds, **dict.fromkeys(options.drop, "ignore")}
     for name, text in values.select_dtypes("category").items():
         values[name] = without_gaps(text)
-    keep = [*options.adjust_for, *filter(None, [tables[0].person])]
+    if person:
+        values[person] = as_nominal(values[person])
+    keep = [*options.adjust_for, *filter(None, [person]), *repeating_ids(values)]
     values, left_out = with_kinds(values, {name: kinds[name] for name in kinds if name in values}, keep)
 
     notes = [note for table in tables for note in table.notes]
@@ -173,11 +179,6 @@ def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:
             to_wide(table, options, name, all(uses[field] > 1 for field in table.frame.select_dtypes(float)))
             if len(files) > 1 and not table.dated:
                 raise DataError("There are no dates to join the files on. Add them, or merge the files.")
-            frame, needs_dates = table.frame, options.date_column or len(files) > 1 or table.fields
-            repeats = table.dated and not needs_dates and frame.index.has_duplicates
-            if repeats and (options.kind or guess_kind(frame)) == "observations":
-                table.dropped[frame.index.name] = "its dates repeat, so the rows are no time series"
-                table.frame = frame.reset_index(drop=True)
     return tables
 
 

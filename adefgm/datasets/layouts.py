@@ -12,7 +12,7 @@ from adefgm.datasets.options import DIRECTIONS, Question, ReadOptions
 from adefgm.datasets.price_fields import count_fields, find_close, is_price_field, rank_fields, split_names
 from adefgm.errors import DataError
 from adefgm.table.checking import check_names, check_size, refuse_matrix
-from adefgm.table.kinds import as_nominal
+from adefgm.table.kinds import as_nominal, repeating_ids
 
 _TICKER_NAME = re.compile(r"(stock.?)?(ticker|symbol|tic|permno|isin|cusip|ric)s?", re.I)
 _VARIABLE_NAME = re.compile(r"variable|name|series|key|measure|feature", re.I)
@@ -37,9 +37,7 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
         if are_prices or chosen or len(names) == 1 or not table.dated:
             _pivot(table, key, chosen)
         else:
-            table.person, table.frame = key, frame.reset_index(drop=True)
-            if key not in options.adjust_for:
-                table.notes.append(f"Each '{key}' has many rows. Adjust for it to see the links within one.")
+            table.person = key
     elif table.dated:
         # LOW and OPEN are tickers too, so it takes several such names, or values that behave like a bar's.
         n_fields, has_price = count_fields(names), any(map(is_price_field, names))
@@ -113,7 +111,7 @@ def _series_key(frame: pd.DataFrame, dated: bool) -> str | None:
         is_long = rows is not None and 2 * rows.nunique() <= len(rows) and not rows.hasnans
         return named[0] if is_long and frame.dtypes.iloc[-1] == "float64" else None
     repeats = frame.index.duplicated().mean() > 0.25
-    for name in dict.fromkeys(tickers + text):
+    for name in dict.fromkeys(tickers + repeating_ids(frame) + text):
         fits = repeats or (name in tickers and name in text and count_fields(list(frame)))
         pairs = pd.MultiIndex.from_arrays([frame.index, frame[name]])
         if fits and 2 * frame[name].nunique() <= len(frame) and pairs.duplicated().mean() < 0.05:

@@ -16,7 +16,8 @@ def guess_kind(values: pd.DataFrame) -> str:
     dated, numbers = isinstance(values.index, pd.DatetimeIndex), values.select_dtypes(float).iloc[:, :200]
     sample = numbers.where(numbers.abs() < 1e100).dropna(how="all")
     sample = sample.loc[:, sample.nunique() > min(11, len(sample) / 2)]  # Ratings are never prices.
-    if 2 * sample.shape[1] <= values.iloc[:, :200].shape[1]:
+    # Nor are the rows of several people, however little they move.
+    if 2 * sample.shape[1] <= values.iloc[:, :200].shape[1] or values.index.duplicated().mean() > 0.25:
         return "observations"
     positive = sample.where(sample > 0)
     # One price of 0 is a slip, but a series that walks down to 0 is no price.

@@ -143,9 +143,9 @@ def list_names(names: Iterable[object], most: int = 5) -> str:
 
 
 def as_frame(table: AnyTable, kinds: Collection[str] = (), adjust_for: Collection[str] = ()) -> pd.DataFrame:
-    """A pandas table with text names. Its one column of dates, if that tells the rows apart, is the index.
+    """A pandas table with text names. Its one column of dates, if that has no gaps, is the index.
 
-    Dates may repeat where `adjust_for` can name a person or place. A column that is named stays a column.
+    Dates may repeat, as in a diary of several people. A column that is named stays a column.
     """
     frame = _in_pandas(table)
     check_size(*frame.shape)
@@ -159,7 +159,7 @@ def as_frame(table: AnyTable, kinds: Collection[str] = (), adjust_for: Collectio
     if len(dated) != 1 or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
         return frame
     dates = pd.Index(frame[dated[0]])
-    if dates.hasnans or (dates.has_duplicates and not adjust_for):
+    if dates.hasnans or dates.nunique() < 2:
         return frame
     if not isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex):
         dates = pd.to_datetime(dates.astype(object), utc=getattr(dates[0], "tzinfo", None) is not None)

@@ -70,6 +70,19 @@ def kind_of(column: pd.Series) -> str:
     return "ordinal" if column.dtype.ordered else "nominal"
 
 
+def repeating_ids(frame: pd.DataFrame) -> list[str]:
+    """The columns that could say whose each row is: recurring values, named as ids or of many words."""
+    found = []
+    for at, (name, dtype) in enumerate(frame.dtypes.items()):
+        is_named = bool(_ID_NAME.fullmatch(str(name)))
+        if is_named or dtype.kind == "O":
+            column = frame.iloc[:, at]
+            fewest = 2 if is_named else MAX_LEVELS + 1
+            if fewest <= column.nunique() <= len(column) / 2 and column.count() > 0.95 * len(column):
+                found.append(name)
+    return found
+
+
 def holds_dates(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period")
 

@@ -60,9 +60,8 @@ def test_a_total_is_left_out_by_name(capsys):
 
 
 def test_a_column_to_adjust_for_is_no_node(capsys):
-    edges, err = edges_of(capsys, "diary_long.csv", "--adjust-for", "person", "--background", "none")
+    edges, _ = edges_of(capsys, "diary_long.csv", "--adjust-for", "person", "--background", "none")
     assert edges and "person" not in frozenset().union(*edges)
-    assert "Adjust for it" not in err
 
 
 def test_the_ending_of_out_chooses_the_format(capsys, folder):

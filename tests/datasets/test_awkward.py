@@ -117,7 +117,20 @@ def test_a_diary_keeps_its_rows_and_says_whose_they_are():
     dataset = awkward("diary_long").dataset
     np.testing.assert_array_equal(dataset.table.drop(columns="person"), clean("diary_long"))
     assert list(dataset.table["person"].cat.categories) == list("ABCD")
-    assert "Adjust for it" in dataset.notes[0]
+    assert dataset.table.index.dtype.kind == "M"
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("name", [str, "P{}".format])
+@pytest.mark.parametrize("n_people", [5, 30, 300])
+def test_a_repeating_id_and_repeating_dates_are_kept(n_people, name, dated):
+    people, days = np.divmod(np.arange(6 * n_people), 6)
+    diary = pd.DataFrame(np.random.default_rng(1).normal(50, 9, (len(days), 3)).round(), columns=list("abc"))
+    diary.insert(0, "person", [name(person + 1) for person in people])
+    dates = pd.Timestamp("2024-03-01") + pd.to_timedelta(days, "D")
+    table = read(diary.assign(date=dates) if dated else diary).dataset.table
+    np.testing.assert_array_equal(pd.factorize(table["person"])[0], people)
+    assert list(table.index) == list(dates if dated else diary.index)
 
 
 @pytest.mark.parametrize("name", ["answer_none", "dont_know", "many_text_columns", "numeric_id"])
