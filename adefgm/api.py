@@ -8,8 +8,9 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from adefgm.bases import Basis
 from adefgm.datasets.dataset import Dataset
 from adefgm.errors import DataError
+from adefgm.network import Network, Path
 from adefgm.progress import Progress, reporting, stage
-from adefgm.results import Network, Path
+from adefgm.results import Result
 from adefgm.selection.problem import prepare
 from adefgm.selection.rules import choose
 from adefgm.settings import Settings
@@ -75,7 +76,7 @@ def fit(
     chosen = _settings(settings, options)
     with reporting(progress) as report:
         problem = prepare(table, chosen, stage(report, 0, 0.5))
-        return _with_groups(choose(problem, stage(report, 0.5, 1)), table)
+        return _as_network(choose(problem, stage(report, 0.5, 1)), table)
 
 
 @lists_settings(but="lam")
@@ -98,13 +99,13 @@ def fit_path(
     chosen = _settings(settings, options)
     with reporting(progress) as report:
         path = prepare(table, chosen, choosing=False).path(report)
-    return replace(path, networks=tuple(_with_groups(network, table) for network in path))
+    return Path(tuple(_as_network(network, table) for network in path), path.stop_reason)
 
 
-def _with_groups(network: Network, table: AnyTable) -> Network:
+def _as_network(result: Result, table: AnyTable) -> Network:
     if not isinstance(table, Dataset):
-        return network
-    return replace(network, groups=table.groups, labels=table.labels)
+        return Network.of(result)
+    return Network.of(result, groups=table.groups, labels=table.labels)
 
 
 def _settings(settings: Settings | str | None, options: Mapping[str, Any]) -> Settings:

@@ -9,7 +9,7 @@ from adefgm.estimator import Estimator
 from adefgm.gaussian.correlations import pearson, repair
 from adefgm.gaussian.glasso import glasso
 from adefgm.gaussian.precision import PrecisionFit
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.table.rows import as_numbers
 
 
@@ -18,7 +18,7 @@ def gaussian_fit(values: Floats, graph: Bools) -> PrecisionFit:
     return glasso(repair(pearson(values))[0], Estimator.least_shrinkage / len(values) ** 0.5, allowed=graph)
 
 
-def implied_covariance(network: Network, numbers: pd.DataFrame) -> Floats:
+def implied_covariance(network: Result, numbers: pd.DataFrame) -> Floats:
     """The covariance of `numbers`, which are numeric columns of the table that the network was fitted to.
 
     Variances are the sample's. Correlations are those of C + D R D, where C is the sample covariance of what

@@ -12,7 +12,7 @@ from adefgm.bases import Basis
 from adefgm.datasets import Dataset, ReadOptions
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.table.checking import list_names
 from adefgm.table.kinds import kind_of
 from adefgm.version import __version__
@@ -76,7 +76,7 @@ _RULES = {
 }
 
 
-def methods_paragraph(network: Network, dataset: Dataset) -> str:
+def methods_paragraph(network: Result, dataset: Dataset) -> str:
     """A paragraph for a paper on the fit as it was made."""
     settings, rows, p = network.settings, network.rows, len(network.names)
     cells = rows.values if rows.recorded is None else rows.recorded
@@ -89,11 +89,11 @@ def methods_paragraph(network: Network, dataset: Dataset) -> str:
         nominal = list_names(pd.Index(network.names)[rows.nominal], 12)
         sentences.append(f"We treated {nominal} as categorical, without an order.")
     sentences.append(f"With adefgm {__version__}, we estimated {_ESTIMATES[settings.estimator]}.")
-    if network.model is not None:
+    if settings.basis == "auto" and network.additive:
+        sentences.append("Links were made of normal scores and of curves of the ranks, chosen from the data.")
+    elif network.model is not None:
         terms = _count(len(network.model.encoding.given_basis.pair_terms), "term")
-        basis = "a basis of normal scores and curves of the ranks that was chosen from the data"
-        if settings.basis != "auto":
-            basis = f"the {type(network.model.encoding.given_basis).__name__.lower()} basis"
+        basis = f"the {type(network.model.encoding.given_basis).__name__.lower()} basis"
         sentences.append(f"Each link had {terms} from {basis}.")
     if "rule" in ESTIMATORS[settings.estimator].options:
         sentences.append(f"The node-wise fits were joined by the {settings.rule.upper()} rule.")
@@ -104,10 +104,10 @@ def methods_paragraph(network: Network, dataset: Dataset) -> str:
     return " ".join([*sentences, f"The random seed was {settings.seed}."])
 
 
-def _choice(network: Network) -> str:
+def _choice(network: Result) -> str:
     """How the links were chosen."""
     settings, given = network.settings, network.settings.links is not None
-    if network.shrunken is not None:
+    if network.lam is None:
         tested = (
             "Each pair was tested given the other variables, the tests were turned into probabilities by "
             "empirical Bayes, and the pairs that were more likely linked than not were kept."
@@ -123,14 +123,14 @@ def _choice(network: Network) -> str:
     return f"The {name} = {network.lam:.3g} {how}{', and only given pairs could be linked' * given}."
 
 
-def edges_csv(network: Network, dataset: Dataset | None = None) -> str:
+def edges_csv(network: Result, dataset: Dataset | None = None) -> str:
     """`network.edges()`, with both ends' groups if `dataset` has any."""
     edges = _edges(network, dataset)
     text = edges.select_dtypes(exclude="number").map(_as_spreadsheet_text)
     return edges.assign(**text).to_csv(index=False, lineterminator="\n")
 
 
-def matrix_csv(network: Network) -> str:
+def matrix_csv(network: Result) -> str:
     """The symmetric matrix of strengths, zero off the graph."""
     names = [_as_spreadsheet_text(name) for name in network.names]
     return pd.DataFrame(network.strength, index=names, columns=names).to_csv(lineterminator="\n")
@@ -154,7 +154,7 @@ def read_links(file: str) -> list[tuple[str, str]]:
     return list(ends.replace(f"^'(?={_FORMULA.pattern})", "", regex=True).itertuples(index=False, name=None))
 
 
-def graphml(network: Network, dataset: Dataset | None = None) -> str:
+def graphml(network: Result, dataset: Dataset | None = None) -> str:
     """For NetworkX, Gephi and Cytoscape. Nodes carry a `label`, and `group` and `name` where known."""
     import networkx as nx  # slow to import, and the command line seldom needs it
 
@@ -168,7 +168,7 @@ def graphml(network: Network, dataset: Dataset | None = None) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'
 
 
-def python_snippet(network: Network, dataset: Dataset) -> str:
+def python_snippet(network: Result, dataset: Dataset) -> str:
     """A script that rebuilds the table, fits this network again and prints all its links."""
     options = network.settings.changed()
     if "kinds" in options:
@@ -179,7 +179,7 @@ def python_snippet(network: Network, dataset: Dataset) -> str:
     return f"import adefgm\n{load}\n{fit}\nprint(network.background)\nprint(network.edges().to_string())\n"
 
 
-def command_line(network: Network, dataset: Dataset) -> str:
+def command_line(network: Result, dataset: Dataset) -> str:
     """The `adefgm fit` command that gives exactly this network.
 
     A table that came from no file is named `TABLE_FILE`, and a list of given links `LINKS_FILE`.
@@ -232,7 +232,7 @@ def image(figure: "go.Figure", format: str) -> bytes:
         raise DataError("Images need Chrome or Chromium. Install one, or save a report as .html.") from error
 
 
-def html_report(network: Network, dataset: Dataset, figure: "go.Figure | None" = None) -> str:
+def html_report(network: Result, dataset: Dataset, figure: "go.Figure | None" = None) -> str:
     """One page that works offline: the figure, the notes, the methods, the script and the links."""
     notes = [*([network.selection.summary] if network.selection else []), *network.notes, *dataset.notes]
     edges = _edges(network, dataset)
@@ -269,7 +269,7 @@ def _picture(figure: "go.Figure") -> str:
     return _PICTURE.format(plotly=get_plotlyjs(), script=SCRIPT, figure=figure.to_json())
 
 
-def _background(network: Network) -> list[str]:
+def _background(network: Result) -> list[str]:
     return [network.background.sentence] if network.background else []
 
 
@@ -277,7 +277,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _edges(network: Network, dataset: Dataset | None) -> pd.DataFrame:
+def _edges(network: Result, dataset: Dataset | None) -> pd.DataFrame:
     edges = network.edges()
     if dataset is not None and dataset.groups:
         for end in ("source", "target"):

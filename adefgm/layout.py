@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
 
 from adefgm.arrays import Floats
-from adefgm.results import Network
+from adefgm.results import Result
 
 LINKS_PER_NODE = 4
 """Only each node's strongest links pull on it; all of them would pull a dense graph into a ball."""
@@ -16,7 +16,7 @@ CROWD = 120
 """With more nodes than this, stress majorisation lays clusters over one another, so t-SNE follows it."""
 
 
-def network_layout(*networks: Network) -> Floats:
+def network_layout(*networks: Result) -> Floats:
     """p x 2 positions that suit all these networks, which share their variables, at once."""
     strength = sum(network.strength / network.weights.max(initial=1e-12) for network in networks)
     # A node without links sits by the one it is nearest to joining, where the link would appear.

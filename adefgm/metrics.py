@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Bools, Floats
-from adefgm.results import Network
+from adefgm.estimate import Estimate
+from adefgm.results import Result
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def score_graph(adjacency: Bools, truth: Bools) -> Scores:
     return Scores(int((learned & true).sum()), int((learned & ~true).sum()), int((~learned & true).sum()))
 
 
-def ranking_curves(network: Network, truth: Bools, counted: Bools | None = None) -> Curves:
+def ranking_curves(network: Estimate, truth: Bools, counted: Bools | None = None) -> Curves:
     """Walk down `network.ranking()`, over the pairs that `counted` marks."""
     source, target = network.ranking().T
     kept = np.ones(len(source), bool) if counted is None else counted[source, target]
@@ -69,7 +70,7 @@ def ranking_curves(network: Network, truth: Bools, counted: Bools | None = None)
     return Curves(found / k, found / max(total, 1), 2 * found / (k + total), total / max(len(k), 1), n_edges)
 
 
-def category_curves(network: Network, groups: Mapping[str, str]) -> Curves:
+def category_curves(network: Result, groups: Mapping[str, str]) -> Curves:
     """A link is right when both ends share a group. Variables of unknown group are left out."""
     codes = pd.factorize(pd.Series([groups.get(name) for name in network.names], dtype=object))[0]
     return ranking_curves(network, codes[:, None] == codes, (codes[:, None] >= 0) & (codes >= 0))

@@ -3,7 +3,7 @@
 from adefgm import bases
 from adefgm.api import fit, fit_path
 from adefgm.errors import DataError
-from adefgm.results import Network, Path
+from adefgm.network import Network, Path
 from adefgm.selection.comparing import compare
 from adefgm.selection.nonlinearity import compare_nonlinearity
 from adefgm.selection.stability import edge_stability, stable_edges

@@ -16,7 +16,7 @@ from adefgm.bases import Copula
 from adefgm.bases.axes import Axis
 from adefgm.covariance import gaussian_fit
 from adefgm.estimators import ESTIMATORS
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.problem import pose
 from adefgm.settings import Settings
 from adefgm.table.rows import as_numbers
@@ -26,7 +26,7 @@ TAIL_INDEX = 3
 """Beyond the fitted range, the chance of exceeding a value falls as this power of the distance."""
 
 
-def log_pseudolikelihood(network: Network, table: pd.DataFrame) -> Floats:
+def log_pseudolikelihood(network: Result, table: pd.DataFrame) -> Floats:
     """One number for each row of a checked table in time order. A missing cell adds nothing."""
     background, recorded = network.background, as_numbers(table[list(network.names)])
     assert background is not None
@@ -48,7 +48,7 @@ def log_pseudolikelihood(network: Network, table: pd.DataFrame) -> Floats:
     return total
 
 
-def _log_conditionals(network: Network) -> Callable[[Floats], Floats]:
+def _log_conditionals(network: Result) -> Callable[[Floats], Floats]:
     """n x p log densities for n x p values like `network.rows`, from its links fitted without shrinkage."""
     model, rows = network.model, network.rows
     if model is None and isinstance(ESTIMATORS[network.settings.estimator].test_basis, Copula):

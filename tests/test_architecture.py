@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "adefgm"
-LIBRARIES = {"streamlit": {"ui"}, "plotly": {"plots", "export", "ui"}, "yfinance": {"datasets"}}
+LIBRARIES = {"streamlit": {"ui"}, "plotly": {"plots", "export", "network", "ui"}, "yfinance": {"datasets"}}
 MATHEMATICS = {"bases", "additive", "sampling", "gaussian"}
 
 

@@ -153,7 +153,12 @@ def test_the_methods_say_what_was_done(fitted):
     assert f"has {network.n_edges} links" in paragraph
     assert network.background.sentence in paragraph
     penalised = network.settings.lam is not None or network.settings.select != "auto"
-    assert (f"λ = {network.lam:.3g}" in paragraph) == penalised == ("lambda" in network.summary)
+    assert (
+        (f"λ = {network.lam or 0:.3g}" in paragraph)
+        == penalised
+        == (network.lam is not None)
+        == ("lambda" in network.summary)
+    )
     assert ("empirical Bayes" in paragraph) == (not penalised and network.settings.links is None)
     assert ("'species'" in paragraph) == (dataset is PENGUINS)
 

@@ -62,8 +62,8 @@ def test_other_backends_give_the_serial_result(backend):
     values = chain(120, 8)
     network = adefgm.fit(values, lam=0.2)
     with joblib.parallel_config(backend=backend, n_jobs=2):
-        elsewhere = adefgm.edge_stability(values, network, 10).stability
-    assert np.array_equal(elsewhere, adefgm.edge_stability(values, network, 10).stability)
+        elsewhere = adefgm.edge_stability(values, network, 10).frequencies
+    assert np.array_equal(elsewhere, adefgm.edge_stability(values, network, 10).frequencies)
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_a_dask_cluster_gives_the_serial_result(monkeypatch):
     network = adefgm.fit(values, lam=0.2)
 
     def work():
-        return adefgm.edge_stability(values, network, 8).stability, adefgm.fit(
+        return adefgm.edge_stability(values, network, 8).frequencies, adefgm.fit(
             values, select="cv"
         ).selection.scores
 

@@ -10,20 +10,16 @@ import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
-from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.model import AdditiveModel, step_products
 from adefgm.additive.proximal_newton import Solution
-from adefgm.additive.solving import empty_graph, from_few_rows, group_path, refit
+from adefgm.additive.solving import empty_graph, group_path, refit
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import make_basis
 from adefgm.bases.encoding import encode
+from adefgm.estimate import Estimate
 from adefgm.estimator import Estimator, join_sides
-from adefgm.results import Network
 from adefgm.settings import Settings
 from adefgm.table.rows import Rows
-
-ORDERING_ROUNDS = 30
-"""Enough for a fit that only orders the pairs. Most converge in half as many."""
 
 
 class AdditiveEstimator(Estimator):
@@ -44,7 +40,7 @@ class AdditiveEstimator(Estimator):
         """The keys of the groups that `allowed` leaves free."""
         return None if allowed is None else np.flatnonzero(np.triu(allowed, 1) if self.tied else allowed)
 
-    def additive_network(
+    def additive_estimate(
         self,
         lam: float,
         converged: bool,
@@ -52,7 +48,7 @@ class AdditiveEstimator(Estimator):
         gradient_norms: Floats,
         rule_sizes: Ints | int,
         **more: Any,
-    ) -> Network:
+    ) -> Estimate:
         """An edge's strength is the Frobenius norm of its block of W."""
         fitted = fitted.pruned()
         strength = np.zeros(gradient_norms.shape)
@@ -65,8 +61,8 @@ class AdditiveEstimator(Estimator):
             self.encoding, fitted, np.flatnonzero(strength), self.values, rule_sizes, self.rows.covariates
         )
         strength.ravel()[model.graph] *= model.directions(self._steps)
-        network = self.network(lam, converged, strength, nearness, model=model, **more)
-        return replace(network, signs=network.signs * ~self.rows.nominal[network.pairs].any(axis=1))
+        estimate = self.estimate(lam, converged, strength, nearness, fitted=model, **more)
+        return replace(estimate, signs=estimate.signs * ~self.rows.nominal[estimate.pairs].any(axis=1))
 
 
 class ConditionalEstimator(AdditiveEstimator):
@@ -86,30 +82,28 @@ class ConditionalEstimator(AdditiveEstimator):
     def largest_lambda(self) -> float:
         return self._start[1]
 
-    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Estimate]:
         shared, _, empty = self._start
         loss = copy(shared)  # refining the quadrature must not affect another walk
         path = group_path(
             loss, lambdas, empty.coefficients, self.settings.penalize_nodes, self.support(allowed)
         )
-        return (self._network(lam, solution) for lam, solution in path)
+        return (self._estimate(lam, solution) for lam, solution in path)
 
-    def shrunken_and_free(self, graph: Bools, lam: float) -> tuple[Network, Network]:
+    def on_graph(self, graph: Bools) -> Estimate:
         """These losses can do without the group penalty altogether."""
-        shared, _, empty = self._start
-        loss, support = copy(shared), self.support(graph)
+        shared, largest, empty = self._start
+        support = self.support(graph)
         assert support is not None
-        penalty = GroupPenalty(lam, self.settings.penalize_nodes, support)
-        rough = from_few_rows(loss, penalty, empty.coefficients, lam / 10, ORDERING_ROUNDS)
-        shrunken = self._network(lam, rough)
-        free = self._network(lam, refit(loss, rough.coefficients.on(support)))
-        assert free.model is not None
-        return shrunken, replace(free, model=replace(free.model, penalised=not self.tied))
+        solution = refit(copy(shared), empty.coefficients.on(support)) if len(support) else empty
+        free = self._estimate(largest, solution)
+        assert free.fitted is not None
+        return replace(free, lam=None, fitted=replace(free.fitted, penalised=not self.tied))
 
-    def _network(self, lam: float, solution: Solution) -> Network:
+    def _estimate(self, lam: float, solution: Solution) -> Estimate:
         slope = solution.slope
         diagnostics = {"violation": solution.violation / lam, "loss": slope.value}
-        return self.additive_network(
+        return self.additive_estimate(
             lam,
             solution.converged,
             solution.coefficients,
@@ -118,11 +112,11 @@ class ConditionalEstimator(AdditiveEstimator):
             diagnostics=diagnostics,
         )
 
-    def loss(self, network: Network, values: Floats) -> float:
+    def loss(self, estimate: Estimate, values: Floats) -> float:
         if values is self.values:
-            return network.diagnostics["loss"]
-        assert network.model is not None
-        return -float(network.model.log_conditionals(values).sum(dtype=float)) / len(values)
+            return estimate.diagnostics["loss"]
+        assert estimate.model is not None
+        return -float(estimate.model.log_conditionals(values).sum(dtype=float)) / len(values)
 
 
 class Pseudolikelihood(ConditionalEstimator):

@@ -15,7 +15,7 @@ from adefgm.datasets.options import CHOICES as READING_CHOICES
 from adefgm.datasets.options import KINDS
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS, estimator_for
-from adefgm.results import Network
+from adefgm.network import Network
 from adefgm.settings import BACKGROUND_PARTS, CHOICES, Settings
 from adefgm.table.kinds import KINDS as COLUMN_KINDS
 

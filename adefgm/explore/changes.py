@@ -12,7 +12,7 @@ from adefgm.errors import DataError
 from adefgm.metrics import score_graph
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.refitting import fit_like, on_variables, own_columns, settings_like
 from adefgm.selection.splits import Period, by_period, subsamples
 from adefgm.settings import Settings
@@ -25,7 +25,7 @@ N_RESAMPLES = 9
 class Change:
     """Two networks, `before` and `after`, on the variables that both have."""
 
-    def __init__(self, before: Network, after: Network) -> None:
+    def __init__(self, before: Result, after: Result) -> None:
         names = [name for name in before.names if name in after.names]
         self.before, self.after = on_variables(before, names), on_variables(after, names)
         self.whole = before, after
@@ -47,35 +47,35 @@ class Change:
         return table[[*ends, "change", "before", "after"]].iloc[order].reset_index(drop=True)
 
 
-def without_factor(table: pd.DataFrame, network: Network) -> Change:
+def without_factor(table: pd.DataFrame, network: Result) -> Change:
     """From the network with the common factors left in to the one with them, at least one, taken out."""
     settings, table = settings_like(network), own_columns(table, network)
     parts = set(network.background.parts if network.background else ())
     both = (replace(settings, background=chosen) for chosen in (parts - {"factors"}, parts | {"factors"}))
-    return Change(*(network if one == settings else fit_like(one, table) for one in both))
+    return Change(*(network if one == settings else network.of(fit_like(one, table)) for one in both))
 
 
-def without_variables(table: pd.DataFrame, network: Network, dropped: Sequence[str]) -> Change:
+def without_variables(table: pd.DataFrame, network: Result, dropped: Sequence[str]) -> Change:
     """What happens among the other variables when these are no longer accounted for."""
     table = own_columns(table, network)
     if unknown := [name for name in dropped if name not in table.columns]:
         raise DataError(f"There is no column {list_names(unknown)} to drop. Use the table's own names.")
     if len(set(network.names) - set(dropped)) < 2:
         raise DataError("A network needs at least 2 columns. Drop fewer.")
-    return Change(network, fit_like(settings_like(network), table.drop(columns=list(dropped))))
+    return Change(network, network.of(fit_like(settings_like(network), table.drop(columns=list(dropped)))))
 
 
-def between(samples: Iterable[pd.DataFrame], network: Network) -> Change:
+def between(samples: Iterable[pd.DataFrame], network: Result) -> Change:
     """From the first sample's network to the second's, both learned as `network` was."""
     tables = [own_columns(sample, network) for sample in samples]
-    return Change(*parallel_map(partial(fit_like, settings_like(network)), tables))
+    return Change(*map(network.of, parallel_map(partial(fit_like, settings_like(network)), tables)))
 
 
-def between_periods(table: pd.DataFrame, network: Network, first: Period, second: Period) -> Change:
+def between_periods(table: pd.DataFrame, network: Result, first: Period, second: Period) -> Change:
     return between(by_period(table, (first, second)).values(), network)
 
 
-def reshuffled_changes(table: pd.DataFrame, network: Network, first: Period, second: Period) -> Floats:
+def reshuffled_changes(table: pd.DataFrame, network: Result, first: Period, second: Period) -> Floats:
     """The share of links that changes when the two periods' rows are dealt between them in random blocks."""
     one, other = by_period(table, (first, second)).values()
     both = pd.concat([one, other])
@@ -85,7 +85,7 @@ def reshuffled_changes(table: pd.DataFrame, network: Network, first: Period, sec
     return np.array([between([both[dealt], both[~dealt]], network).share for dealt in deals])
 
 
-def resampled_changes(network: Network, progress: Progress = silent) -> Floats:
+def resampled_changes(network: Result, progress: Progress = silent) -> Floats:
     """The share of links that changes on refitting a random half of the rows.
 
     A half differs from all the rows about as much as all the rows differ from the truth.
@@ -96,5 +96,5 @@ def resampled_changes(network: Network, progress: Progress = silent) -> Floats:
     return np.array([Change(network, refit).share for refit in refits])
 
 
-def _fit_to_some(settings: Settings, rows: Rows, chosen: Ints) -> Network:
+def _fit_to_some(settings: Settings, rows: Rows, chosen: Ints) -> Result:
     return fit_like(settings, rows.take(chosen))

@@ -11,7 +11,7 @@ from adefgm.bases.encoding import Encoding
 from adefgm.errors import DataError
 from adefgm.explore.kinds import EdgeKinds, edge_kinds
 from adefgm.explore.local import Reading, column_of, fit_local, local_encoding, neighbours_of, reading_of
-from adefgm.results import Network
+from adefgm.results import Result
 
 LEVELS = (0.1, 0.5, 0.9)
 """The quantiles that stand for low, middle and high."""
@@ -41,7 +41,7 @@ class EdgeView:
 
 
 def inspect_edge(
-    network: Network, table: pd.DataFrame | Floats, source: str, target: str, returns: bool = False
+    network: Result, table: pd.DataFrame | Floats, source: str, target: str, returns: bool = False
 ) -> EdgeView:
     """`table` is the one that `network` was fitted to. The view is of its rows less their background."""
     s, t = column_of(network, source), column_of(network, target)

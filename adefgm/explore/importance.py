@@ -7,8 +7,9 @@ import pandas as pd
 
 from adefgm.explore.shock import known_rows
 from adefgm.joint.given import levels_of
+from adefgm.joint.outcomes import draw_outcomes
 from adefgm.progress import Progress, silent
-from adefgm.results import Network
+from adefgm.results import Result
 
 TAIL = 0.05
 N_DRAWS = 1000
@@ -16,7 +17,7 @@ N_LEVELS = 4
 
 
 def bad_day_losses(
-    table: pd.DataFrame, network: Network, log: bool = True, progress: Progress = silent
+    table: pd.DataFrame, network: Result, log: bool = True, progress: Progress = silent
 ) -> pd.DataFrame:
     """For a table of returns: the others' average loss on each stock's bad day, the largest first.
 
@@ -32,13 +33,13 @@ def bad_day_losses(
 
     for number, (name, column) in enumerate(rows.items()):
         bad = rows[column <= column.quantile(TAIL)]
-        drawn = network.sample(N_DRAWS, {name: bad[name].mean()})[rows.columns]
+        drawn = draw_outcomes(network, N_DRAWS, {name: bad[name].mean()}).rows[rows.columns]
         found[name] = float(as_move(bad[name].mean())), others_loss(drawn, number), others_loss(bad, number)
         progress((number + 1) / rows.shape[1])
     return _ranked(found, ["bad_day", "loss", "real_loss"], "loss")
 
 
-def mean_effects(table: pd.DataFrame, network: Network, progress: Progress = silent) -> pd.DataFrame:
+def mean_effects(table: pd.DataFrame, network: Result, progress: Progress = silent) -> pd.DataFrame:
     """For any table: how far the others shift on average when each variable is held at `telling_value`.
 
     `effect` is in usual standard deviations. A category is held at whichever of its commonest levels shifts
@@ -50,7 +51,9 @@ def mean_effects(table: pd.DataFrame, network: Network, progress: Progress = sil
     for done, (name, column) in enumerate(rows.items(), start=1):
         commonest, effects = column.value_counts().loc[lambda count: count > 0].index[:N_LEVELS], {}
         for value in commonest if column.dtype == "category" else [telling_value(column)]:
-            shifts = (_indicators(network.sample(N_DRAWS, {name: value})).mean() - centre) / spread
+            shifts = (
+                _indicators(draw_outcomes(network, N_DRAWS, {name: value}).rows).mean() - centre
+            ) / spread
             effects[value] = shifts.abs().groupby(level=0).max().drop(name).mean()
         found[name] = max(effects.items(), key=lambda item: item[1])
         progress(done / rows.shape[1])

@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats, Ints
 from adefgm.ranks import mid_ranks
-from adefgm.results import Network
+from adefgm.results import Result
 
 KINDS = ("Moving together", "Shared volatility", "Another shape", "Differs by category")
 N_QUANTILES = 200
@@ -36,7 +36,7 @@ class EdgeKinds:
         return self.shares.argmax(axis=1)
 
 
-def edge_kinds(network: Network, pairs: Ints | None = None) -> EdgeKinds:
+def edge_kinds(network: Result, pairs: Ints | None = None) -> EdgeKinds:
     """For the given edges, by default all of `network.pairs`. A classic estimator sees only trends."""
     pairs = network.pairs if pairs is None else pairs
     if network.model is None:

@@ -16,7 +16,7 @@ from adefgm.bases import Copula, Cosine
 from adefgm.datasets import load_penguins
 from adefgm.gaussian.correlations import pearson
 from adefgm.joint.importance_loss import ImportanceSample, effective_sample_size
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 from adefgm.sampling.sample import sample
 from adefgm.selection.refitting import keeping
 from adefgm.settings import Settings
@@ -62,7 +62,7 @@ def gaussian_views(graph: str, strength: float) -> Views:
 
 
 @cache
-def common_cause(n_effects: int, noise: float) -> tuple[Network, Network, Network]:
+def common_cause(n_effects: int, noise: float) -> tuple[Result, Result, Result]:
     """A cause drives each effect. The networks with the cause measured with this much noise, with it left
     out, and with it left out but estimated from the effects as a hidden factor."""
     cause, error, *own = np.random.default_rng(0).standard_normal((2 + n_effects, MANY_ROWS))
@@ -71,13 +71,13 @@ def common_cause(n_effects: int, noise: float) -> tuple[Network, Network, Networ
     return _clear_links(effects.assign(Cause=cause + noise * error)), _clear_links(effects), cured
 
 
-def _clear_links(table: pd.DataFrame) -> Network:
+def _clear_links(table: pd.DataFrame) -> Result:
     network = fit(table, estimator="glasso", lam=NO_PENALTY)
     return keeping(network, network.weights > CLEAR)
 
 
 @cache
-def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Network]:
+def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Result]:
     """A measure, bill depth and species; and a straight link for every pair, with or without species."""
     table = load_penguins().table[[measure, "bill_depth_mm", "species"]].dropna()
     used = table.iloc[:, : 2 + with_species]
@@ -85,7 +85,7 @@ def penguins(measure: str, with_species: bool) -> tuple[pd.DataFrame, Network]:
 
 
 @cache
-def penalty_paths() -> tuple[Simulation, dict[str, Path]]:
+def penalty_paths() -> tuple[Simulation, dict[str, ResultPath]]:
     """Neighbourhood selection on a grid with few rows, under each rule."""
     simulation = simulate("grid", "gaussian", p=16, n=120)
     settings = Settings("neighborhood", n_lambdas=N_PENALTIES)
@@ -93,7 +93,7 @@ def penalty_paths() -> tuple[Simulation, dict[str, Path]]:
 
 
 @cache
-def curved_pair(dependence: str, degree: int) -> tuple[Simulation, Network]:
+def curved_pair(dependence: str, degree: int) -> tuple[Simulation, Result]:
     """Two uncorrelated but dependent variables, and their network with `degree` basis functions each."""
     simulation = _pair(dependence)
     return simulation, fit(simulation.table, basis=Copula(degree), lam=0.15)

@@ -14,7 +14,7 @@ from adefgm.arrays import Floats, Ints
 from adefgm.bases import Copula
 from adefgm.bases.encoding import Encoding, encode
 from adefgm.errors import DataError
-from adefgm.results import Network
+from adefgm.results import Result
 
 N_NODES = 160
 
@@ -61,7 +61,7 @@ class Reading:
         return self.levels[round(value)] if self.levels else f"{value:.3g}{self.unit}"
 
 
-def reading_of(network: Network, column: int, returns: bool = False) -> Reading:
+def reading_of(network: Result, column: int, returns: bool = False) -> Reading:
     """An own part is in the column's units, or in percent for `returns` and on a logarithmic scale."""
     name, dtype, background = network.names[column], network.rows.categories[column], network.background
     if dtype is not None:
@@ -74,7 +74,7 @@ def reading_of(network: Network, column: int, returns: bool = False) -> Reading:
     )
 
 
-def local_encoding(network: Network, columns: Sequence[int]) -> Encoding:
+def local_encoding(network: Result, columns: Sequence[int]) -> Encoding:
     """The network's basis on these columns. A classic estimator gets straight lines between normal scores."""
     basis = Copula(1) if network.model is None else network.model.encoding.given_basis
     return encode(basis, network.rows.select(np.array(columns)))
@@ -87,13 +87,13 @@ def fit_local(encoding: Encoding, rows: Floats, n_given: int) -> LocalModel:
     return LocalModel(encoding, refit(loss, start).coefficients)
 
 
-def neighbours_of(network: Network, node: int) -> Ints:
+def neighbours_of(network: Result, node: int) -> Ints:
     """Strongest first."""
     touching = network.pairs[(network.pairs == node).any(axis=1)]
     return touching.sum(axis=1) - node
 
 
-def column_of(network: Network, name: str) -> int:
+def column_of(network: Result, name: str) -> int:
     if name not in network.names:
         raise DataError(f"The network has no variable {name!r}. Use one of its `names`.")
     return network.names.index(name)

@@ -8,7 +8,7 @@ import pandas as pd
 from adefgm.arrays import Floats
 from adefgm.explore.local import Reading, column_of, fit_local, local_encoding, neighbours_of, reading_of
 from adefgm.progress import Progress, silent
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.splits import folds
 
 N_FOLDS = 5
@@ -32,7 +32,7 @@ class NodeView:
 
 
 def inspect_node(
-    network: Network,
+    network: Result,
     table: pd.DataFrame | Floats,
     name: str,
     progress: Progress = silent,

@@ -15,7 +15,7 @@ from adefgm.errors import DataError
 from adefgm.explore.portfolio import RANGE, Portfolio, check_weights, portfolio_under
 from adefgm.joint.given import ENOUGH_ROWS, nearest_rows, with_baskets
 from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.sampling.sample import MIXED
 from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names, typed_like
 
@@ -139,7 +139,7 @@ def value_text(value: Any) -> str:
 
 def shock(
     table: AnyTable,
-    network: Network,
+    network: Result,
     given: Mapping[str, Any],
     seed: int = 0,
     *,
@@ -193,7 +193,7 @@ def similar_rows(table: pd.DataFrame, given: Mapping[str, Any]) -> pd.DataFrame:
     return table.iloc[nearest_rows(table, given, min(ENOUGH_ROWS, max(len(table) // 10, MIN_ROWS // 2)))]
 
 
-def known_rows(table: pd.DataFrame, network: Network) -> pd.DataFrame:
+def known_rows(table: pd.DataFrame, network: Result) -> pd.DataFrame:
     """The columns that were fitted, with the same kinds and levels."""
     return typed_like(table.rename(columns=str), source_of(network).table)
 

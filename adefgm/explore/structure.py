@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import comb
 
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.certainty import probabilities
 from adefgm.selection.effects import Z_95
 
@@ -45,7 +45,7 @@ class Communities:
         return pd.DataFrame(rows)
 
 
-def find_communities(network: Network) -> Communities:
+def find_communities(network: Result) -> Communities:
     """Louvain's method on the edge strengths, seeded."""
     import networkx as nx  # slow to import
 
@@ -58,7 +58,7 @@ def find_communities(network: Network) -> Communities:
     return Communities(members, float(nx.community.modularity(graph, found)))
 
 
-def hubs(network: Network, groups: Mapping[str, str] | None = None) -> pd.DataFrame:
+def hubs(network: Result, groups: Mapping[str, str] | None = None) -> pd.DataFrame:
     """variable, links, total strength and, given groups, its group and its links into others; hubs first."""
     ends, p = network.pairs.ravel(), len(network.names)
     table = pd.DataFrame({"variable": network.names})
@@ -72,7 +72,7 @@ def hubs(network: Network, groups: Mapping[str, str] | None = None) -> pd.DataFr
     return table.sort_values(["links", "total strength"], ascending=False, ignore_index=True)
 
 
-def hub_intervals(network: Network, groups: Mapping[str, str] | None = None) -> pd.DataFrame:
+def hub_intervals(network: Result, groups: Mapping[str, str] | None = None) -> pd.DataFrame:
     """`hubs` with links_low and links_high: a 95% interval for each variable's true number of links.
 
     Each pair counts with its probability, so links too faint for these rows to hint at are left out.

@@ -5,11 +5,11 @@ import re
 from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import Curves, adjacency_of, category_curves, ranking_curves
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.certainty import expected_false
 
 
-def score_curves(network: Network, dataset: Dataset) -> Curves | None:
+def score_curves(network: Result, dataset: Dataset) -> Curves | None:
     """Against the known graph, or else the groups. None where they cannot tell right links from wrong."""
     if dataset.true_edges is not None:
         curves = ranking_curves(network, adjacency_of(network.names, dataset.true_edges))
@@ -29,7 +29,7 @@ def count_links(n_edges: int) -> str:
     return f"{n_edges:,} link{'' if n_edges == 1 else 's'}"
 
 
-def false_links(network: Network) -> str:
+def false_links(network: Result) -> str:
     """How many links are expected to be false. Empty where the probabilities are not about these links."""
     if not (network.n_edges and network.converged and ESTIMATORS[network.settings.estimator].conditional):
         return ""
@@ -39,9 +39,9 @@ def false_links(network: Network) -> str:
     return f"About {count:,} {'is' if count == 1 else 'are'} expected to be false."
 
 
-def penalty_words(network: Network) -> str:
+def penalty_words(network: Result) -> str:
     """Links that were refitted have a `lam` only to rank them."""
-    return f"at λ = {network.lam:.3g}" if network.shrunken is None else "fitted without a penalty"
+    return f"at λ = {network.lam:.3g}" if network.lam is not None else "fitted without a penalty"
 
 
 def factor_name(dataset: Dataset) -> str:
@@ -49,7 +49,7 @@ def factor_name(dataset: Dataset) -> str:
     return "the market" if dataset.is_returns else "the common factor"
 
 
-def background_sentence(network: Network, dataset: Dataset) -> str:
+def background_sentence(network: Result, dataset: Dataset) -> str:
     """The background's own sentence. For returns, the strongest factor is the market."""
     sentence = network.background.sentence if network.background else ""
     if not dataset.is_returns:
@@ -58,7 +58,7 @@ def background_sentence(network: Network, dataset: Dataset) -> str:
     return re.sub(r"\d+ common factors", r"\g<0> (the market is the strongest)", sentence)
 
 
-def second_levels(network: Network) -> str:
+def second_levels(network: Result) -> str:
     """What "high" means for the categories of two levels, whose links have signs. Empty without any."""
     rises = [
         f"{dtype.categories[1]} ({name})"
@@ -69,7 +69,7 @@ def second_levels(network: Network) -> str:
     return f"Counted as high: {', '.join(rises[:4])}{more}." if rises else ""
 
 
-def describe(network: Network, dataset: Dataset, curves: Curves | None) -> str:
+def describe(network: Result, dataset: Dataset, curves: Curves | None) -> str:
     """What follows the count of links: "among 96 stocks. 71% stay within a sector, …"."""
     variables, group = nouns(dataset)
     among = f"among {len(network.names):,} {variables}."

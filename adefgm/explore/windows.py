@@ -13,7 +13,7 @@ from adefgm.gaussian.correlations import pearson
 from adefgm.metrics import category_curves
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.refitting import fit_like, on_variables, own_columns, settings_like
 from adefgm.selection.splits import FEWEST_ROWS, dates_of
 from adefgm.table.rows import as_numbers
@@ -25,7 +25,7 @@ MAX_WINDOWS = 24
 class Windows:
     starts: pd.Index
     ends: pd.Index
-    networks: tuple[Network | None, ...]
+    networks: tuple[Result | None, ...]
     """None for a window that is still to be fitted."""
     correlations: Floats
     """The mean size of the correlation of two columns: the marginal picture, for contrast."""
@@ -43,7 +43,7 @@ class Windows:
         return table.join(fitted if fitted["chance"].notna().any() else fitted["links"])
 
 
-def share_within(network: Network, groups: Mapping[str, str]) -> tuple[float, float]:
+def share_within(network: Result, groups: Mapping[str, str]) -> tuple[float, float]:
     """The share of links that stay within a group, and the share that chance gives. NaN where undefined."""
     curves = category_curves(network, groups)
     if not 0 < curves.chance < 1:
@@ -53,7 +53,7 @@ def share_within(network: Network, groups: Mapping[str, str]) -> tuple[float, fl
 
 def slide_window(
     table: pd.DataFrame,
-    network: Network,
+    network: Result,
     length: int,
     progress: Progress = silent,
     landed: Callable[[Windows], None] = lambda windows: None,
@@ -79,10 +79,10 @@ def slide_window(
     # Sorting by the reversed binary digits (0, 16, 8, 4, 20, …) fills the time axis evenly.
     order = sorted(range(len(firsts)), key=lambda k: (k != wildest, f"{k:08b}"[::-1]))
     tables = [table.iloc[firsts[k] : firsts[k] + length] for k in order]
-    networks: list[Network | None] = [None] * len(firsts)
+    networks: list[Result | None] = [None] * len(firsts)
     fits = parallel_map(partial(fit_like, settings_like(network)), tables, progress)
     for k, fit in zip(order, fits, strict=True):
-        networks[k] = on_variables(fit, network.names)
+        networks[k] = on_variables(network.of(fit), network.names)
         windows = replace(windows, networks=tuple(networks))
         landed(windows)
     return windows

@@ -9,12 +9,12 @@ from scipy import sparse
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Copula
 from adefgm.errors import DataError
+from adefgm.estimate import Estimate
 from adefgm.estimator import Estimator, join_sides
 from adefgm.gaussian.admm import admm
 from adefgm.gaussian.correlations import kendall, pearson, repair, spearman
 from adefgm.gaussian.glasso import glasso
 from adefgm.gaussian.lasso import neighborhood_lassos
-from adefgm.results import Network
 from adefgm.settings import SMALLEST_LAMBDA
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
@@ -72,13 +72,13 @@ class Glasso(GaussianEstimator):
     summary = "The classic Gaussian model. It sees straight-line dependence only."
     options = ("solver",)
 
-    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Estimate]:
         solve = admm if self.settings.solver == "admm" else glasso
         fit = None
         for lam in lambdas:
             fit = solve(self.correlation, lam, fit, allowed)
             scale = np.sqrt(np.diag(fit.precision))
-            yield self.network(
+            yield self.estimate(
                 lam,
                 fit.converged,
                 -fit.precision / np.outer(scale, scale),
@@ -89,8 +89,8 @@ class Glasso(GaussianEstimator):
                 notes=self.notes,
             )
 
-    def loss(self, network: Network, values: Floats) -> float:
-        precision = network.precision
+    def loss(self, estimate: Estimate, values: Floats) -> float:
+        precision = estimate.precision
         assert precision is not None
         return float(np.vdot(self.correlation_of(values), precision) - np.linalg.slogdet(precision)[1]) / 2
 
@@ -110,7 +110,7 @@ class Neighborhood(GaussianEstimator):
     options = ("rule",)
     likelihood_weight = 0.5
 
-    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Estimate]:
         fit, p = None, len(self.correlation)
         for lam in lambdas:
             fit = neighborhood_lassos(self.correlation, lam, fit, allowed)
@@ -127,7 +127,7 @@ class Neighborhood(GaussianEstimator):
             halves = (slopes * spread[sources] / spread[targets]).clip(-1, 1) * joined[targets, sources] / 2
             upper = np.minimum(targets, sources) * p + np.maximum(targets, sources)
             starts = np.searchsorted(targets, np.arange(p + 1))
-            yield self.network(
+            yield self.estimate(
                 lam,
                 fit.converged,
                 np.bincount(upper, halves, p * p).reshape(p, p),
@@ -138,10 +138,10 @@ class Neighborhood(GaussianEstimator):
                 notes=self.notes,
             )
 
-    def loss(self, network: Network, values: Floats) -> float:
+    def loss(self, estimate: Estimate, values: Floats) -> float:
         """The sum of the p regressions' Gaussian losses, with the residual variances of the fitted rows."""
-        assert network.regressions is not None
-        filters = sparse.eye_array(len(self.correlation)) - network.regressions.T
+        assert estimate.regressions is not None
+        filters = sparse.eye_array(len(self.correlation)) - estimate.regressions.T
         fitted, seen = (
             (filters * (filters @ matrix)).sum(axis=1).clip(1e-6)
             for matrix in (self.correlation, self.correlation_of(values))
@@ -157,11 +157,11 @@ class Correlation(GaussianEstimator):
     def correlate(self, values: Floats) -> Floats:
         return spearman(values)
 
-    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Estimate]:
         size = np.abs(self.correlation)
         for lam in lambdas:
             kept = (size > lam + 1e-12) & (True if allowed is None else allowed)
-            yield self.network(lam, True, kept * self.correlation, size, weight_name="correlation")
+            yield self.estimate(lam, True, kept * self.correlation, size, weight_name="correlation")
 
-    def loss(self, network: Network, values: Floats) -> float:
+    def loss(self, estimate: Estimate, values: Floats) -> float:
         raise NotImplementedError("Marginal correlations define no likelihood.")

@@ -17,13 +17,13 @@ from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import minimise
 from adefgm.additive.solving import extrapolate
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.estimate import Estimate
 from adefgm.estimator import PathEnd
 from adefgm.joint.chain_check import Verdict, check
 from adefgm.joint.estimator import JointEstimator
 from adefgm.joint.independent_loss import IndependentLoss
 from adefgm.joint.moments import widened
 from adefgm.joint.steering import Steering
-from adefgm.results import Network
 from adefgm.sampling.gibbs import Chains, independent_nodes, nearest_nodes
 
 MIN_CHAINS = 64
@@ -69,7 +69,7 @@ class Joint(JointEstimator):
         default = int(np.clip(max(min(2 * n, 440_000 // p), 20_000 // p), 384, 4096))
         return max(MIN_CHAINS, self.settings.n_samples or default)
 
-    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Estimate]:
         return map(_ChainPath(self, allowed).step_to, map(float, lambdas))
 
 
@@ -93,7 +93,7 @@ class _ChainPath:
         self.objective = empty.slope.value + self._penalty(largest_lambda).value(self.empty)
         self.n_burn_in = BURN_IN_ROUNDS
 
-    def step_to(self, lam: float) -> Network:
+    def step_to(self, lam: float) -> Estimate:
         if lam >= self.estimator.largest_lambda * (1 - 1e-9):
             return self._without_edges(lam)
         last = self.fits[-1][0]
@@ -104,16 +104,16 @@ class _ChainPath:
             )
         return self._fit(lam)
 
-    def _without_edges(self, lam: float) -> Network:
+    def _without_edges(self, lam: float) -> Estimate:
         """Independent variables need no chains."""
         penalty = replace(self._penalty(lam), support=self.empty.pairs)
         fit = minimise(self.independent, penalty, self.empty, tolerance=1e-4)
         verdict = Verdict(fit.converged, fit.violation, error=0.0, r_hat=1.0)
-        return self._network(
+        return self._estimate(
             lam, fit.coefficients, fit.slope.gradient_norms, fit.slope.log_partition, verdict
         )
 
-    def _fit(self, lam: float) -> Network:
+    def _fit(self, lam: float) -> Estimate:
         point, n_burn_in, n_restarts = self._start(lam), self.n_burn_in, 0
         last_nodes, last_pulls = self.steering.chains.nodes.copy(), self.pulls
         for doublings in range(MAX_DOUBLINGS + 1):
@@ -134,11 +134,11 @@ class _ChainPath:
                 n_burn_in, n_restarts = max(n_burn_in, LONG_BURN_IN_ROUNDS), n_restarts + 1
         self._record(lam, point)
         log_partition = self.objective - self._penalty(lam).value(point) + self.target.mean_energy(point)
-        return self._network(lam, point, self.pulls, log_partition, verdict)
+        return self._estimate(lam, point, self.pulls, log_partition, verdict)
 
-    def _network(
+    def _estimate(
         self, lam: float, fit: Coefficients, pulls: Floats, log_partition: float, verdict: Verdict
-    ) -> Network:
+    ) -> Estimate:
         diagnostics = {
             "violation": verdict.violation / lam,
             "monte_carlo_error": verdict.error / lam,
@@ -147,7 +147,7 @@ class _ChainPath:
         }
         notes = () if verdict.converged else (NOT_CONVERGED,)
         n_nodes = max(self.quadrature.n_nodes, self.independent.quadrature.n_nodes)
-        return self.estimator.joint_network(
+        return self.estimator.joint_estimate(
             lam, verdict.converged, fit, pulls, n_nodes, diagnostics=diagnostics, notes=notes
         )
 

@@ -12,9 +12,9 @@ from adefgm.additive.estimators import AdditiveEstimator
 from adefgm.additive.proximal_newton import Solution
 from adefgm.additive.solving import empty_graph
 from adefgm.arrays import Bools, Floats
+from adefgm.estimate import Estimate
 from adefgm.joint.independent_loss import IndependentLoss
 from adefgm.joint.moments import Target, table_target
-from adefgm.results import Network
 from adefgm.sampling.order import Canonical
 
 
@@ -42,16 +42,16 @@ class JointEstimator(AdditiveEstimator):
             target if allowed is None else replace(target, free=target.free & allowed[np.ix_(order, order)])
         )
 
-    def joint_network(
+    def joint_estimate(
         self, lam: float, converged: bool, fitted: Coefficients, pulls: Floats, n_nodes: int, **more: Any
-    ) -> Network:
+    ) -> Estimate:
         """The result in the table's own order."""
         place = self.canonical.place
         pulls = (pulls + pulls.T)[np.ix_(place, place)]
-        return self.additive_network(lam, converged, self.canonical.restored(fitted), pulls, n_nodes, **more)
+        return self.additive_estimate(lam, converged, self.canonical.restored(fitted), pulls, n_nodes, **more)
 
-    def loss(self, network: Network, values: Floats) -> float:
-        assert network.model is not None
+    def loss(self, estimate: Estimate, values: Floats) -> float:
+        assert estimate.model is not None
         covariates = self.rows.covariates if values is self.values else None
-        target = table_target(network.model.encoding, values, covariates)
-        return network.diagnostics["log_partition"] - target.mean_energy(network.model.coefficients)
+        target = table_target(estimate.model.encoding, values, covariates)
+        return estimate.diagnostics["log_partition"] - target.mean_energy(estimate.model.coefficients)

@@ -12,6 +12,7 @@ from adefgm.additive.proximal_newton import TOLERANCE, Solution, minimise
 from adefgm.additive.solving import extrapolate
 from adefgm.arrays import Bools, Floats
 from adefgm.errors import DataError
+from adefgm.estimate import Estimate
 from adefgm.estimator import PathEnd
 from adefgm.joint.estimator import JointEstimator
 from adefgm.joint.importance_loss import (
@@ -23,7 +24,6 @@ from adefgm.joint.importance_loss import (
     proposition_bound,
 )
 from adefgm.joint.moments import Target, widened
-from adefgm.results import Network
 
 DEFAULT_DRAWS = 5000
 MAX_FEATURES = 250_000_000
@@ -83,7 +83,7 @@ class JointImportance(JointEstimator):
             lam = pull * (1 + TOLERANCE / 2)
         return lam
 
-    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Iterable[float], allowed: Bools | None = None) -> Iterator[Estimate]:
         loss, _, empty = self.independent
         target, pulls = self.target(allowed), loss.evaluate(empty.coefficients).gradient_norms
         earlier: list[tuple[float, Coefficients]] = []
@@ -97,7 +97,7 @@ class JointImportance(JointEstimator):
                 f"The {self.n_draws:,} draws have an effective sample size of only {size:.0f} here, "
                 "so this fit is rough. Use the joint estimator."
             )
-            yield self.joint_network(
+            yield self.joint_estimate(
                 lam,
                 True,
                 fit.coefficients,

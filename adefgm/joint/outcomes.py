@@ -25,7 +25,7 @@ from adefgm.gaussian.correlations import pearson
 from adefgm.joint.draw import Sampler
 from adefgm.joint.given import ENOUGH_ROWS, Baskets, Held, checked, levels_of, nearest_rows, with_baskets
 from adefgm.ranks import normal_scores
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.sampling.sample import WATCHED
 from adefgm.table.rows import Rows
 
@@ -48,7 +48,7 @@ class Outcomes:
 
 
 def draw_outcomes(
-    network: Network,
+    network: Result,
     n: int,
     given: Mapping[str, Any],
     seed: int = 0,
@@ -71,7 +71,7 @@ def draw_outcomes(
 class Source:
     """What drawing needs to know of a network. Arrays run over its variables, with categories as numbers."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Result) -> None:
         if network.model is None or network.background is None:
             raise DataError(
                 f"The {network.settings.estimator} estimator fits no additive model to draw from. "
@@ -263,10 +263,10 @@ class Source:
         return rows
 
 
-_SOURCES: WeakKeyDictionary[Network, Source] = WeakKeyDictionary()
+_SOURCES: WeakKeyDictionary[Result, Source] = WeakKeyDictionary()
 
 
-def source_of(network: Network) -> Source:
+def source_of(network: Result) -> Source:
     """Made once for each network, and kept for as long as the network is."""
     if network not in _SOURCES:
         _SOURCES[network] = Source(network)

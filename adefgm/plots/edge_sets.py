@@ -8,7 +8,7 @@ import pandas as pd
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.explore.kinds import KINDS
 from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, RED, VIOLET
-from adefgm.results import Network
+from adefgm.results import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +26,11 @@ class EdgeSet:
 
 
 def edges_where(
-    network: Network, chosen: Bools | slice, name: str = "", colour: str = GREY, dash: str = "solid"
+    network: Result, chosen: Bools | slice, name: str = "", colour: str = GREY, dash: str = "solid"
 ) -> EdgeSet:
     """The edges that `chosen` picks from `network.pairs`."""
     pairs = network.pairs[chosen]
-    stability = None if network.stability is None else network.stability[tuple(pairs.T)]
+    stability = None if network.frequencies is None else network.frequencies[tuple(pairs.T)]
     return EdgeSet(name, pairs, network.weights[chosen], colour, dash, stability)
 
 
@@ -47,11 +47,11 @@ def _percent(share: float) -> str:
     return "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
-def plain_edges(network: Network) -> list[EdgeSet]:
+def plain_edges(network: Result) -> list[EdgeSet]:
     return [edges_where(network, slice(None))]
 
 
-def edges_by_sign(network: Network) -> list[EdgeSet]:
+def edges_by_sign(network: Result) -> list[EdgeSet]:
     unsigned = edges_where(network, network.signs == 0, "Of a category: no sign", VIOLET)
     return [
         edges_where(network, network.signs > 0, "Rise together", BLUE),
@@ -60,14 +60,14 @@ def edges_by_sign(network: Network) -> list[EdgeSet]:
     ]
 
 
-def edges_by_kind(network: Network, main: Ints) -> list[EdgeSet]:
+def edges_by_kind(network: Result, main: Ints) -> list[EdgeSet]:
     """`main` is each edge's place in `KINDS`. The last kind is listed only for unordered categories."""
     styles = [(BLUE, "solid"), (ORANGE, "dash"), (GREEN, "dot")]
     styles += [(VIOLET, "solid")] * bool(network.rows.nominal.any())
     return [edges_where(network, main == kind, KINDS[kind], *style) for kind, style in enumerate(styles)]
 
 
-def edges_against_truth(network: Network, truth: Bools) -> list[EdgeSet]:
+def edges_against_truth(network: Result, truth: Bools) -> list[EdgeSet]:
     """Found, false and missed, given the true adjacency matrix."""
     true = truth[tuple(network.pairs.T)]
     missed = np.argwhere(np.triu(truth & ~network.adjacency, 1))
@@ -79,7 +79,7 @@ def edges_against_truth(network: Network, truth: Bools) -> list[EdgeSet]:
     ]
 
 
-def edges_changed(before: Network, after: Network) -> list[EdgeSet]:
+def edges_changed(before: Result, after: Result) -> list[EdgeSet]:
     """Kept, gained and lost, between two networks on the same variables in the same order."""
     was_there = before.adjacency[tuple(after.pairs.T)]
     still_there = after.adjacency[tuple(before.pairs.T)]

@@ -9,14 +9,14 @@ import plotly.graph_objects as go
 
 from adefgm.arrays import Floats
 from adefgm.plots.theme import BLUE, GREY, RED, VIOLET, Trace, new_figure, plain, translucent
-from adefgm.results import Network
+from adefgm.results import Result
 
 MAX_TICKS = 45
 MAX_SIDE = 600
 """A larger matrix has more cells than pixels, so each drawn cell is the strongest of a block."""
 
 
-def matrix_figure(network: Network, groups: Mapping[str, str]) -> go.Figure:
+def matrix_figure(network: Result, groups: Mapping[str, str]) -> go.Figure:
     """Signed strengths ordered by group, with a frame around each group. Those without a group come last."""
     group_of = pd.Series([groups.get(name) for name in network.names]).sort_values(kind="stable")
     order = group_of.index.to_numpy()

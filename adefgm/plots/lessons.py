@@ -10,7 +10,7 @@ from adefgm.explore.lessons import Averages
 from adefgm.plots import theme
 from adefgm.plots.heat_maps import frame
 from adefgm.plots.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, dots, line, new_figure, translucent
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 
 FONT_SIZE = 16
 N_WEIGHTS = 20
@@ -48,7 +48,7 @@ def coefficients_figure(coefficients: Floats, pairs: Sequence[str], true: Bools)
     return new_figure([heat], xaxis=xaxis, yaxis=yaxis, shapes=frames, margin_t=4)
 
 
-def link_counts_figure(paths: Mapping[str, Path], shown: Network, n_true: int) -> go.Figure:
+def link_counts_figure(paths: Mapping[str, ResultPath], shown: Result, n_true: int) -> go.Figure:
     """Links against λ under each rule, with a ring on the network shown."""
     traces = [
         line(paths[rule].lambdas, [fit.n_edges for fit in paths[rule]], colour, 3, dash, name=rule.upper())

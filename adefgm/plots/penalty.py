@@ -8,14 +8,14 @@ import plotly.graph_objects as go
 
 from adefgm.arrays import Floats
 from adefgm.plots.theme import BLUE, GREY, PALETTE, line, log_axis, new_figure, plain, translucent
-from adefgm.results import Network, Selection
+from adefgm.results import Result, Selection
 from adefgm.selection.certainty import probabilities
 
 N_NAMED = 7
 N_DRAWN = 150
 
 
-def coefficient_paths_figure(path: Sequence[Network], lam: float | None) -> go.Figure:
+def coefficient_paths_figure(path: Sequence[Result], lam: float | None) -> go.Figure:
     """Signed strength against λ for the edges that are strongest over the path, with any `lam` marked.
 
     The links of an unordered category have no sign, and are drawn above zero.
@@ -45,7 +45,7 @@ def criterion_figure(selection: Selection, lam: float) -> go.Figure:
     return _mark(figure, lam, "chosen")
 
 
-def probabilities_figure(network: Network) -> go.Figure:
+def probabilities_figure(network: Result) -> go.Figure:
     """How many pairs have each probability of being a link, among those kept and those left out."""
     linked, bins, bars = network.adjacency, np.linspace(0, 1, 11), []
     for name, chosen, colour in (("Left out", ~linked, GREY), ("Links", linked, BLUE)):

@@ -4,6 +4,7 @@ import pandas as pd
 
 from adefgm.api import fit
 from adefgm.arrays import Bools
+from adefgm.estimate import Estimate
 from adefgm.metrics import ranking_curves, score_graph
 from adefgm.progress import Progress, silent
 from adefgm.reproduce.experiment import Experiment, Row, cell_seed
@@ -15,7 +16,6 @@ from adefgm.reproduce.protocol import (
     paper_settings,
     tune,
 )
-from adefgm.results import Network
 from adefgm.simulate import simulate
 
 N_ROWS = 200
@@ -49,7 +49,7 @@ def measure(p: int, probability: float, replicate: int, seed: int, progress: Pro
     def report(share: float) -> None:
         progress((len(rows) + share) / len(METHODS))
 
-    def scored(method: str, network: Network, adjacency: Bools) -> Row:
+    def scored(method: str, network: Estimate, adjacency: Bools) -> Row:
         scores = score_graph(adjacency, simulation.adjacency)
         return {
             "method": method,
@@ -71,7 +71,7 @@ def measure(p: int, probability: float, replicate: int, seed: int, progress: Pro
             scored(estimator, tuned.chosen, above_cut_off(tuned.chosen))
             | {"best_f_score": best, "turned": tuned.turned}
         )
-    network = fit(table, basis=PAPER_BASIS, background="none", seed=seed, progress=report)
+    network = fit(table, basis=PAPER_BASIS, seed=seed, progress=report)
     return [*rows, scored("default", network, network.adjacency)]
 
 

@@ -9,7 +9,7 @@ from adefgm.datasets import default_tickers, load_stocks
 from adefgm.metrics import category_curves
 from adefgm.reproduce.experiment import Experiment, Row
 from adefgm.reproduce.protocol import PAPER_ESTIMATORS, paper_settings, tune
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.problem import prepare
 
 METHODS = (*PAPER_ESTIMATORS, "default", "correlation")
@@ -39,7 +39,7 @@ def measure(method: str, all_stocks: bool, seed: int) -> list[Row]:
     ]
 
 
-def _network(method: str, table: pd.DataFrame, seed: int) -> Network:
+def _network(method: str, table: pd.DataFrame, seed: int) -> Result:
     if method == "default":
         return fit(table, background="none", seed=seed)
     if method == "correlation":  # its ranking is the same at every penalty
@@ -47,9 +47,10 @@ def _network(method: str, table: pd.DataFrame, seed: int) -> Network:
     # Alternate days, so that both halves see the crisis and the calm.
     settings = paper_settings(method, Fourier(size=8), seed)
     lam = tune(table[::2], table[1::2].to_numpy(), settings).chosen.lam
+    assert lam is not None
     problem = prepare(table, settings, choosing=False)
     *_, network = problem.estimator.walk_to_end(np.append(problem.lambdas[problem.lambdas > lam], lam))
-    return network
+    return problem.finished(network, lam)
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

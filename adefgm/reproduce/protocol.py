@@ -7,9 +7,9 @@ import pandas as pd
 
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Fourier
+from adefgm.estimate import Estimate
 from adefgm.estimators import ESTIMATORS
 from adefgm.progress import Progress, silent
-from adefgm.results import Network
 from adefgm.selection.problem import prepare
 from adefgm.settings import Settings
 from adefgm.simulate.laws import COSINE_PERIOD
@@ -30,8 +30,8 @@ CLEAR_RISE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    walked: list[Network]
-    chosen: Network
+    walked: list[Estimate]
+    chosen: Estimate
     turned: bool
     """Whether the held-out loss rose again before the path ended. If not, a smaller penalty may be better."""
 
@@ -65,5 +65,5 @@ def tune(table: pd.DataFrame, independent: Floats, settings: Settings, progress:
     return Tuned(walked, walked[best], turned=best < len(walked) - 1)
 
 
-def above_cut_off(network: Network) -> Bools:
+def above_cut_off(network: Estimate) -> Bools:
     return network.strength > CUT_OFF

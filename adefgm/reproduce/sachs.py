@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from adefgm.datasets import load_sachs
+from adefgm.estimate import Estimate
 from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import adjacency_of, score_graph
 from adefgm.reproduce.experiment import Experiment, Row
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.problem import prepare
 from adefgm.settings import Settings
 from adefgm.table.rows import Rows
@@ -45,11 +46,14 @@ def measure(estimator: str, every: int, seed: int) -> list[Row]:
     return rows
 
 
-def stored_network(names: Sequence[str], lam: float, links: str) -> Network:
+def stored_network(names: Sequence[str], lam: float, links: str) -> Result:
     """A result's `links` as a network to draw, with all strengths equal."""
     pairs = np.array([link.split("-") for link in links.split()], int).reshape(-1, 2)
     ones = np.ones(len(pairs))
-    return Network(Rows.named(names), lam, True, Settings(), pairs, ones, ones, np.empty(0))
+    graph = Estimate(
+        n_variables=len(names), pairs=pairs, weights=ones, signs=ones, nearness=ones[:0], lam=lam
+    )
+    return Result.of(graph, rows=Rows.named(names), settings=Settings())
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

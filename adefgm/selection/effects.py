@@ -12,9 +12,12 @@ from adefgm.additive.conditional_loss import partial_out
 from adefgm.additive.conditionals import node_logits, pair_fields
 from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.estimate import Estimate
 from adefgm.estimators import ESTIMATORS
 from adefgm.gaussian.estimators import GaussianEstimator
-from adefgm.results import Network
+from adefgm.selection.evidence import Evidence
+from adefgm.settings import Settings
+from adefgm.table.rows import Rows
 
 Z_95 = 1.96
 LINK_ROWS = 100_000
@@ -23,21 +26,21 @@ CHUNK = 4096
 LARGEST = 1 - 1e-9
 
 
-def link_effects(network: Network) -> pd.DataFrame:
+def link_effects(network: Estimate, fitted: Rows, settings: Settings, evidence: Evidence) -> pd.DataFrame:
     """effect, effect_low and effect_high of each link, without the shrinkage of any penalty."""
     if not network.n_edges:
         return pd.DataFrame(columns=["effect", "effect_low", "effect_high"], dtype=float)
     # The mean number of other neighbours, which are held fixed.
     given = (network.adjacency.sum(axis=1)[network.pairs] - 1).mean(axis=1)
     extra_terms = np.zeros(network.n_edges)
-    kind = ESTIMATORS[network.settings.estimator]
+    kind = ESTIMATORS[settings.estimator]
     if network.model is not None:
         information, lines, extra_terms = _information(network.model.refitted, network.pairs)
         size = np.sqrt(-np.expm1(-2 * information))
         # A category has no direction, and nor has a U, whichever way it happens to lean.
         signs = np.where((lines < -size / 2) & (network.signs != 0), -1, 1)
     else:
-        estimator = kind(network.rows, network.settings)
+        estimator = kind(fitted, settings)
         assert isinstance(estimator, GaussianEstimator)
         matrix, given = estimator.correlation, given * estimator.conditional
         if estimator.conditional:
@@ -47,8 +50,8 @@ def link_effects(network: Network) -> pd.DataFrame:
         size, signs = np.abs(lines), np.where(lines < 0, -1, 1)
     size = size.clip(max=LARGEST)
     # The tests' variance inflation includes the factor 1 + 2 effect² that even a Gaussian link has.
-    inflation = (link_inflation(network) / (1 + 2 * size**2)).clip(1)
-    rows = (free_rows(network) - given).clip(1e-3) / inflation
+    inflation = (link_inflation(network, evidence) / (1 + 2 * size**2)).clip(1)
+    rows = (free_rows(fitted) - given).clip(1e-3) / inflation
     # Each term past the first adds about 1 / (2 rows) to the information, by fitting noise.
     size = np.sqrt(-np.expm1((np.log1p(-(size**2)) + extra_terms / rows).clip(max=0)))
     margin = Z_95 * np.sqrt((1 + extra_terms / (2 * rows * size**2 + np.sqrt(8 * extra_terms) + 1)) / rows)
@@ -59,27 +62,24 @@ def link_effects(network: Network) -> pd.DataFrame:
     return pd.DataFrame({"effect": signs * size, "effect_low": low, "effect_high": high}) + 0.0  # no -0
 
 
-def _gain_from_the_graph(network: Network, size: Floats) -> Floats:
+def _gain_from_the_graph(network: Estimate, size: Floats) -> Floats:
     """The factor by which a standard error shrinks because only neighbours are held fixed, not every column.
 
     In the regression of one end, the other keeps the variance that its own further neighbours give it.
     """
-    graph, shares = network.adjacency, np.zeros((len(network.names),) * 2)
+    graph, shares = network.adjacency, np.zeros((network.n_variables,) * 2)
     shares[*network.pairs.T] = size**2
     further = sparse.csr_array(shares + shares.T) @ ~graph
     spread = 2 + ((further + further.T)[*network.pairs.T] - 2 * size**2).clip(0, 2)
     return np.sqrt(spread + 2) / spread
 
 
-def free_rows(network: Network) -> int:
-    covariates = network.rows.covariates
-    return network.n_rows - 3 - (0 if covariates is None else covariates.shape[1])
+def free_rows(rows: Rows) -> int:
+    return len(rows) - 3 - (0 if rows.covariates is None else rows.covariates.shape[1])
 
 
-def link_inflation(network: Network) -> Floats:
+def link_inflation(network: Estimate, evidence: Evidence) -> Floats:
     """How many rows count as one for each link. A link that the tests did not find gets the median."""
-    evidence = network.tests
-    assert evidence is not None
     inflation = np.full(evidence.graph.shape, np.median(evidence.inflation) if evidence.graph.any() else 1.0)
     inflation[np.triu(evidence.graph)] = evidence.inflation
     return inflation[*network.pairs.T]

@@ -37,6 +37,10 @@ class Evidence:
     degree: int
     """The highest order of any column's features."""
     notes: tuple[str, ...]
+    gram: Floats
+    """F x F: the covariance of all features, with the background out. A dead feature is zero throughout."""
+    starts: Ints
+    """p + 1: variable s has the features from `starts[s]` to `starts[s + 1]`, the straight line first."""
 
 
 def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = silent) -> Evidence:
@@ -66,7 +70,9 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
         pairs, beliefs, reach = tests.pairs[kept], search.beliefs[kept], search.reach[kept]
         regressions, neighbours = tests.regressions(), _strongest_paths(search.paths)
         moved = np.abs(expit(search.beliefs) - expit(before))[kept | (before > 0)].sum()
-        if moved <= SETTLED_SHARE * np.count_nonzero(beliefs > 0) + 0.5:
+        # Draws from the saturated regressions discount every pair, so that pass settles nothing.
+        saturated = features.missing is not None and features.drawn_from.all()
+        if not saturated and moved <= SETTLED_SHARE * np.count_nonzero(beliefs > 0) + 0.5:
             break
     present = search.decide()
     graph, probability = np.zeros((p, p), bool), np.zeros((p, p))
@@ -74,8 +80,9 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
     statistics = tests.statistics[present]
     shares = np.square(statistics) / np.square(statistics).sum(axis=(1, 2), keepdims=True)
     inflation = (shares * tests.inflation[present]).sum(axis=(1, 2)) / tests.credit[present] ** 2
+    notes, starts = _nearly_fixed(tests, rows), np.arange(p + 1) * features.grades.shape[1]
     return Evidence(
-        graph | graph.T, probability + probability.T, statistics, inflation, top, _nearly_fixed(tests, rows)
+        graph | graph.T, probability + probability.T, statistics, inflation, top, notes, features.gram, starts
     )
 
 

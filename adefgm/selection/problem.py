@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,11 @@ from adefgm.background.totals import find_totals
 from adefgm.bases import Auto, Copula, make_basis
 from adefgm.constants import CLEAR, SIMPLER
 from adefgm.errors import DataError
+from adefgm.estimate import Estimate
 from adefgm.estimator import Estimator, PathEnd
 from adefgm.estimators import estimator_for
 from adefgm.progress import Progress, silent
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 from adefgm.selection.auto_basis import mostly_curved, rough_link_count, search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
@@ -72,27 +74,20 @@ def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: 
     kind = estimator_for(settings)
     kind.check(rows)
     basis = make_basis(settings.basis, settings.size) if "basis" in kind.options else kind.test_basis
-    evidence, fitted = None, settings
+    tested = choosing and settings.lam is None and settings.select == "auto" and kind.conditional
+    evidence = None
     if isinstance(basis, Auto):
-        basis = search_basis(rows, basis.degree)
+        evidence = weigh_evidence(rows, search_basis(rows, basis.degree), settings.seed, progress)
+    elif tested:
         evidence = weigh_evidence(rows, basis, settings.seed, progress)
-        fitted = replace(settings, basis=supported_basis(rows, evidence), size=None)
-    elif (
-        choosing
-        and settings.lam is None
-        and settings.select == "auto"
-        and kind.conditional
-        and settings.links is None
-    ):
-        evidence = weigh_evidence(rows, basis, settings.seed, progress)
-    return Problem(kind(rows, fitted), evidence, settings, settings, notes=evidence.notes if evidence else ())
+    return Problem(rows, evidence, settings, settings, notes=evidence.notes if evidence else ())
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The one object from which a table's paths and single fits are taken."""
 
-    estimator: Estimator
+    rows: Rows
     evidence: Evidence | None
     settings: Settings
     """With the parts of the background that were found."""
@@ -101,9 +96,16 @@ class Problem:
     background: Background | None = None
     notes: tuple[str, ...] = ()
 
-    @property
-    def rows(self) -> Rows:
-        return self.estimator.rows
+    @cached_property
+    def estimator(self) -> Estimator:
+        """Made on demand: choosing the automatic basis takes a fit, which the default can do without."""
+        kind, settings = estimator_for(self.settings), self.settings
+        if self.evidence and "basis" in kind.options and isinstance(make_basis(settings.basis), Auto):
+            settings = replace(settings, basis=supported_basis(self.rows, self.evidence), size=None)
+        return kind(self.rows, settings)
+
+    def on_graph(self, graph: Bools) -> Estimate:
+        return self.estimator.on_graph(graph)
 
     @cached_property
     def lambdas(self) -> Floats:
@@ -128,10 +130,9 @@ class Problem:
 
     def light(self) -> "Problem":
         """A copy without what the estimator has computed, to hand to parallel workers."""
-        light = replace(
-            self, estimator=type(self.estimator)(self.rows, self.estimator.settings), evidence=None
-        )
-        vars(light)["lambdas"] = self.lambdas
+        light = replace(self, evidence=None)
+        estimator = type(self.estimator)(self.rows, self.estimator.settings)
+        vars(light).update(lambdas=self.lambdas, estimator=estimator)
         return light
 
     def without(self, held_out: Ints) -> tuple[Estimator, Floats]:
@@ -143,45 +144,51 @@ class Problem:
             held_out
         ]
 
-    def finished(self, network: Network, lam: float | None) -> Network:
-        """An estimator's network with what is known of the table. `lam` is None if a rule chose it."""
-        return replace(
-            network,
-            signs=self._signs(network),
+    def finished(self, estimate: Estimate, lam: float | None, **more: Any) -> Result:
+        """An estimate with what is known of the table. `lam` is None if a rule chose it."""
+        return Result.of(
+            estimate,
+            rows=self.rows,
+            signs=self._signs(estimate),
             settings=replace(self.settings, lam=lam),
             background=self.background,
             evidence=self.evidence,
-            notes=tuple(dict.fromkeys((*self.notes, *network.notes))),
+            notes=tuple(dict.fromkeys((*self.notes, *estimate.notes))),
+            **more,
         )
 
-    def _signs(self, network: Network) -> Floats:
+    def _signs(self, network: Estimate) -> Floats:
         """Where a curved link has a clear partial correlation, that is its sign, whatever its slopes."""
-        if self.evidence is None or not isinstance(self.estimator.settings.basis, Copula):
+        if (
+            self.evidence is None
+            or network.fitted is None
+            or not isinstance(self.estimator.settings.basis, Copula)
+        ):
             return network.signs
         lines = np.zeros(self.evidence.graph.shape)
         lines[np.triu(self.evidence.graph)] = self.evidence.statistics[:, 0, 0]
         lines = lines[tuple(network.pairs.T)]
         return np.where(np.abs(lines) > CLEAR, np.sign(lines) * np.abs(network.signs), network.signs)
 
-    def walk(self, lambdas: Floats | None = None) -> Iterator[Network]:
+    def walk(self, lambdas: Floats | None = None) -> Iterator[Result]:
         """Each network of the path as it lands. Raises `PathEnd` where an estimator can go no further."""
         for network in self.estimator.walk(self.lambdas if lambdas is None else lambdas, self.allowed):
             yield self.finished(network, network.lam)
 
     @within_memory()
     def path(
-        self, progress: Progress = silent, landed: Callable[[Network], None] = lambda network: None
-    ) -> Path:
+        self, progress: Progress = silent, landed: Callable[[Result], None] = lambda network: None
+    ) -> ResultPath:
         """As much of the path as the estimator can reach. `landed` is told of each network at once."""
-        networks: list[Network] = []
+        networks: list[Result] = []
         try:
             for network in self.walk():
                 networks.append(network)
                 landed(network)
                 progress(len(networks) / len(self.lambdas))
         except PathEnd as end:
-            return Path(tuple(networks), str(end))
-        return Path(tuple(networks))
+            return ResultPath(tuple(networks), str(end))
+        return ResultPath(tuple(networks))
 
     def approach(self, lam: float) -> Floats:
         """Penalties that lead down to `lam`: the path's own if it is one of them, so that the fits agree."""

@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import squareform
 
 from adefgm.arrays import Bools
-from adefgm.estimators import ESTIMATORS
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.problem import Problem, pose, prepare
 from adefgm.selection.rules import choose
 from adefgm.selection.splits import varying
@@ -17,14 +16,14 @@ from adefgm.settings import Settings
 from adefgm.table.rows import Rows
 
 
-def settings_like(network: Network) -> Settings:
+def settings_like(network: Result) -> Settings:
     """An automatic network's own settings. Any other also passes on its basis and its penalty."""
     if network.settings.lam is None and network.settings.select == "auto":
         return replace(network.settings, links=None)
     return replace(_with_fitted_basis(network), links=None, lam=network.lam)
 
 
-def fit_like(settings: Settings, table: pd.DataFrame | Rows) -> Network:
+def fit_like(settings: Settings, table: pd.DataFrame | Rows) -> Result:
     """Fit with `settings_like(network)`. A table has its background fitted anew; `Rows` have none left.
 
     The result has every column, even one that is empty or constant here.
@@ -46,24 +45,23 @@ def for_columns(settings: Settings, columns: Collection[str]) -> Settings:
     )
 
 
-def own_columns(table: pd.DataFrame, network: Network) -> pd.DataFrame:
+def own_columns(table: pd.DataFrame, network: Result) -> pd.DataFrame:
     """The table without the columns that the network's fit left out."""
     table = table.rename(columns=str)
     return table.loc[:, table.columns.isin([*network.names, *network.settings.adjust_for])]
 
 
-def keeping(network: Network, kept: Bools) -> Network:
+def keeping(network: Result, kept: Bools) -> Result:
     """The network fitted again with only the links that `kept` marks."""
     names = np.array(network.names)
     links = names[network.pairs[kept]].tolist()
     settings = replace(network.settings, links=links, lam=settings_like(network).lam)
-    estimator = ESTIMATORS[settings.estimator](network.rows, _with_fitted_basis(network))
-    fewer = choose(Problem(estimator, network.evidence, settings, settings, background=network.background))
+    fewer = choose(Problem(network.rows, network.tests, settings, settings, background=network.background))
     fewer = replace(fewer, groups=network.groups, labels=network.labels)
-    return replace(fewer, stability=network.stability, notes=network.notes)
+    return network.of(fewer, frequencies=network.frequencies, notes=network.notes)
 
 
-def on_variables(network: Network, names: Sequence[str]) -> Network:
+def on_variables(network: Result, names: Sequence[str]) -> Result:
     """The network's graph alone, on these variables. One that it does not know has no links."""
     if tuple(names) == network.names:
         return network
@@ -73,22 +71,23 @@ def on_variables(network: Network, names: Sequence[str]) -> Network:
     nearness = np.zeros((len(names),) * 2, np.float32)
     nearness[np.ix_(place[known], place[known])] = squareform(network.nearness)[np.ix_(known, known)]
     pairs = np.sort(place[network.pairs[kept]], axis=1)
-    return Network(
-        Rows.named(names, network.n_rows),
-        network.lam,
-        network.converged,
-        network.settings,
-        pairs,
-        network.weights[kept],
-        network.signs[kept],
-        squareform(nearness, checks=False),
+    return type(network)(
+        rows=Rows.named(names, network.n_rows),
+        n_variables=len(names),
+        lam=network.lam,
+        converged=network.converged,
+        settings=network.settings,
+        pairs=pairs,
+        weights=network.weights[kept],
+        signs=network.signs[kept],
+        nearness=squareform(nearness, checks=False),
         background=network.background,
         weight_name=network.weight_name,
         notes=network.notes,
     )
 
 
-def _with_fitted_basis(network: Network) -> Settings:
+def _with_fitted_basis(network: Result) -> Settings:
     if network.model is None:
         return network.settings
     return replace(network.settings, basis=network.model.encoding.given_basis, size=None)

@@ -10,12 +10,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from adefgm.arrays import Floats, Ints
+from adefgm.estimate import Estimate, estimate_from
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
-from adefgm.results import Network, Selection
+from adefgm.results import DeferredModel, Result, Selection
+from adefgm.selection.evidence import Evidence
 from adefgm.selection.problem import Problem
 from adefgm.selection.splits import folds, subsamples
+from adefgm.settings import Settings
 from adefgm.table.capacity import within_memory
+from adefgm.table.rows import Rows
 
 FAMILYWISE_ERROR = 0.05
 EBIC_GAMMA = 0.5
@@ -26,40 +30,51 @@ INSTABILITY = 0.05
 
 
 @within_memory()
-def choose(problem: Problem, progress: Progress = silent) -> Network:
+def choose(problem: Problem, progress: Progress = silent) -> Result:
     """The network at `settings.lam`, or the one that `settings.select` picks."""
     lam = problem.settings.lam
     if lam is not None:
         return deque(problem.walk(problem.approach(lam)), maxlen=1)[0]
-    return problem.finished(RULES[problem.settings.select](problem, progress), None)
+    return RULES[problem.settings.select](problem, progress)
 
 
-def automatic(problem: Problem, progress: Progress) -> Network:
+def automatic(problem: Problem, progress: Progress) -> Result:
     """The pairs that are more likely links than not, or those of `settings.links`, without shrinkage."""
-    n_pairs = comb(len(problem.rows.names), 2)
-    if problem.allowed is not None:
-        network = problem.estimator.on_graph(problem.allowed)
-        summary = f"The {network.n_edges:,} links were given, not chosen."
-    elif problem.evidence is None:
+    evidence, graph = problem.evidence, problem.allowed
+    if graph is not None:
+        summary = f"The {graph.sum() // 2:,} links were given, not chosen."
+    elif evidence is None:
         return _significant_correlations(problem)
     else:
-        network = problem.estimator.on_graph(problem.evidence.graph)
-        found = int(problem.evidence.graph.sum()) // 2
-        summary = (
-            f"Of {n_pairs:,} pairs, {found or 'none':{',' if found else ''}} {'is' if found < 2 else 'are'} "
-        )
-        summary += "more likely linked than not, given the other variables and links."
-        if shared := int((problem.evidence.probability[*network.pairs.T] < 0.5).sum()):
+        graph, found = evidence.graph, int(evidence.graph.sum()) // 2
+        summary = f"Of {comb(len(graph), 2):,} pairs, {found or 'none':{',' if found else ''}} "
+        summary += f"{'is' if found < 2 else 'are'} more likely linked than not, "
+        summary += "given the other variables and links."
+        if shared := int((evidence.probability[graph] < 0.5).sum()) // 2:
             summary += f" The probability is under 50% for {shared:,}, since other pairs could stand in."
-        if network.n_edges < found:
-            summary += f" The estimator could fit only {network.n_edges:,} of them."
-    return replace(
-        network,
-        selection=Selection("auto", "Links", np.array([network.lam]), np.array([network.n_edges]), summary),
-    )
+    deferred = None
+    if evidence and problem.allowed is None and problem.settings.estimator == Settings.estimator:
+        estimate, deferred = (
+            _as_tested(problem.rows, evidence),
+            DeferredModel(partial(problem.on_graph, graph)),
+        )
+    else:
+        estimate = problem.on_graph(graph)
+    if estimate.n_edges < graph.sum() // 2:
+        summary += f" The estimator could fit only {estimate.n_edges:,} of them."
+    selection = Selection("auto", "Links", np.empty(0), np.empty(0), summary)
+    return problem.finished(estimate, None, selection=selection, deferred=deferred)
 
 
-def _significant_correlations(problem: Problem) -> Network:
+def _as_tested(rows: Rows, evidence: Evidence) -> Estimate:
+    signed, statistics = np.zeros(evidence.graph.shape), evidence.statistics
+    size = np.sqrt(-np.expm1(-np.square(statistics).sum(axis=(1, 2)) / len(rows)))
+    signed[np.triu(evidence.graph)] = np.copysign(size, statistics[:, 0, 0])
+    estimate = estimate_from(signed, evidence.probability)
+    return replace(estimate, signs=estimate.signs * ~rows.nominal[estimate.pairs].any(axis=1))
+
+
+def _significant_correlations(problem: Problem) -> Result:
     """The threshold that independent columns would cross once in twenty tables (Bonferroni)."""
     observed = (~np.isnan(problem.rows.values)).astype(np.float32)
     shared = float(np.median(observed.T @ observed)) if not observed.all() else len(observed)
@@ -67,10 +82,12 @@ def _significant_correlations(problem: Problem) -> Network:
     network = next(problem.estimator.walk([lam]))
     summary = f"Rank correlations above {lam:.3g} are kept: chance alone rarely gives even one that large."
     counts = np.array([fit.n_edges for fit in problem.walk()])
-    return replace(network, selection=Selection("auto", "Links", problem.lambdas, counts, summary))
+    return problem.finished(
+        network, None, selection=Selection("auto", "Links", problem.lambdas, counts, summary)
+    )
 
 
-def by_ebic(problem: Problem, progress: Progress) -> Network:
+def by_ebic(problem: Problem, progress: Progress) -> Result:
     """2 n loss + edges (log n + 4 gamma log p)."""
     estimator, (n, p) = problem.estimator, problem.rows.values.shape
     networks, scores = problem.path(progress), []
@@ -83,14 +100,14 @@ def by_ebic(problem: Problem, progress: Progress) -> Network:
     )
 
 
-def by_holdout(problem: Problem, progress: Progress) -> Network:
+def by_holdout(problem: Problem, progress: Progress) -> Result:
     """A third of the rows, the latest if they are in time order, judge a fit to the others."""
     held_out = folds(problem.rows, N_HOLDOUT_PARTS, problem.settings.seed)[-1]
     scores = _held_out_losses(problem, held_out, progress)
     return _lowest(problem, scores, "predicts a held-out third of the rows best")
 
 
-def by_cross_validation(problem: Problem, progress: Progress) -> Network:
+def by_cross_validation(problem: Problem, progress: Progress) -> Result:
     parts = folds(problem.rows, N_FOLDS, problem.settings.seed)
     curves = list(parallel_map(partial(_held_out_losses, problem.light()), parts, progress))
     reach = min(map(len, curves))
@@ -107,14 +124,14 @@ def _held_out_losses(problem: Problem, held_out: Ints, progress: Progress = sile
     return np.array(losses or [0.0])
 
 
-def _lowest(problem: Problem, scores: Floats, why: str) -> Network:
+def _lowest(problem: Problem, scores: Floats, why: str) -> Result:
     *above, network = problem.estimator.walk_to_end(
         problem.lambdas[: int(np.argmin(scores)) + 1], problem.allowed
     )
     return _marked(problem, network, "Held-out loss, nats a row (lower is better)", scores, len(above), why)
 
 
-def by_stars(problem: Problem, progress: Progress) -> Network:
+def by_stars(problem: Problem, progress: Progress) -> Result:
     """StARS (Liu, Roeder and Wasserman, 2010): the smallest penalty whose graph is steady in subsamples."""
     n, p = problem.rows.values.shape
     draws = subsamples(problem.rows, N_SUBSAMPLES, min(0.8, 10 / n**0.5), problem.settings.seed)
@@ -146,19 +163,19 @@ def _reach(problem: Problem, two_draws: list[Ints]) -> int:
     walks = (problem.estimator.on(rows).walk_to_end(problem.lambdas) for rows in two_draws)
     for count, (one, other) in enumerate(zip(*walks, strict=False), start=1):
         disputed = np.count_nonzero(one.adjacency != other.adjacency) // 2
-        if disputed - 2 * disputed**0.5 > 1.2 * INSTABILITY * comb(len(one.names), 2):
+        if disputed - 2 * disputed**0.5 > 1.2 * INSTABILITY * comb(one.n_variables, 2):
             return count
     return len(problem.lambdas)
 
 
 def _edge_keys(problem: Problem, lambdas: Floats, rows: Ints) -> list[Ints]:
     walk = problem.estimator.on(rows).walk_to_end(lambdas, problem.allowed)
-    return [fit.pairs @ [len(fit.names), 1] for fit in walk]
+    return [fit.pairs @ [fit.n_variables, 1] for fit in walk]
 
 
 def _marked(
-    problem: Problem, network: Network, criterion: str, scores: Floats, best: int, why: str
-) -> Network:
+    problem: Problem, network: Estimate, criterion: str, scores: Floats, best: int, why: str
+) -> Result:
     """Attach the criterion's curve, and say so if the choice is empty or lies at the end of the grid."""
     summary = f"λ = {network.lam:.3g} {why}."
     if network.n_edges == 0:
@@ -166,10 +183,12 @@ def _marked(
     elif best == len(scores) - 1:
         summary += " That is the smallest λ tried, so a smaller one might do better still."
     lambdas = problem.lambdas[: len(scores)]
-    return replace(network, selection=Selection(problem.settings.select, criterion, lambdas, scores, summary))
+    return problem.finished(
+        network, None, selection=Selection(problem.settings.select, criterion, lambdas, scores, summary)
+    )
 
 
-RULES: dict[str, Callable[[Problem, Progress], Network]] = {
+RULES: dict[str, Callable[[Problem, Progress], Result]] = {
     "auto": automatic,
     "holdout": by_holdout,
     "ebic": by_ebic,

@@ -14,7 +14,7 @@ from adefgm.errors import DataError
 from adefgm.estimator import PathEnd
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.certainty import expected_false, probabilities, sure_links
 from adefgm.selection.problem import pose
 from adefgm.selection.refitting import settings_like
@@ -26,8 +26,8 @@ from adefgm.table.rows import Rows
 
 
 def edge_stability(
-    table: pd.DataFrame | Floats, network: Network, n_subsamples: int = 50, progress: Progress = silent
-) -> Network:
+    table: pd.DataFrame | Floats, network: Result, n_subsamples: int = 50, progress: Progress = silent
+) -> Result:
     """`network`, which was fitted to `table`, with each pair's selection frequency over half-samples.
 
     Each half is fitted as the network was: by the automatic rule if that chose it, else at its penalty.
@@ -39,17 +39,17 @@ def edge_stability(
     return deque(running_stability(network, n_subsamples, progress), maxlen=1)[0]
 
 
-def running_stability(network: Network, n_subsamples: int, progress: Progress = silent) -> Iterator[Network]:
+def running_stability(network: Result, n_subsamples: int, progress: Progress = silent) -> Iterator[Result]:
     """After each half-sample, `network` with the selection frequencies so far."""
     halves = subsamples(network.rows, n_subsamples, 0.5, network.settings.seed)
     work = partial(_chosen_pairs, settings_like(network), network.rows)
     counts = np.zeros((len(network.names),) * 2)
     for done, pairs in enumerate(parallel_map(work, halves, progress), start=1):
         counts[*pairs.T] += 1
-        yield replace(network, stability=(counts + counts.T) / done)
+        yield replace(network, frequencies=(counts + counts.T) / done)
 
 
-def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
+def stable_edges(network: Result, cut: float = 0.8) -> tuple[Result, float]:
     """The edges chosen in at least `cut` of the subsamples, and an upper limit on how many are false.
 
     Meinshausen and Bühlmann's q² / ((2 cut - 1) pairs), with q the mean number of edges in a subsample, fails
@@ -58,8 +58,8 @@ def stable_edges(network: Network, cut: float = 0.8) -> tuple[Network, float]:
     if not 0.5 < cut <= 1:
         raise DataError(f"The cut is {cut}. The bound needs one above 0.5 and at most 1.")
     stable = sure_links(network, stability=cut)
-    assert network.stability is not None
-    bound = (network.stability.sum() / 2) ** 2 / ((2 * cut - 1) * comb(len(network.names), 2))
+    assert network.frequencies is not None
+    bound = (network.frequencies.sum() / 2) ** 2 / ((2 * cut - 1) * comb(len(network.names), 2))
     chances = probabilities(stable)[*stable.pairs.T]
     return stable, float(max(bound, np.ceil(expected_false(stable) + 2 * np.sqrt(chances @ (1 - chances)))))
 

@@ -9,7 +9,7 @@ import pandas as pd
 from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Bools, Floats
 from adefgm.metrics import score_graph
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 from adefgm.simulate.simulation import Simulation
 
 SURFACE_POINTS = 48
@@ -19,19 +19,19 @@ SURFACE_POINTS = 48
 class Recovery:
     """One estimator's path and automatic network, beside the true graph."""
 
-    path: Path
-    automatic: Network
+    path: ResultPath
+    automatic: Result
     truth: Bools
 
     @property
-    def best(self) -> Network:
+    def best(self) -> Result:
         """Of the path's networks and the automatic one, the first with the highest F."""
         return max(
             [*self.path, self.automatic],
             key=lambda network: score_graph(network.adjacency, self.truth).f_score,
         )
 
-    def scores(self, networks: Sequence[Network]) -> pd.DataFrame:
+    def scores(self, networks: Sequence[Result]) -> pd.DataFrame:
         """One row a network. `share` is λ over the path's largest, which puts estimators on one scale.
 
         A network that was fitted without a penalty gets the λ at which the path has about as many links.
@@ -42,8 +42,8 @@ class Recovery:
             scores = score_graph(network.adjacency, self.truth)
             precision = scores.precision if network.n_edges else np.nan
             nearest = min(self.path, key=lambda member: abs(member.n_edges - network.n_edges))
-            lam = network.lam if network.shrunken is None else nearest.lam
-            rows.append((lam / self.path[0].lam, precision, scores.recall, scores.f_score))
+            lam = network.lam or nearest.lam
+            rows.append((lam / self.path.lambdas[0], precision, scores.recall, scores.f_score))
         return pd.DataFrame(rows, columns=["share", "precision", "recall", "f_score"])
 
 

@@ -7,7 +7,7 @@ from adefgm.arrays import Floats
 from adefgm.datasets import Dataset
 from adefgm.layout import layout, network_layout
 from adefgm.progress import stage
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 from adefgm.selection.problem import Problem, prepare
 from adefgm.selection.rules import choose
 from adefgm.settings import Settings
@@ -19,7 +19,7 @@ from adefgm.ui.slow import Task, run_slow
 @dataclass(frozen=True, eq=False)
 class Fit:
     problem: Problem
-    network: Network
+    network: Result
     """What `adefgm.fit` gives for these settings."""
     lambdas: Floats
     positions: Floats
@@ -47,10 +47,10 @@ def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
     return run_slow(("simulation", *design.items()), work, "Drawing the table")
 
 
-def path_task(dataset: Dataset, fit: Fit) -> Task[Path]:
+def path_task(dataset: Dataset, fit: Fit) -> Task[ResultPath]:
     """The networks at `fit.lambdas`. Each joins the job's `partial` as it lands."""
 
-    def work(job: Job[Path]) -> Path:
+    def work(job: Job[ResultPath]) -> ResultPath:
         return fit.problem.path(job, job.partial.append)
 
     return Task((dataset.digest, fit.problem.asked, "path"), work, "Fitting every λ")

@@ -127,11 +127,11 @@ def test_stability_tells_true_edges_from_false_and_survives_a_constant_subsample
     network = adefgm.edge_stability(values, adefgm.fit(values, **options), 20, shares.append)
     truth = np.pad(chain_graph(10), (0, 1))
     assert shares[-1] == 1
-    assert network.stability[truth].min() >= 0.9
+    assert network.frequencies[truth].min() >= 0.9
     assert network.edges().stability.max() == 1
     stable, bound = adefgm.stable_edges(network, 0.9)
     assert f_score(stable, truth) > 0.85
-    assert bound == pytest.approx(np.triu(network.stability).sum() ** 2 / (0.8 * 55))
+    assert bound == pytest.approx(np.triu(network.frequencies).sum() ** 2 / (0.8 * 55))
 
 
 def test_the_comparison_says_whether_nonlinearity_helps():

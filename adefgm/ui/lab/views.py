@@ -16,7 +16,7 @@ from adefgm.plots.curves import along_lambda_figure, curves_figure, precision_re
 from adefgm.plots.edge_sets import EdgeSet, edges_against_truth
 from adefgm.plots.heat_maps import surface_figure
 from adefgm.plots.network import network_figure
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.simulate import BACKGROUNDS, Simulation
 from adefgm.simulate.recovery import Recovery, fitted_surface, surface_points, true_surface
 from adefgm.table.checking import check_table
@@ -62,14 +62,14 @@ def recovery_of(simulation: Simulation, fit: Fit) -> Recovery:
     return Recovery(path_task(simulation.dataset, fit).wait(), fit.network, simulation.adjacency)
 
 
-def network_at(penalty: str | int, simulation: Simulation, fit: Fit) -> Network:
+def network_at(penalty: str | int, simulation: Simulation, fit: Fit) -> Result:
     if penalty == AUTOMATIC:
         return fit.network
     recovery = recovery_of(simulation, fit)
     return recovery.best if penalty == BEST else recovery.path[min(int(penalty), len(recovery.path) - 1)]
 
 
-def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[str, Network]) -> None:
+def show_networks(simulation: Simulation, positions: Floats, networks: Mapping[str, Result]) -> None:
     names, groups = list(simulation.table), simulation.dataset.groups
     pairs = np.argwhere(np.triu(simulation.adjacency))
     first, *places = _places(1 + len(networks))
@@ -112,14 +112,14 @@ def show_curves(recoveries: Mapping[str, Recovery]) -> None:
             st.caption(f"{ESTIMATORS[estimator].title} stops early. {advice(reason)}")
 
 
-def show_categories(groups: Mapping[str, str], networks: Mapping[str, Network]) -> None:
+def show_categories(groups: Mapping[str, str], networks: Mapping[str, Result]) -> None:
     st.subheader("Do the strongest links stay inside a cluster?")
     st.caption("The score that the paper uses for stocks: a link is right when both ends share a group.")
     curves = {estimator: category_curves(network, groups) for estimator, network in networks.items()}
     show_figure(curves_figure(curves), "category_curves")
 
 
-def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> None:
+def show_surfaces(simulation: Simulation, networks: Mapping[str, Result]) -> None:
     st.subheader("The shape of one link")
     removed = any(network.rows.recorded is not None for network in networks.values())
     if removed or not np.array_equal(simulation.own, simulation.table):
@@ -158,7 +158,7 @@ def show_surfaces(simulation: Simulation, networks: Mapping[str, Network]) -> No
 def offer_table(simulation: Simulation) -> None:
     st.subheader("Take this table with you")
     with st.container(horizontal=True):
-        if st.button("Use it on the other pages", help="Opens the Network page with this table as its data."):
+        if st.button("Use it on the other pages", help="Opens the Result page with this table as its data."):
             choose(data=SIMULATED)
             st.switch_page(PAGES[HOME])
         offer = partial(st.download_button, mime="text/csv", on_click="ignore")
@@ -177,7 +177,7 @@ def _in_words(scores: Scores) -> str:
     return f"**F {scores.f_score:.2f}** · precision {scores.precision:.2f} · recall {scores.recall:.2f}"
 
 
-def _refitted_surface(simulation: Simulation, network: Network, s: int, t: int) -> Floats | None:
+def _refitted_surface(simulation: Simulation, network: Result, s: int, t: int) -> Floats | None:
     if (model := network.model) is None or not network.adjacency[s, t]:
         return None
     key = (simulation.dataset.digest, network.settings, "refit")

@@ -10,7 +10,7 @@ from adefgm.explore.summary import count_links
 from adefgm.plots.edge_sets import edges_where
 from adefgm.plots.intervals import effects_figure
 from adefgm.plots.theme import BLUE, GREY
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.certainty import SMALL_EFFECT, UNLIKELY, sure_links, undecided_pairs
 from adefgm.selection.stability import running_stability
 from adefgm.ui.address import choose, pick_view, setting
@@ -48,10 +48,10 @@ def pick_sure_links(scene: Scene, with_stability: bool) -> Scene:
     return replace(scene, network=kept.wait(), whole=whole, rule=rule)
 
 
-def _stability_so_far(scene: Scene) -> tuple[int, Network]:
+def _stability_so_far(scene: Scene) -> tuple[int, Result]:
     """The number of half-samples fitted, and the network with their selection frequencies."""
 
-    def resample(job: Job[tuple[int, Network]]) -> tuple[int, Network]:
+    def resample(job: Job[tuple[int, Result]]) -> tuple[int, Result]:
         for count, network in enumerate(running_stability(scene.network, N_SUBSAMPLES, job), start=1):
             if count in SHOWN_AFTER:
                 job.partial.append((count, network))
@@ -75,7 +75,7 @@ def show_certainty(scene: Scene) -> None:
         st.subheader("Are the other pairs unrelated?", anchor=False)
         _absent_pairs(scene, whole)
     st.subheader("Would other rows give the same links?", anchor=False)
-    if whole.stability is None:
+    if whole.frequencies is None:
         label = "Refit on half-samples, and keep the stable links"
         st.button(label, on_click=lambda: choose(keep="By stability"))
     elif scene.whole is None:
@@ -84,7 +84,7 @@ def show_certainty(scene: Scene) -> None:
         _kept_and_dropped(scene, whole)
 
 
-def _absent_pairs(scene: Scene, whole: Network) -> None:
+def _absent_pairs(scene: Scene, whole: Result) -> None:
     if not ESTIMATORS[whole.settings.estimator].conditional:
         st.info(
             "Plain correlation cannot tell which pairs are unrelated given the rest. Other estimators can."
@@ -106,7 +106,7 @@ def _absent_pairs(scene: Scene, whole: Network) -> None:
         show_table(undecided.head(N_LISTED))
 
 
-def _kept_and_dropped(scene: Scene, whole: Network) -> None:
+def _kept_and_dropped(scene: Scene, whole: Result) -> None:
     st.markdown(f"This cut keeps **{count_links(scene.network.n_edges)}** of {whole.n_edges:,}.")
     kept = scene.network.adjacency[*whole.pairs.T]
     edges = [edges_where(whole, kept, "Kept", BLUE), edges_where(whole, ~kept, "Below the cut", GREY, "dash")]

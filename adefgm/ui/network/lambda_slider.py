@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 from adefgm.ui.address import arrived_with, choose, chosen, setting
 from adefgm.ui.fits import Fit
 from adefgm.ui.slow import Task
@@ -18,17 +18,17 @@ _HELP = (
 )
 
 
-def pick_step(fit: Fit, path: Task[Path]) -> int | None:
+def pick_step(fit: Fit, path: Task[ResultPath]) -> int | None:
     """Draw the slider and the way back. Returns a place in `fit.lambdas`, or None for automatic."""
     job = path.peek()
-    landed: list[Network] = list(job.partial) if job else []
+    landed: list[Result] = list(job.partial) if job else []
     ended = job is not None and job.done and landed
     labels = [lambda_label(lam) for lam in fit.lambdas[: len(landed) if ended else None]]
     # The automatic network sits among those of its size, so that a step either way is a small change.
     if ended or (landed and landed[-1].n_edges >= fit.network.n_edges):
         place = sum(network.n_edges < fit.network.n_edges for network in landed)
     else:
-        place = int((fit.lambdas[: len(labels)] > fit.network.lam).sum())
+        place = int((fit.lambdas[: len(labels)] > (fit.network.lam or fit.lambdas.mean())).sum())
     asked = chosen("lam") or ""
     if asked not in labels and arrived_with("lam", asked) and re.fullmatch(r"\d+\.\d*(e-\d+)?", asked):
         # The address is from a version whose path had other steps.
@@ -46,7 +46,7 @@ def lambda_label(lam: float) -> str:
     return f"{lam:#.3g}"
 
 
-def network_at(step: int | None, fit: Fit, path: Task[Path]) -> Network:
+def network_at(step: int | None, fit: Fit, path: Task[ResultPath]) -> Result:
     """Waits only if the path has not come this far yet."""
     if step is None:
         return fit.network

@@ -16,7 +16,7 @@ from adefgm.metrics import adjacency_of
 from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.network import NodeValues
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.settings import Settings
 from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure, show_network
@@ -62,7 +62,7 @@ def pick_rivals(dataset: Dataset, settings: Settings) -> dict[str, Task[Fit]]:
     }
 
 
-def pick_look(dataset: Dataset, network: Network) -> Look:
+def pick_look(dataset: Dataset, network: Result) -> Look:
     labels = dataset.labels
     focus = setting(
         st.selectbox,
@@ -177,7 +177,7 @@ def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:
     if style == "Known graph":
         truth = adjacency_of(network.names, scene.dataset.true_edges or ())
         return edge_sets.edges_against_truth(network, truth)
-    return edge_sets.plain_edges(network if style == "Stability" else replace(network, stability=None))
+    return edge_sets.plain_edges(network if style == "Stability" else replace(network, frequencies=None))
 
 
 def _why_no_curves(dataset: Dataset) -> str:

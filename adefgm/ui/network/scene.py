@@ -13,28 +13,28 @@ from adefgm.explore.summary import score_curves
 from adefgm.metrics import Curves
 from adefgm.plots.edge_sets import EdgeSet
 from adefgm.plots.network import network_figure
-from adefgm.results import Network, Path
+from adefgm.results import Result, ResultPath
 from adefgm.ui.fits import Fit
 from adefgm.ui.jobs import Job
 from adefgm.ui.slow import Task
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     dataset: Dataset
     fit: Fit
-    path: Task[Path]
-    network: Network
-    whole: Network | None = None
+    path: Task[ResultPath]
+    network: Result
+    whole: Result | None = None
     """If only the sure links are kept: the network before that."""
     rule: str = ""
     """What those links have, as in "a probability of at least 90%"."""
     caveat: str = ""
     """A sentence for the headline while the stability is still being computed."""
 
-    def task(self, name: object, work: Callable[[Job[Result]], Result], label: str) -> Task[Result]:
+    def task(self, name: object, work: Callable[[Job[Value]], Value], label: str) -> Task[Value]:
         """Slow work on this very network."""
         return Task((self.dataset.digest, self.fit.problem.asked, self.network.settings, name), work, label)
 
@@ -49,7 +49,7 @@ class Scene:
     def edges(self) -> pd.DataFrame:
         """The network's table of links. Its tests and effects are slow, and do not change with stability."""
         edges = self.task("edges", lambda job: self.network.edges(), "Measuring the links").wait()
-        edges, stability = edges.drop(columns="stability", errors="ignore"), self.network.stability
+        edges, stability = edges.drop(columns="stability", errors="ignore"), self.network.frequencies
         return edges if stability is None else edges.assign(stability=stability[*self.network.pairs.T])
 
     @cached_property

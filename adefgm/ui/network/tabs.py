@@ -101,7 +101,7 @@ def _matrix(scene: Scene) -> None:
 
 
 def _paths(scene: Scene) -> None:
-    lam = scene.network.lam if scene.network.shrunken is None else None
+    lam = scene.network.lam
     st.caption(
         f"How links enter and grow as λ falls. At most the strongest {N_DRAWN} are drawn."
         + " The network on show was fitted without a penalty, so it is not among these." * (lam is None)
@@ -114,7 +114,7 @@ def _hubs(scene: Scene) -> None:
     network = scene.network
     table = hub_intervals(network, scene.dataset.groups)
     # The intervals are for the true graph, so they say nothing of a count that λ or a cut has set.
-    if scene.whole is None and network.shrunken is not None and network.n_edges:
+    if scene.whole is None and network.lam is None and network.n_edges:
         st.markdown(escape_markdown(hub_sentence(table)))
         meaning = "Low to high is a 95% interval for the true number."
     else:
@@ -166,7 +166,7 @@ def _choice(scene: Scene) -> None:
     automatic = scene.fit.network
     assert automatic.selection is not None
     st.markdown(escape_markdown(automatic.selection.summary))
-    if automatic.shrunken is None:
+    if automatic.lam is not None:
         show_figure(criterion_figure(automatic.selection, automatic.lam), "criterion")
     elif automatic.probability is not None:
         st.markdown("Those links were then fitted without a penalty, so no λ was chosen.")

@@ -14,7 +14,7 @@ from adefgm.explore.shock import NOISE, Shock, known_rows, shock, value_text
 from adefgm.explore.summary import nouns
 from adefgm.joint.given import levels_of, with_baskets
 from adefgm.plots.what_if import effect_names, effects_figure, outcome_figure, parts_figure
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.ui.address import pick_view, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
@@ -81,7 +81,7 @@ def _baskets(dataset: Dataset, stocks: list[str]) -> dict[str, dict[str, float]]
 
 
 def _pick_shock(
-    dataset: Dataset, network: Network, rows: pd.DataFrame, baskets: dict[str, Any], moves: Moves | None
+    dataset: Dataset, network: Result, rows: pd.DataFrame, baskets: dict[str, Any], moves: Moves | None
 ) -> tuple[dict[str, Any], date | None]:
     """The held values in the table's units, and the date."""
     busiest = network.names[network.adjacency.sum(axis=1).argmax()]
@@ -115,7 +115,7 @@ def _pick_shock(
     return given, as_of
 
 
-def _pick_date(index: pd.Index, network: Network) -> date | None:
+def _pick_date(index: pd.Index, network: Result) -> date | None:
     dated = isinstance(index, pd.DatetimeIndex) and index.is_unique and not index.hasnans
     if not (dated and network.background and network.background.timed):
         return None

@@ -12,7 +12,7 @@ from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
 from adefgm.plots.edge_sets import EdgeSet, plain_edges
 from adefgm.plots.network import NodeValues, network_figure
-from adefgm.results import Network
+from adefgm.results import Result
 from adefgm.selection.refitting import settings_like
 from adefgm.settings import Settings
 from adefgm.ui.charts import show_figure
@@ -20,8 +20,8 @@ from adefgm.ui.fits import fit_task
 from adefgm.ui.jobs import Job
 from adefgm.ui.slow import Task
 
-Result = TypeVar("Result")
-Work = Callable[[pd.DataFrame, Network, Job[Result]], Result]
+Value = TypeVar("Value")
+Work = Callable[[pd.DataFrame, Result, Job[Value]], Value]
 
 QUICK_SECONDS = 0.5
 """An answer that comes this soon needs no picture to fill the wait."""
@@ -35,7 +35,7 @@ class Subject:
     settings: Settings
 
     @property
-    def network(self) -> Network:
+    def network(self) -> Result:
         """The Network page's."""
         return fit_task(self.dataset, self.settings).wait().network
 
@@ -52,13 +52,13 @@ class Subject:
         note = f"{estimator.title} has no model to draw from, so this uses the default estimator. "
         return self.with_estimator(Settings.estimator), note
 
-    def task(self, question: Hashable, work: Work[Result], label: str) -> Task[Result]:
+    def task(self, question: Hashable, work: Work[Value], label: str) -> Task[Value]:
         """Slow work on the table and its network. `question` holds whatever else the answer depends on."""
         table, network = self.dataset.table, self.network
         key = (self.dataset.digest, self.settings, "what if", question)
         return Task(key, lambda job: work(table, network, job), label)
 
-    def ask(self, question: Hashable, work: Work[Result], label: str) -> Result:
+    def ask(self, question: Hashable, work: Work[Value], label: str) -> Value:
         """The result of `task`. While that takes long, the network itself is shown."""
         task, place = self.task(question, work, label), st.empty()
         if not task.ask().wait(QUICK_SECONDS):
@@ -72,7 +72,7 @@ class Subject:
         return task.wait()
 
     def show_network(
-        self, network: Network, key: str, edges: Sequence[EdgeSet] | None = None, **options: Any
+        self, network: Result, key: str, edges: Sequence[EdgeSet] | None = None, **options: Any
     ) -> None:
         """Any network of these variables, laid out as on the Network page. `options` go to the figure."""
         fit, dataset = fit_task(self.dataset, self.settings).wait(), self.dataset
@@ -125,6 +125,6 @@ def show_headline(text: str) -> None:
     st.container(key="headline").markdown(text)
 
 
-def warn_if_unconverged(*networks: Network) -> None:
+def warn_if_unconverged(*networks: Result) -> None:
     if not all(network.converged for network in networks):
         st.warning("A fit stopped before it converged, so its weakest links may be wrong.")
