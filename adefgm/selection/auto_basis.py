@@ -33,10 +33,11 @@ def search_basis(rows: Rows, highest_degree: int) -> Copula:
 def mostly_curved(rows: Rows) -> bool:
     """Whether straight lines carry under half of each column's dependence on its closest other column."""
     features = Features(rows.thinned(QUICK_ROWS), QUICK_BASIS)
-    p, d = features.grades.shape
-    squares = np.square(features.gram).reshape(p, d, p, d) - 1 / len(features.rows)
-    totals = squares.sum(axis=(1, 3)) * (1 - np.eye(p))
-    return bool(squares[np.arange(p), 0, totals.argmax(axis=1), 0].sum() < totals.max(axis=1).sum() / 2)
+    blocks, squares = features.blocks, np.square(features.gram) - 1 / len(features.rows)
+    members = np.equal.outer(np.arange(len(blocks)), blocks.owners).astype(np.float32)
+    totals = members @ squares @ members.T * (1 - np.eye(len(blocks)))
+    lines = np.pad(squares, (0, 1))[blocks.features[:, 0], blocks.features[totals.argmax(axis=1), 0]]
+    return bool(lines.sum() < totals.max(axis=1).sum() / 2)
 
 
 def rough_link_count(rows: Rows) -> int:
@@ -52,21 +53,17 @@ def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
     pairs, degree = np.argwhere(np.triu(evidence.graph)), evidence.degree
     if not len(pairs) or degree == 1:
         return Copula(1, ((0, 0),))
-    excess, counts = np.zeros((2, degree, degree))
-    squares = np.square(_beyond_lines(rows, evidence))
-    d = min(squares.shape[1], evidence.statistics.shape[1])
-    found = np.square(evidence.statistics[:, :d, :d]).reshape(len(pairs), -1)
+    squares, found = np.square(_beyond_lines(rows, evidence)), np.square(evidence.statistics)
     # All of a category's indicators count as its first feature.
-    places = np.where(rows.nominal[pairs][:, :, None], 0, np.arange(d).clip(max=degree - 1))
-    cells = (places[:, 0, :, None] * degree + places[:, 1, None]).reshape(found.shape)
-    live = found > 1e-12
-    np.add.at(excess.ravel(), cells[live], squares[:, :d, :d].reshape(found.shape)[live] - 1)
-    np.add.at(counts.ravel(), cells[live], 1)
+    orders = np.where(rows.nominal[pairs][:, :, None], 0, np.arange(squares.shape[1]))
+    left, right = (orders[:, end, :, None] == np.arange(degree) for end in (0, 1))
+    live = (squares > 1e-12).astype(float)
+    excess, counts = ((left.mT @ terms @ right).sum(axis=0) for terms in (squares - live, live))
     excess, counts = (excess + excess.T) / 2, (counts + counts.T) / 2  # either end of a link may come first
-    worthwhile = min(SMALLEST_SHARE * (found - live).sum(), CURVE_PRICE * len(pairs))
+    worthwhile = min(SMALLEST_SHARE * (found.sum() - counts.sum()), CURVE_PRICE * len(pairs))
     needed = excess > np.maximum(worthwhile, 2 * CLEAR * np.sqrt(counts + 1))
-    curved = np.flatnonzero((found * (cells == 0)).sum(axis=1) < CLEAR)
-    needed.ravel()[np.append(0, cells[curved, found[curved].argmax(axis=1)])] = True
+    curved = found[found[:, 0, 0] < CLEAR].reshape(-1, degree**2)
+    needed.ravel()[np.append(0, curved.argmax(axis=1))] = True
     products = np.argwhere(needed | needed.T)
     degree = int(products.max()) + 1
     if len(pairs) * degree**2 * ROWS_PER_FEATURE <= len(rows):  # with rows to spare, faint terms help too

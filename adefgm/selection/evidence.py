@@ -31,14 +31,14 @@ class Evidence:
     probability: Floats
     """p x p: the chance that each pair is a link."""
     statistics: Floats
-    """Links x d x d, in the order of `numpy.triu`: each product of two features, in standard errors."""
+    """Links x d x d, in the order of `numpy.triu`: the products of each two orders, in standard errors."""
     inflation: Floats
     """For each link: how many rows count as one, given heavy tails, memory and missing cells."""
     degree: int
     """The highest order of any column's features."""
     notes: tuple[str, ...]
     gram: Floats
-    """F x F: the covariance of all features, with the background out. A dead feature is zero throughout."""
+    """F x F: the covariance of all features, with the background out."""
     starts: Ints
     """p + 1: variable s has the features from `starts[s]` to `starts[s + 1]`, the straight line first."""
 
@@ -46,7 +46,7 @@ class Evidence:
 def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = silent) -> Evidence:
     features, rng, p = Features(rows, basis), np.random.default_rng(seed), len(rows.names)
     comparable, regressions = features.comparable().ravel(), Regressions.of_empty_graph(features)
-    top = max(1, int(features.grades.max()))
+    top = features.blocks.n_orders
     pairs, beliefs, reach = np.empty(0, int), np.empty(0), np.empty((0, top))
     neighbours = pairs
     for number in range(MAX_PASSES):
@@ -77,10 +77,11 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
     present = search.decide()
     graph, probability = np.zeros((p, p), bool), np.zeros((p, p))
     graph.ravel()[tests.pairs], probability.ravel()[tests.pairs] = present, search.probabilities(present)
-    statistics = tests.statistics[present]
-    shares = np.square(statistics) / np.square(statistics).sum(axis=(1, 2), keepdims=True)
-    inflation = (shares * tests.inflation[present]).sum(axis=(1, 2)) / tests.credit[present] ** 2
-    notes, starts = _nearly_fixed(tests, rows), np.arange(p + 1) * features.grades.shape[1]
+    statistics, inflation = (
+        tests.statistics[present],
+        (tests.inflation / tests.credit.clip(1e-9) ** 2)[present],
+    )
+    notes, starts = _nearly_fixed(tests, rows), features.blocks.starts
     return Evidence(
         graph | graph.T, probability + probability.T, statistics, inflation, top, notes, features.gram, starts
     )

@@ -13,6 +13,7 @@ from adefgm.bases import Basis
 from adefgm.bases.encoding import encode
 from adefgm.gaussian.correlations import varies_together
 from adefgm.sampling.order import canonical_order
+from adefgm.selection.blocks import Blocks
 from adefgm.table.rows import Rows
 
 MAX_COPIES = 4
@@ -26,9 +27,9 @@ class Regressions:
     """Every variable's features regressed on its neighbours'."""
 
     slopes: sparse.csr_array
-    """pd x pd."""
+    """F x F."""
     covariances: Floats
-    """p x d x d, of the residuals."""
+    """Of each variable's residuals, as in `Blocks.diagonal`."""
     weights: Floats
     """p x p: how fully each pair is in them, from 0 to 1."""
 
@@ -36,64 +37,60 @@ class Regressions:
     def saturated(cls, features: "Features") -> "Regressions":
         """Each feature on all those of its order, by EM. First draws from these favour no graph."""
         assert features.missing is not None
-        p, d, _ = features.series.shape
-        slopes, covariances = np.zeros((p, d, p, d), np.float32), np.zeros((p, d, d))
-        gaps, n = features.missing[:, : len(features.rows)], len(features.rows)
-        for k in range(d):
-            live = np.flatnonzero(features.grades[:, k])
+        blocks, n = features.blocks, len(features.rows)
+        slopes, covariances = np.zeros_like(features.gram), np.zeros(blocks.features.shape)
+        positions = np.arange(len(slopes)) - blocks.starts[blocks.owners]
+        for k in np.unique(positions):
+            live = np.flatnonzero(positions == k)
+            gaps = features.missing[blocks.owners[live], :n]
             covariance = completed_covariance(
-                np.where(gaps[live], np.nan, features.series[live, k, :n]).T.astype(float)
+                np.where(gaps, np.nan, features.series[live, :n]).T.astype(float)
             )
             precision = np.linalg.inv(covariance + len(live) / n * np.eye(len(live)) / 10)
-            slopes[live[:, None], k, live, k] = np.eye(len(live)) - precision / np.diag(precision)[:, None]
-            covariances[live, k, k] = 1 / np.diag(precision)
-        return cls(sparse.csr_array(slopes.reshape(p * d, p * d)), covariances, np.ones((p, p), np.float32))
+            slopes[live[:, None], live] = np.eye(len(live)) - precision / np.diag(precision)[:, None]
+            covariances[blocks.owners[live], k] = 1 / np.diag(precision)
+        squares = covariances[:, None] * np.eye(covariances.shape[1])
+        return cls(sparse.csr_array(slopes), squares, np.ones((len(blocks),) * 2, np.float32))
 
     @classmethod
     def of_empty_graph(cls, features: "Features") -> "Regressions":
-        p, d, _ = features.series.shape
-        own = features.gram.reshape(p, d, p, d)[np.arange(p), :, np.arange(p)]
         return cls(
-            sparse.csr_array((p * d, p * d), dtype=np.float32),
-            own.astype(float),
-            np.zeros((p, p), np.float32),
+            sparse.csr_array(features.gram.shape, dtype=np.float32),
+            features.blocks.diagonal(np.pad(features.gram, (0, 1))).astype(float),
+            np.zeros((len(features.blocks),) * 2, np.float32),
         )
 
 
 class Features:
     def __init__(self, rows: Rows, basis: Basis) -> None:
         encoding = encode(basis, rows, for_tests=True)
-        live = encoding.live
-        self.rows, d = rows, int(np.flatnonzero(live.any(axis=0)).max(initial=0)) + 1
-        self.grades: Ints = np.where(rows.nominal[:, None], 1, np.arange(1, d + 1)) * live[:, :d]
-        """p x d: the order of each feature, from 1. All of a category's indicators have order 1, and a
-        feature that the column is too coarse to have has 0."""
+        nominal = np.repeat(rows.nominal, np.diff(encoding.starts))
+        self.rows, self.blocks = rows, Blocks(encoding.starts, np.where(nominal, 0, encoding.orders))
         missing = np.isnan(rows.values.T)
         # The rows of a small table with gaps are repeated, so that the noise of the draws averages out.
         needed = int(np.ceil(missing.mean(axis=1).max() / MISSING_PER_COPY))
         self.copies = max(1, min(MAX_COPIES, CELL_BUDGET // missing.size, needed))
         self.missing: Bools | None = np.tile(missing, self.copies) if needed else None
-        series = encoding.features(rows.values, width=d)
+        series = encoding.pair_matrix(rows.values)
         # An autoregression only tracks a trend, and leaves a little of it. A factor takes that with it.
         for terms in (rows.covariates, slow_curves(len(rows)) if rows.timed and not rows.blur else None):
             if terms is not None:
-                for own in series:  # one at a time, since a copy of all would double the memory
+                for own in np.array_split(series, len(rows.names)):  # a copy of all would double the memory
                     own[:] = partial_out(own, terms)
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
-        """p x d x n, with the covariates regressed out."""
+        """F x n, with the covariates regressed out."""
         self.gram = self._gram()
         self.drawn_from = np.empty((0, 0))
         """The weights of the regressions from which the missing cells were last drawn."""
 
     def _gram(self) -> Floats:
-        flat = self.series.reshape(-1, self.series.shape[2])
         if self.missing is not None:
-            flat -= flat.mean(axis=1, keepdims=True)
-        return flat @ flat.T / np.float32(flat.shape[1])
+            self.series -= self.series.mean(axis=1, keepdims=True)
+        return self.series @ self.series.T / np.float32(self.series.shape[1])
 
     def comparable(self) -> Bools:
         """p x p: the pairs that both vary on the rows that they share."""
-        rows, p = self.rows, len(self.series)
+        rows, p = self.rows, len(self.blocks)
         if self.missing is None:
             return np.ones((p, p), bool)
         return varies_together(rows.values if rows.recorded is None else rows.recorded)
@@ -104,25 +101,21 @@ class Features:
         Filling a gap with a mean would leave that variable's neighbours looking dependent in those rows.
         """
         assert self.missing is not None
-        (p, d, n), self.drawn_from = self.series.shape, regressions.weights
-        flat = self.series.reshape(p * d, n)
-        values, vectors = np.linalg.eigh(regressions.covariances)
-        roots = (vectors * np.sqrt(values.clip(0))[:, None] @ vectors.mT).astype(np.float32)
-        gaps = []
+        self.drawn_from, series, gaps = regressions.weights, self.series, []
         for s in canonical_order(self.rows.values):
-            if len(rows := np.flatnonzero(self.missing[s])):
-                own = regressions.slopes[s * d : (s + 1) * d]
-                used = np.unique(own.indices)
-                gaps.append(
-                    (
-                        s,
-                        rows,
-                        used[:, None],
-                        own[:, used].toarray(),
-                        np.abs(self.series[s]).max(axis=1)[:, None],
-                    )
+            block = self.blocks[s]
+            if len(rows := np.flatnonzero(self.missing[s])) and (d := block.stop - block.start):
+                values, vectors = np.linalg.eigh(regressions.covariances[s, :d, :d])
+                root = (vectors * np.sqrt(values.clip(0)) @ vectors.T).astype(np.float32)
+                used = np.unique(regressions.slopes[block].indices)
+                slopes, largest = (
+                    regressions.slopes[block][:, used].toarray(),
+                    np.abs(series[block]).max(axis=1),
                 )
-        for s, rows, used, own, reach in gaps * SWEEPS:
-            drawn = own @ flat[used, rows] + roots[s] @ rng.standard_normal((d, len(rows)), np.float32)
-            self.series[s][:, rows] = drawn.clip(-reach, reach)
+                gaps.append((block, rows, used[:, None], slopes, root, largest[:, None]))
+        for block, rows, used, slopes, root, largest in gaps * SWEEPS:
+            drawn = slopes @ series[used, rows] + root @ rng.standard_normal(
+                (len(root), len(rows)), np.float32
+            )
+            series[block, rows] = drawn.clip(-largest, largest)
         self.gram = self._gram()

@@ -28,7 +28,7 @@ class GraphSearch:
     def __init__(self, tests: PairTests, comparable: Bools, beliefs: Floats, reach: Floats) -> None:
         """`beliefs` are the log odds to start from, and `reach` is as in `Prior.reach`."""
         self.tests, self.comparable = tests, comparable
-        self.prior = Prior(tests.grades, tests.source, tests.target, tests.n_rows)
+        self.prior = Prior(tests.blocks.counts, tests.source, tests.target, tests.n_rows)
         self.beliefs, self.reach = beliefs.clip(-SURE / 2, SURE), reach
         self.weights = np.full(reach.shape, -1.0)
         self._judge(expit(self.beliefs))
@@ -58,7 +58,7 @@ class GraphSearch:
         If more columns have no link than the density explains, the excess are taken to be unrelated to
         everything. They then neither dilute the density nor gain from it.
         """
-        tests, p = self.tests, len(self.tests.grades)
+        tests, p = self.tests, len(self.tests.blocks)
         absent = np.tile(np.log1p(-inclusion.clip(max=1 - 1e-9) * (inclusion > LEAST_WEIGHT)), 2)
         log_alone = np.bincount(tests.owner, absent, p)
         alone = np.exp(log_alone)
@@ -72,8 +72,8 @@ class GraphSearch:
 
     def _paths(self, squares: Floats, inclusion: Floats, terms: Bools) -> sparse.csr_array:
         """p x p: the chi-square that these terms of its two-step paths would give each pair, unadjusted."""
-        tests, p = self.tests, len(self.tests.grades)
-        excess = ((squares - 1) * terms).sum(axis=1).clip(0)
+        tests, p = self.tests, len(self.tests.blocks)
+        excess = ((squares - self.prior.terms) * terms).sum(axis=1).clip(0)
         shares = -np.expm1(-excess / tests.n_rows) * inclusion * (inclusion > LEAST_WEIGHT)
         links = sparse.csr_array((np.tile(shares, 2), (tests.owner, tests.other)), shape=(p, p))
         links.eliminate_zeros()
@@ -94,7 +94,7 @@ class GraphSearch:
             share = C.LARGEST_LEAK / self.prior.sizes[:, -1].clip(1)
             variances += (share * sharp[self.tests.source, self.tests.target])[:, None]
         for terms in (self.prior.orders == 1, self.prior.orders > 1):
-            sizes = terms.sum(axis=1)
+            sizes = (self.prior.terms @ terms).astype(int)
             heard = np.flatnonzero((voices > 0.01) & (sizes > 0))
             if len(heard):
                 size, counts = sizes[heard], voices[heard]
@@ -120,7 +120,7 @@ class GraphSearch:
             step = FIRST_STEP / (1 + earlier_passes + count / HALVING_ROUNDS)
             gap = (self.odds.clip(-SURE / 2, SURE) - self.beliefs).clip(-STRIDE, STRIDE)
             # The strongest claim on a variable enters first, since it may explain the weaker ones away.
-            claim, best = self.odds.clip(0) * expit(-self.beliefs) + CLAIM, np.zeros(len(tests.grades))
+            claim, best = self.odds.clip(0) * expit(-self.beliefs) + CLAIM, np.zeros(len(tests.blocks))
             np.maximum.at(best, tests.owner, np.tile(claim, 2))
             pace = np.where(gap > 0, claim / np.sqrt(best[tests.source] * best[tests.target]), 1) ** 0.5
             self.beliefs = self.beliefs + step * pace * gap
@@ -142,13 +142,16 @@ class GraphSearch:
 
     def _first_at_both_ends(self, merit: Floats, eligible: Bools) -> Bools:
         tests = self.tests
-        best = np.full(len(tests.grades), -np.inf)
+        best = np.full(len(tests.blocks), -np.inf)
         np.maximum.at(best, tests.owner, np.tile(np.where(eligible, merit, -np.inf), 2))
         return eligible & (merit == best[tests.source]) & (merit == best[tests.target])
 
     def probabilities(self, present: Bools) -> Floats:
         """Average over the graphs that add a pair, drop a link, or put a look-alike in a link's place."""
-        links, rivals, statistics = self.tests.without_each_link()
+        nothing = np.empty(0, int), np.empty(0, int), self.tests.statistics[:0]
+        links, rivals, statistics = map(
+            np.concatenate, zip(nothing, *self.tests.without_each_link(), strict=True)
+        )
         statistics = statistics.reshape(self.deviations[rivals].shape) / self.deviations[rivals]
         instead = np.where(self.comparable[rivals], self.prior.log_odds(statistics, rivals), -np.inf)
         # The weight of a graph with the rival in place of the link, relative to the graph with the link.

@@ -4,20 +4,20 @@ Each variable's features are regressed on those of its neighbours. A pair's stat
 two regressions, each given the other neighbours, and whiten them by their joint covariance.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
-from adefgm.additive.conditional_loss import paired_means
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background.memory import autocorrelations
 from adefgm.constants import NUISANCE_ROWS, RANK_ERROR
+from adefgm.selection.blocks import Blocks
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.neighbourhoods import Neighbourhoods
 
 CANDIDATES = 14
 """New pairs tested for each variable in a pass, falling to half as many in a wide table."""
-NARROW = 7
-"""Pairs with at most this many features at each end are worked out together."""
 JITTER = 1e-5
 """About the rounding error of a Gram matrix in single precision."""
 
@@ -27,51 +27,50 @@ class PairTests:
 
     def __init__(self, features: Features, regressions: Regressions, pairs: Ints) -> None:
         """Test the given sorted keys, and the pairs whose residuals under `regressions` promise most."""
-        (p, d, n), rows = features.series.shape, features.rows
-        self.grades, self.gram, self.n_rows = features.grades, features.gram, len(rows)
+        rows, p = features.rows, len(features.blocks)
+        self.blocks, self.n_rows = features.blocks, len(rows)
         self.blur = rows.blur
         self.noise = max(RANK_ERROR / len(rows), JITTER)
         """The variance of a feature's own error, since ranks only estimate a column's distribution."""
         self.n_free = len(rows) - 2 - (0 if rows.covariates is None else rows.covariates.shape[1])
-        whitener = _whitener(regressions.covariances, self.noise).astype(np.float32)
-        filters = sparse.bsr_array((whitener, np.arange(p), np.arange(p + 1))).tocsr()
+        self.whitener = _whitener(self.blocks, regressions.covariances, np.arange(p), self.noise)
+        filters = self.blocks.block_diagonal(self.whitener)
         filters = filters - filters @ regressions.slopes
-        self.pairs = np.union1d(pairs, self._shortlist(filters, pairs))
+        self.pairs = np.union1d(pairs, self._shortlist(features.gram, filters, pairs))
         self.source, self.target = np.divmod(self.pairs, p)
         self.owner = np.concatenate([self.source, self.target])
         self.other = np.concatenate([self.target, self.source])
-        self.neighbourhoods = Neighbourhoods(self.gram, d, self.owner, self.other, self.noise)
-        widths = ((self.grades > 0) * np.arange(1, d + 1)).max(axis=1).clip(min(d, NARROW))
-        self.widths = np.maximum(widths[self.source], widths[self.target])
-        """The features that each pair needs. One category of many levels must not slow all the others."""
+        self.neighbourhoods = Neighbourhoods(features.gram, self.blocks, self.owner, self.other, self.noise)
         self.watched = np.ones(len(self.pairs), bool)
         self.credit = self._missing_cells(features)
-        some = features.series.reshape(p * d, n)[:, -NUISANCE_ROWS:]
-        self.inflation = self._inflation((filters @ some).reshape(p, d, -1), rows.timed)
-        """Pairs x d x d: how much more each statistic varies than it would for independent normal rows."""
-
-        self.whitener, self.statistics = np.empty((p, d, d)), np.zeros((len(self.pairs), d, d))
-        self.used: Floats = np.zeros(p)
+        self._variances = self._inflation(filters @ features.series[:, -NUISANCE_ROWS:], rows.timed)
+        self.statistics = np.zeros((len(self.pairs), *[self.blocks.n_orders] * 2))
+        """For each pair and each order at its two ends, the root of those terms' chi-square, with a sign."""
+        self.inflation = np.ones(len(self.pairs))
+        """How many rows count as one, in the terms that carry each pair's chi-square."""
+        self.used = np.zeros(p)
 
     def watch(self, pairs: Bools) -> None:
         """Renew only these pairs from now on. The others must have no weight."""
         self.watched = pairs
         self.neighbourhoods.watch(np.tile(pairs, 2))
 
-    def _shortlist(self, filters: sparse.csr_array, known: Ints) -> Ints:
+    def _shortlist(self, gram: Floats, filters: sparse.csr_array, known: Ints) -> Ints:
         """Keys of each variable's new pairs with the largest correlations between the whitened residuals."""
-        (p, d), live = self.grades.shape, (self.grades > 0).astype(np.float32)
+        blocks, p, d = self.blocks, len(self.blocks), self.blocks.n_orders
+        places = blocks.owners * d + blocks.orders, np.arange(len(gram))
+        by_order = sparse.csr_array((np.ones(len(gram), np.float32), places), (p * d, len(gram)))
         gain, step = np.full((p, p), -np.inf, np.float32), max(1, 512 // d)
         for first in range(0, p, step):
-            some = slice(first, first + step)
-            correlations = filters @ (filters[first * d : (first + step) * d] @ self.gram).T
+            last = min(first + step, p)
+            some = slice(blocks.starts[first], blocks.starts[last])
             # Noise gives each term a chi-square of 1, so a term has to bring somewhat more.
-            net = self.n_rows * np.square(correlations.reshape(p, d, -1, d).transpose(1, 3, 2, 0))
-            net -= 1.5 * live.T[:, None, None] * live.T[:, some, None]
-            total = np.zeros_like(gain[some])
+            net = self.n_rows * np.square(filters @ (filters[some] @ gram).T) - 1.5
+            net = (by_order[first * d : last * d, some] @ (by_order @ net).T).reshape(-1, d, p, d)
+            net, total = net.transpose(1, 3, 0, 2), np.zeros_like(gain[first:last])
             for k in range(d):
                 total += net[k, : k + 1].sum(axis=0) + net[:k, k].sum(axis=0)
-                np.maximum(gain[some], total, out=gain[some])
+                np.maximum(gain[first:last], total, out=gain[first:last])
         source, target = np.divmod(known, p)
         gain[source, target] = gain[target, source] = -np.inf
         np.fill_diagonal(gain, -np.inf)
@@ -86,8 +85,8 @@ class PairTests:
         """
         if features.missing is None:
             return np.ones(len(self.pairs))
-        observed = (~features.missing[:, None]).astype(np.float32)
-        both = paired_means(observed, observed, self.source, self.target)[:, 0, 0]
+        observed = (~features.missing[:, : self.n_rows]).astype(np.float32)
+        both = (observed @ observed.T)[self.source, self.target] / self.n_rows
         echo = features.drawn_from[self.source, self.target]
         credit = (1 - (1 - both) * echo) / np.sqrt(both + (1 - echo) * (1 - both) / features.copies + 1e-9)
         # A row says little about a pair if it lacks a common neighbour that could explain the pair away.
@@ -101,15 +100,18 @@ class PairTests:
 
         Only an excess beyond chance counts, so that ordinary data lose no power.
         """
-        n, squares = min(self.n_rows, white.shape[2]), np.square(white)
-        fourth = paired_means(squares, squares, self.source, self.target)
-        inflation = (fourth - 1.5 * (8 / n) ** 0.5).clip(1)
+        n, own = min(self.n_rows, white.shape[1]), self.neighbourhoods
+
+        def products(series: Floats) -> Floats:
+            """In the shape of the scores."""
+            columns = self.blocks.features[own.owner[own.slot]]
+            return (series @ series.T)[own.feature[:, None], columns] if len(series) else own.cross
+
+        inflation = (products(np.square(white)) / white.shape[1] - 1.5 * (8 / n) ** 0.5).clip(1)
         if not timed:
             return inflation
-        serial = autocorrelations(white[:, :, :n])
-        lags = serial.shape[2]
-        shared = lags * paired_means(serial, serial, self.source, self.target)
-        return inflation * (1 + 2 * (shared - lags**0.5 / n).clip(0))
+        serial = autocorrelations(white[:, :n])
+        return inflation * (1 + 2 * (products(serial) - serial.shape[1] ** 0.5 / n).clip(0))
 
     def update(self, weights: Floats, variables: Ints) -> None:
         """Renew the statistics after the links of `variables` changed.
@@ -117,63 +119,74 @@ class PairTests:
         `weights[e, k]` says how fully pair e is adjusted for in the features of order k + 1, from 0 to 1.
         """
         own, n_pairs = self.neighbourhoods, len(self.pairs)
-        padded = np.tile(np.column_stack([np.zeros(n_pairs), weights]), (2, 1))
-        own.weights = np.take_along_axis(padded, self.grades[self.other], axis=1)
+        own.weights = (own.feature >= 0) * weights[
+            own.slot % n_pairs, np.append(self.blocks.orders, 0)[own.feature]
+        ]
         own.regress(variables)
-        self.used = np.bincount(self.owner, own.weights.sum(axis=1), len(self.grades))
-        self.whitener[variables] = _whitener(own.residual[variables], self.noise)
-        changed = np.zeros(len(self.grades), bool)
+        self.used = np.bincount(self.owner[own.slot], own.weights, len(self.blocks))
+        self.whitener[variables] = _whitener(self.blocks, own.residual, variables, self.noise)
+        changed = np.zeros(len(self.blocks), bool)
         changed[variables] = True
         pairs = np.flatnonzero((changed[self.source] | changed[self.target]) & self.watched)
-        sides = own.score[pairs], own.spread[pairs], own.score[pairs + n_pairs], own.spread[pairs + n_pairs]
-        self.statistics[pairs] = self._combine(pairs, *sides)
+        # Either slot gives the same statistics, and taking the wider end's halves the number of shapes.
+        slots = pairs + n_pairs * (
+            self.blocks.rooms[self.source[pairs]] < self.blocks.rooms[self.target[pairs]]
+        )
+        for d, group in self.blocks.by_room(self.owner[slots]):
+            for room, some in self.blocks.by_room(self.other[slots[group]]):
+                chosen, lines = slots[group[some]], own.lines(slots[group[some]], room)
+                found = self._standardised(chosen, own.score[lines, :d], own.spread[lines, :room])
+                self.statistics[chosen % n_pairs], self.inflation[chosen % n_pairs] = found
 
     def regressions(self) -> Regressions:
         """As of the last update."""
-        weights = np.zeros((len(self.grades),) * 2, np.float32)
-        weights[self.owner, self.other] = self.neighbourhoods.weights.max(axis=1)
-        return Regressions(self.neighbourhoods.slopes(), self.neighbourhoods.residual, weights)
+        own, weights = self.neighbourhoods, np.zeros((len(self.blocks),) * 2, np.float32)
+        weights[self.owner, self.other] = np.maximum.reduceat(own.weights, own.first)
+        return Regressions(own.slopes(), own.residual, weights)
 
-    def without_each_link(self) -> tuple[Ints, Ints, Floats]:
-        """For each link e and each other pair f that could stand in for it: e, f, and f's statistics then."""
-        own, n_pairs = self.neighbourhoods, len(self.pairs)
-        links, rivals, score, spread = own.stand_ins()
-        pairs, forward = rivals % n_pairs, (rivals < n_pairs)[:, None, None]
-        sides = [
-            np.where(changed, new, old[side])
-            for changed, side in ((forward, pairs), (~forward, pairs + n_pairs))
-            for new, old in ((score, own.score), (spread, own.spread))
-        ]
-        return links % n_pairs, pairs, self._combine(pairs, *sides)
-
-    def _combine(self, pairs: Ints, *sides: Floats) -> Floats:
-        """Standard normal statistics from the score and covariance at the source, then at the target."""
-        statistics = np.zeros_like(sides[0])
-        for d in np.unique(self.widths[pairs]):
-            some = np.flatnonzero(self.widths[pairs] == d)
-            statistics[some, :d, :d] = self._standardised(
-                pairs[some], *(side[some, :d, :d] for side in sides)
+    def without_each_link(self) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Links e, other pairs f that could stand in for them, and the statistics of f in the place of e."""
+        for links, rivals, score, spread in self.neighbourhoods.stand_ins():
+            yield (
+                links % len(self.pairs),
+                rivals % len(self.pairs),
+                self._standardised(rivals, score, spread)[0],
             )
-        return statistics
 
-    def _standardised(self, pairs: Ints, *sides: Floats) -> Floats:
-        forward, forward_spread, back, back_spread = sides
-        source, target, d = self.source[pairs], self.target[pairs], forward.shape[1]
-        left, right = self.whitener[source, :d, :d], self.whitener[target, :d, :d]
-        score = left @ (forward.mT + back) @ right.mT * self.credit[pairs, None, None]
+    def _standardised(self, slots: Ints, score: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        """The statistics and inflation of these slots' pairs, with the opposite slots as they are."""
+        own, n_pairs, (_, room, d) = self.neighbourhoods, len(self.pairs), score.shape
+        owner, other, back = (
+            self.owner[slots],
+            self.other[slots],
+            own.lines((slots + n_pairs) % (2 * n_pairs), d),
+        )
+        left, right = self.whitener[owner, :d, :d], self.whitener[other, :room, :room]
+        score = (
+            left @ (score.mT + own.score[back, :room]) @ right.mT * self.credit[slots % n_pairs, None, None]
+        )
         # So whitened, the summed score has covariance V_s (x) I + I (x) V_t + 2 I.
-        spreads = np.stack([left @ back_spread @ left.mT, right @ forward_spread @ right.mT])
-        values, (left_vectors, right_vectors) = np.linalg.eigh(spreads)
-        deviation = np.sqrt(values[0].clip(0)[:, :, None] + values[1].clip(0)[:, None] + 2)
+        spreads = left @ own.spread[back, :d] @ left.mT, right @ spread @ right.mT
+        (left_values, left_vectors), (right_values, right_vectors) = map(np.linalg.eigh, spreads)
+        deviation = np.sqrt(left_values.clip(0)[:, :, None] + right_values.clip(0)[:, None] + 2)
         effect = left_vectors @ (left_vectors.mT @ score @ right_vectors / deviation) @ right_vectors.mT
         # The straight-line statistic is kept free of the others, so that it is the Gaussian test.
-        effect[:, 0, 0] = score[:, 0, 0] / np.sqrt(spreads[:, :, 0, 0].clip(0).sum(axis=0) + 2)
-        free = (self.n_free - (self.used[source] + self.used[target]) / 2).clip(0)[:, None, None]
+        effect[:, 0, 0] = score[:, 0, 0] / np.sqrt(sum(one[:, 0, 0].clip(0) for one in spreads) + 2)
+        free = (self.n_free - (self.used[owner] + self.used[other]) / 2).clip(0)[:, None, None]
         # The likelihood-ratio form keeps its normal tails in small samples.
-        return np.sign(effect) * np.sqrt(free * np.log1p(effect**2 / self.inflation[pairs, :d, :d]))
+        variances = self._variances[back, :room]
+        squares = free * np.log1p(effect**2 / variances)
+        left, right = self.blocks.of_order[owner, :d].mT, self.blocks.of_order[other, :room]
+        roots = np.copysign(np.sqrt(left @ squares @ right), left @ effect @ right)
+        inflation = (squares * variances).sum(axis=(1, 2)) / squares.sum(axis=(1, 2)).clip(1e-30)
+        return np.where((slots >= n_pairs)[:, None, None], roots.mT, roots), inflation
 
 
-def _whitener(covariances: Floats, noise: float) -> Floats:
+def _whitener(blocks: Blocks, covariances: Floats, variables: Ints, noise: float) -> Floats:
     """Triangular, so that the first whitened feature is still the straight line."""
-    values, vectors = np.linalg.eigh(covariances)
-    return np.linalg.inv(np.linalg.cholesky(vectors * (values.clip(0) + noise)[:, None] @ vectors.mT))
+    whitener = np.zeros((len(variables), *covariances.shape[1:]))
+    for d, some in blocks.by_room(variables):
+        values, vectors = np.linalg.eigh(covariances[variables[some], :d, :d])
+        root = np.linalg.cholesky(vectors * (values.clip(0) + noise)[:, None] @ vectors.mT)
+        whitener[some, :d, :d] = np.linalg.inv(root)
+    return whitener

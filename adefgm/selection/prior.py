@@ -18,17 +18,17 @@ SINGLE_TERMS = [(1, 1), (2, 1), (1, 2), (2, 2)]
 
 
 class Prior:
-    def __init__(self, grades: Ints, source: Ints, target: Ints, n_rows: int) -> None:
-        """For the candidate pairs from `source` to `target`."""
-        left, right = np.broadcast_arrays(grades[source][:, :, None], grades[target][:, None])
-        left, right = left.reshape(len(source), -1), right.reshape(len(source), -1)
-        self.orders = np.maximum(left, right) * (left > 0) * (right > 0)
-        """Pairs x d²: the order of each term, and 0 where the pair has no such term."""
-        self.top = max(1, int(grades.max()))
+    def __init__(self, counts: Floats, source: Ints, target: Ints, n_rows: int) -> None:
+        """For the candidate pairs from `source` to `target`. `counts` is as in `Blocks`."""
+        self.top = counts.shape[1]
+        left, right = np.indices((self.top, self.top)).reshape(2, -1) + 1
+        self.orders = np.maximum(left, right)
+        self.terms = (counts[source, :, None] * counts[target, None]).reshape(len(source), -1)
+        """Pairs x d²: how many terms each statistic sums."""
         masks = [(left == k) & (right == j) for k, j in SINGLE_TERMS]
-        masks += [(self.orders > 0) & (self.orders <= order) for order in range(1, self.top + 1)]
+        masks += [self.orders <= order for order in range(1, self.top + 1)]
         self.masks = np.stack(masks, axis=1).astype(np.float32)
-        self.sizes = self.masks.sum(axis=2)
+        self.sizes = self._sums(self.terms)
 
         # A shape is a mask and a sign. One of many terms has no sign.
         shapes = [(mask, sign) for mask in range(4 if self.top > 1 else 1) for sign in (1, -1)]
@@ -77,7 +77,7 @@ class Prior:
 
     def reach(self, statistics: Floats) -> Floats:
         """Candidates x orders: the chance that a pair, if it is a link, needs the features of each order."""
-        gains = (self._sums(statistics**2, slice(None)) - C.TERM_PRICE * self.sizes)[:, -self.top :]
+        gains = (self._sums(statistics**2) - C.TERM_PRICE * self.sizes)[:, -self.top :]
         chances = softmax((gains - C.CURVE_PRICE * (np.arange(self.top) > 0)) / 2, axis=1).astype(float)
         return chances[:, ::-1].cumsum(axis=1)[:, ::-1].clip(max=1)
 
@@ -85,17 +85,17 @@ class Prior:
         by_shape = np.einsum("ske,ke->se", factors, self.strength_shares[:, pairs])
         return np.log((by_shape * self.shape_odds[:, pairs]).sum(axis=0)) + log_unit + self.offsets[pairs]
 
-    def _sums(self, terms: Floats, pairs: Ints | slice) -> Floats:
-        return np.einsum("emt,et->em", self.masks[pairs], terms.astype(np.float32))
+    def _sums(self, terms: Floats) -> Floats:
+        return terms.astype(np.float32) @ self.masks
 
     def _bayes_factors(self, statistics: Floats, pairs: Ints | slice) -> tuple[Floats, Floats]:
         """Shapes x strengths x pairs, against no link, in a unit for each pair. And that unit's logarithm."""
-        sums, sizes = self._sums(statistics**2, pairs), self.sizes[pairs]
+        sums, sizes = self._sums(statistics**2), self.sizes[pairs]
         # An overwhelming link would otherwise count for whichever component is widest, whatever its shape.
         excess = (sums[:, -1] - sizes[:, -1]).clip(1e-9)
         kept = (C.OVERWHELMING**2 / excess).clip(max=1)
         sums = np.minimum(sums, sizes + (sums - sizes) * kept[:, None])
-        roots = np.copysign(np.sqrt(sums), self._sums(statistics, pairs)).T[self.shape_masks, None]
+        roots = np.copysign(np.sqrt(sums), self._sums(statistics)).T[self.shape_masks, None]
         square, linear, constant = self.polynomials[..., pairs]
         logs = (square * roots + linear) * roots + constant
         largest = logs.max(axis=(0, 1))

@@ -5,24 +5,26 @@ from sklearn.datasets import load_wine
 from tables import chain, chain_graph, f_score
 
 import adefgm
+from adefgm.selection.blocks import Blocks
 from adefgm.selection.neighbourhoods import Neighbourhoods
 from adefgm.selection.refitting import keeping
 
 
 def test_each_slots_score_is_the_covariance_given_the_other_neighbours():
-    rng, p, d = np.random.default_rng(0), 6, 2
-    gram = np.cov(rng.normal(size=(p * d, p * d)) @ rng.normal(size=(p * d, 200)))
-    owner, other = np.nonzero(~np.eye(p, dtype=bool))
-    regressions = Neighbourhoods(gram, d, owner, other, noise=0.0)
-    regressions.weights = used = (rng.random((len(owner), d)) < 0.5).astype(float)
-    regressions.regress(np.arange(p))
-    columns = other[:, None] * d + np.arange(d)
-    for slot, s in enumerate(owner):
-        rest = (owner == s) & (other != other[slot])
-        given = columns[rest][used[rest] > 0]
+    rng, widths = np.random.default_rng(0), np.array([2, 1, 2, 7, 0, 3])
+    blocks = Blocks(np.append(0, widths.cumsum()), np.array([0, 1, 0, 0, 1, *[0] * 10]))
+    gram = np.cov(rng.normal(size=(15, 15)) @ rng.normal(size=(15, 200)))
+    owner, other = np.nonzero(~np.eye(6, dtype=bool))
+    found = Neighbourhoods(gram, blocks, owner, other, noise=0.0)
+    used = (rng.random(len(found.slot)) < 0.5) & (found.feature >= 0)
+    found.weights = used.astype(float)
+    found.regress(np.arange(6))
+    for slot, (s, t) in enumerate(zip(owner, other, strict=True)):
+        given = found.feature[used & (owner[found.slot] == s) & (found.slot != slot)]
         left = gram - gram[:, given] @ np.linalg.solve(gram[np.ix_(given, given)], gram[given])
-        assert np.allclose(regressions.score[slot], left[columns[slot], s * d : (s + 1) * d])
-        assert np.allclose(regressions.spread[slot], left[np.ix_(columns[slot], columns[slot])])
+        lines = found.first[slot] + np.arange(widths[t])
+        assert np.allclose(found.score[lines, : widths[s]], left[blocks[t], blocks[s]])
+        assert np.allclose(found.spread[lines, : widths[t]], left[blocks[t], blocks[t]])
 
 
 def test_look_alikes_share_the_probability_of_one_link():

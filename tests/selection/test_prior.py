@@ -15,6 +15,6 @@ def test_the_odds_are_near_those_of_bayes_rule_with_the_true_prior(weakest, stro
     linked = share * norm.pdf(statistics[:, None] - means).mean(axis=1)
     exact = linked / (linked + (1 - share) * norm.pdf(statistics))
 
-    prior = Prior(np.ones((200, 1), int), source, target, n_rows=100)
+    prior = Prior(np.ones((200, 1)), source, target, n_rows=100)
     found = expit(prior.fit(statistics[:, None], len(source), np.zeros(len(source))))
     assert np.abs(found - exact).max() < 0.1
