@@ -58,7 +58,7 @@ class Blocks:
     def by_room(self, variables: Ints) -> Iterator[tuple[int, Ints]]:
         """Each room among these variables, and the places of those that have it."""
         rooms = self.rooms[variables]
-        for room in np.flatnonzero(np.bincount(rooms)):
+        for room in np.flatnonzero(np.bincount(rooms)).tolist():
             yield room, np.flatnonzero(rooms == room)
 
     def diagonal(self, gram: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from adefgm.additive.conditional_loss import partial_out
-from adefgm.arrays import Bools, Floats, Ints
+from adefgm.arrays import Bools, Floats
 from adefgm.background.factors import completed_covariance
 from adefgm.background.memory import slow_curves
 from adefgm.bases import Basis
@@ -49,7 +49,7 @@ class Regressions:
             precision = np.linalg.inv(covariance + len(live) / n * np.eye(len(live)) / 10)
             slopes[live[:, None], live] = np.eye(len(live)) - precision / np.diag(precision)[:, None]
             covariances[blocks.owners[live], k] = 1 / np.diag(precision)
-        squares = covariances[:, None] * np.eye(covariances.shape[1])
+        squares = covariances[:, None] * np.eye(blocks.rooms.max())
         return cls(sparse.csr_array(slopes), squares, np.ones((len(blocks),) * 2, np.float32))
 
     @classmethod

@@ -63,7 +63,7 @@ class Neighbourhoods:
         self.first = rooms.cumsum() - rooms
         """Each slot's first line."""
         self.slot = np.repeat(np.arange(len(owner)), rooms)
-        """Each line's slot. `position` is its place in that slot, and `feature` its row of the Gram matrix."""
+        """Each line's slot. `position` is its place there, and `feature` its row of the Gram matrix."""
         self.position = np.arange(len(self.slot)) - self.first[self.slot]
         self.feature = blocks.features[other[self.slot], self.position]
         self.cross = self.gram[self.feature[:, None], blocks.features[owner[self.slot]]]

@@ -48,7 +48,7 @@ class PairTests:
         """For each pair and each order at its two ends, the root of those terms' chi-square, with a sign."""
         self.inflation = np.ones(len(self.pairs))
         """How many rows count as one, in the terms that carry each pair's chi-square."""
-        self.used = np.zeros(p)
+        self.used: Floats = np.zeros(p)
 
     def watch(self, pairs: Bools) -> None:
         """Renew only these pairs from now on. The others must have no weight."""
