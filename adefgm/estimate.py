@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import squareform
 
 from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Bools, Floats, Ints
@@ -20,7 +21,7 @@ class Estimate:
     """Each edge's strength."""
     signs: Floats
     """+1 where the two variables rise together on the whole, -1 where one falls as the other rises,
-    and 0 where one is a category without an order."""
+    and 0 where the link has no direction, as with a category without an order."""
     nearness: Floats
     """How near each pair is to being an edge, in the order of `numpy.triu_indices(p, 1)`."""
     lam: float | None = None
@@ -67,11 +68,17 @@ class Estimate:
         return self.signed_strength if self.weight_name == "partial_correlation" else None
 
     def ranking(self) -> Ints:
-        """Every pair, as rows of two column numbers: the edges, then the rest by nearness."""
+        """Every pair, as rows of two column numbers: the edges, then the rest by nearness.
+
+        Edges that a penalty did not shrink go by their nearness too, which is steadier than their strength.
+        """
         source, target = np.triu_indices(self.n_variables, 1)
         outside = np.flatnonzero(~self.adjacency[source, target])
         order = outside[np.argsort(-self.nearness[outside])]
-        return np.concatenate([self.pairs, np.column_stack([source[order], target[order]])])
+        edges = self.pairs
+        if self.lam is None:
+            edges = edges[np.argsort(-squareform(self.nearness)[*edges.T], kind="stable")]
+        return np.concatenate([edges, np.column_stack([source[order], target[order]])])
 
     def _matrix(self, entries: Floats) -> Floats:
         matrix = np.zeros((self.n_variables,) * 2, entries.dtype)

@@ -16,9 +16,11 @@ from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats
 from adefgm.background import Background
 from adefgm.bases import Basis
+from adefgm.errors import DataError
 from adefgm.estimate import Estimate
 from adefgm.estimators import ESTIMATORS
-from adefgm.selection.effects import link_effects
+from adefgm.selection.canonical import Effects
+from adefgm.selection.effects import pair_effects
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
 from adefgm.table.rows import Rows
@@ -65,7 +67,11 @@ class Result(Estimate):
     evidence: Evidence | None = None
     """The tests of every pair, if the fit needed them."""
     deferred: DeferredModel | None = None
+    known_effects: Effects | None = None
+    """`effects`, if the fit needed them."""
     selection: Selection | None = None
+    cut: Mapping[str, float] = field(default_factory=dict)
+    """The least "probability" or "stability" of the links that are shown, if others were filtered out."""
     frequencies: Floats | None = None
     """p x p selection frequencies, set by `adefgm.edge_stability`."""
     groups: Mapping[str, str] = field(default_factory=dict)
@@ -119,9 +125,14 @@ class Result(Estimate):
         return None if self.tests is None else self.tests.probability
 
     @cached_property
-    def _effects(self) -> pd.DataFrame:
-        assert self.tests is not None
-        return link_effects(self, self.rows, self.settings, self.tests)
+    def effects(self) -> Effects:
+        """Of each of `pairs`. They come from the tests, so no penalty and no cut moves them."""
+        if self.tests is None:
+            raise DataError(
+                "This network has no rows to measure its links on. Use one that adefgm.fit returned."
+            )
+        conditional = ESTIMATORS[self.settings.estimator].conditional
+        return self.known_effects or pair_effects(self.tests, self.rows, self.pairs, conditional)
 
     @property
     def summary(self) -> str:
@@ -142,7 +153,9 @@ class Result(Estimate):
             columns[self.weight_name] = self.signs * self.weights
         if self.probability is not None:
             columns["probability"] = self.probability[source, target].astype(float)
-            columns |= dict(self._effects)
+            effects = self.effects
+            columns["sign"] = effects.sign.astype(int)
+            columns |= {"effect": effects.effect, "effect_low": effects.low, "effect_high": effects.high}
         if self.frequencies is not None:
             columns["stability"] = self.frequencies[source, target]
         return pd.DataFrame(columns)

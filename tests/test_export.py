@@ -79,7 +79,7 @@ FITS = {
     "a rule": (STOCKS, lambda data: adefgm.fit(data, "neighborhood", select="ebic", rule="or")),
     "a switch": (STOCKS, lambda data: adefgm.fit(data, basis="cosine", size=2, lam=0.2, penalize_nodes=True)),
     "given links": (STOCKS, lambda data: adefgm.fit(data, links=[("JPM", "KO"), ("XOM", "CVX")])),
-    "sure links": (PENGUINS, lambda data: sure_links(adefgm.fit(data, lam=0.05), 0.9)),
+    "sure links": (PENGUINS, lambda data: sure_links(adefgm.fit(data), 0.99)),
     "categories": (PENGUINS, lambda data: adefgm.fit(data, adjust_for="island", kinds={"year": "nominal"})),
 }
 

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import comb
 
 from adefgm.results import Result
+from adefgm.selection.canonical import Z_95
 from adefgm.selection.certainty import probabilities
-from adefgm.selection.effects import Z_95
 
 
 @dataclass(frozen=True, eq=False)

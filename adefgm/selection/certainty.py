@@ -1,5 +1,7 @@
 """How sure a network is: its false links, its undecided pairs, and the links that can be relied on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,8 @@ from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.gaussian.correlations import repair, spearman
 from adefgm.results import Result
-from adefgm.selection.effects import LARGEST, Z_95, free_rows, link_inflation, neighbour_slopes
+from adefgm.selection.canonical import LARGEST, Z_95
+from adefgm.selection.effects import free_rows, neighbour_slopes
 from adefgm.selection.refitting import keeping
 
 UNLIKELY = 0.1
@@ -39,7 +42,7 @@ def undecided_pairs(network: Result, small: float = SMALL_EFFECT) -> pd.DataFram
     observed = (~np.isnan(values)).astype(np.float32)
     rows = free_rows(network.rows) - (network.n_rows - observed.T @ observed)
     assert network.tests is not None
-    inflation = np.percentile(link_inflation(network, network.tests), 25) if network.n_edges else 1.0
+    inflation = np.percentile(network.tests.inflation, 25) if network.tests.graph.any() else 1.0
     size = np.abs(left / np.outer(spread, spread)).clip(max=LARGEST)
     largest = np.tanh(np.arctanh(size) + Z_95 * np.sqrt(inflation / rows.clip(1e-3)))
     open_pairs = np.triu(~network.adjacency & ((probability >= UNLIKELY) | (largest >= small)), 1)
@@ -50,8 +53,8 @@ def undecided_pairs(network: Result, small: float = SMALL_EFFECT) -> pd.DataFram
 
 
 def sure_links(network: Result, probability: float | None = None, stability: float | None = None) -> Result:
-    """The network fitted again with only the links that reach this probability and this stability."""
-    kept = np.ones(network.n_edges, bool)
+    """The network with only the links that reach this probability and this stability. Their figures stay."""
+    kept, cut = np.ones(network.n_edges, bool), dict(network.cut)
     for name, least in (("probability", probability), ("stability", stability)):
         if least is None:
             continue
@@ -61,4 +64,6 @@ def sure_links(network: Result, probability: float | None = None, stability: flo
         if shares is None:
             raise DataError("This network has no selection frequencies. Call adefgm.edge_stability first.")
         kept &= shares[*network.pairs.T] >= least - 1e-6
-    return network if kept.all() else keeping(network, kept)
+        if least > cut.get(name, 0):
+            cut[name] = least
+    return network if kept.all() else replace(keeping(network, kept), cut=cut)

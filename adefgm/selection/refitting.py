@@ -1,4 +1,4 @@
-"""Fitting again like a given network: to other rows or columns, or with fewer links."""
+"""Fitting again like a given network, to other rows or columns, and leaving out links or variables."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 
 from adefgm.arrays import Bools
 from adefgm.results import Result
-from adefgm.selection.problem import Problem, pose, prepare
+from adefgm.selection.problem import pose, prepare
 from adefgm.selection.rules import choose
 from adefgm.selection.splits import varying
 from adefgm.settings import Settings
@@ -52,13 +52,16 @@ def own_columns(table: pd.DataFrame, network: Result) -> pd.DataFrame:
 
 
 def keeping(network: Result, kept: Bools) -> Result:
-    """The network fitted again with only the links that `kept` marks."""
-    names = np.array(network.names)
-    links = names[network.pairs[kept]].tolist()
-    settings = replace(network.settings, links=links, lam=settings_like(network).lam)
-    fewer = choose(Problem(network.rows, network.tests, settings, settings, background=network.background))
-    fewer = replace(fewer, groups=network.groups, labels=network.labels)
-    return network.of(fewer, frequencies=network.frequencies, notes=network.notes)
+    """The network with only the links that `kept` marks. This is a filter, and nothing is fitted again."""
+    links = np.array(network.names)[network.pairs[kept]].tolist()
+    return replace(
+        network,
+        pairs=network.pairs[kept],
+        weights=network.weights[kept],
+        signs=network.signs[kept],
+        known_effects=network.known_effects and network.known_effects.take(kept),
+        settings=replace(network.settings, links=links, lam=settings_like(network).lam),
+    )
 
 
 def on_variables(network: Result, names: Sequence[str]) -> Result:

@@ -7,19 +7,19 @@ from functools import partial
 from math import comb
 
 import numpy as np
+from scipy.spatial.distance import squareform
 from scipy.special import ndtri
 
 from adefgm.arrays import Floats, Ints
-from adefgm.estimate import Estimate, estimate_from
+from adefgm.estimate import Estimate
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import DeferredModel, Result, Selection
-from adefgm.selection.evidence import Evidence
+from adefgm.selection.effects import nearness, pair_effects
 from adefgm.selection.problem import Problem
 from adefgm.selection.splits import folds, subsamples
 from adefgm.settings import Settings
 from adefgm.table.capacity import within_memory
-from adefgm.table.rows import Rows
 
 FAMILYWISE_ERROR = 0.05
 EBIC_GAMMA = 0.5
@@ -52,26 +52,28 @@ def automatic(problem: Problem, progress: Progress) -> Result:
         summary += "given the other variables and links."
         if shared := int((evidence.probability[graph] < 0.5).sum()) // 2:
             summary += f" The probability is under 50% for {shared:,}, since other pairs could stand in."
-    deferred = None
-    if evidence and problem.allowed is None and problem.settings.estimator == Settings.estimator:
-        estimate, deferred = (
-            _as_tested(problem.rows, evidence),
-            DeferredModel(partial(problem.on_graph, graph)),
-        )
-    else:
-        estimate = problem.on_graph(graph)
-    if estimate.n_edges < graph.sum() // 2:
-        summary += f" The estimator could fit only {estimate.n_edges:,} of them."
     selection = Selection("auto", "Links", np.empty(0), np.empty(0), summary)
-    return problem.finished(estimate, None, selection=selection, deferred=deferred)
-
-
-def _as_tested(rows: Rows, evidence: Evidence) -> Estimate:
-    signed, statistics = np.zeros(evidence.graph.shape), evidence.statistics
-    size = np.sqrt(-np.expm1(-np.square(statistics).sum(axis=(1, 2)) / len(rows)))
-    signed[np.triu(evidence.graph)] = np.copysign(size, statistics[:, 0, 0])
-    estimate = estimate_from(signed, evidence.probability)
-    return replace(estimate, signs=estimate.signs * ~rows.nominal[estimate.pairs].any(axis=1))
+    if evidence is None:
+        return problem.finished(problem.on_graph(graph), None, selection=selection)
+    near = squareform(nearness(evidence, len(problem.rows)), checks=False)
+    if problem.settings.estimator != Settings.estimator:
+        estimate = replace(problem.on_graph(graph), nearness=near)
+        if estimate.n_edges < graph.sum() // 2:
+            summary += f" The estimator could fit only {estimate.n_edges:,} of them."
+        return problem.finished(estimate, None, selection=replace(selection, summary=summary))
+    pairs = np.argwhere(np.triu(graph))
+    effects = pair_effects(evidence, problem.rows, pairs)
+    order = np.argsort(-np.abs(effects.effect), kind="stable")
+    effects = effects.take(order)
+    estimate = Estimate(
+        n_variables=len(graph),
+        pairs=pairs[order],
+        weights=np.abs(effects.effect),
+        signs=effects.sign,
+        nearness=near,
+    )
+    deferred = DeferredModel(partial(problem.on_graph, graph))
+    return problem.finished(estimate, None, selection=selection, deferred=deferred, known_effects=effects)
 
 
 def _significant_correlations(problem: Problem) -> Result:

@@ -31,10 +31,11 @@ def test_the_effect_of_two_categories_is_that_of_their_contingency_table():
     first = rng.integers(3, size=2000)
     second = np.where(rng.random(2000) < 0.4, first, rng.integers(3, size=2000))
     joint = pd.crosstab(first, second, normalize=True).to_numpy()
-    information = np.sum(joint * np.log(joint / np.outer(joint.sum(1), joint.sum(0))))
+    # Correspondence analysis: the first singular value is 1, and the second the maximal correlation.
+    largest = np.linalg.svd(joint / np.sqrt(np.outer(joint.sum(1), joint.sum(0))), compute_uv=False)[1]
     labels = np.array(list("abc"))
     edges = adefgm.fit(pd.DataFrame({"one": labels[first], "other": labels[second]})).edges()
-    assert edges.effect[0] == pytest.approx(np.sqrt(1 - np.exp(-2 * information)), abs=0.015)
+    assert edges.effect[0] == pytest.approx(largest, abs=0.015)
 
 
 def test_a_link_without_a_direction_has_a_positive_effect():
