@@ -39,6 +39,9 @@ class PathOptions(TypedDict, total=False):
     adjust_for: Collection[str]
     kinds: Mapping[str, str]
     links: Collection[tuple[str, str]] | None
+    subject: str | bool | None
+    time: str | bool | None
+    target: str | None
 
 
 class Options(PathOptions, total=False):

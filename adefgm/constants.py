@@ -9,11 +9,9 @@ NUISANCE_ROWS = 50_000
 # The order of the rows
 
 FALSE_ALARM = 0.001
-"""The chance that independent rows are taken for a time series."""
-IDENTIFYING_SHARE = 0.95
-"""Equal rows are copies if half of the columns tell this share of the distinct rows apart."""
-OUT_OF_ORDER = 0.05
-"""A column that moves one way in all but this share of its steps is one that the table was sorted by."""
+"""The chance that independent rows are taken for a time series, or for a copy."""
+NEGLIGIBLE = 0.1
+"""A share of a variance, or of a column's steps, that is too small to act on."""
 TREND_DEGREE = 8
 """A polynomial of this degree follows a trend, or a few slow seasons."""
 MAX_LAGS = 25

@@ -52,6 +52,13 @@ class Settings:
     """Columns whose kind is set by hand to "numeric", "ordinal", "nominal" or "ignore"."""
     links: Collection[tuple[str, str]] | None = None
     """Fit exactly these pairs, in place of choosing them."""
+    subject: str | bool | None = None
+    """The column that says whose each row is. None finds it where it is plain; False says there is none."""
+    time: str | bool | None = None
+    """The column that orders the rows in time. True says that they are in time order, and False that they are
+    not. None takes the dates, or a subject's wave."""
+    target: str | None = None
+    """Find only the links of this variable."""
 
     def __post_init__(self) -> None:
         self._freeze()
@@ -63,6 +70,8 @@ class Settings:
             unset = name == "n_samples" and count is None
             if not (unset or (isinstance(count, Integral) and low <= int(count) <= high)):
                 raise DataError(f"{name} is {count!r}. Use a whole number from {low} to {high:,}.")
+        if self.subject is True or (isinstance(self.subject, str) and self.subject == self.time):
+            raise DataError(f"subject is {self.subject!r}. Name the column that says whose each row is.")
         if self.lam is not None and not (isinstance(self.lam, Real) and 0 < self.lam < float("inf")):
             raise DataError(f"lam is {self.lam!r}. Use a positive number, or leave it out to have it chosen.")
         if not (isinstance(self.min_ratio, Real) and 1e-4 <= self.min_ratio < 1):
@@ -93,6 +102,9 @@ class Settings:
                     f"Use auto, none, or any of {', '.join(BACKGROUND_PARTS)}."
                 )
             frozen["background"] = tuple(part for part in BACKGROUND_PARTS if part in parts) or "none"
+        for name in ("subject", "time", "target"):  # columns are known by their text
+            if not isinstance(given := getattr(self, name), bool | None):
+                frozen[name] = str(given)
         for name, value in frozen.items():
             object.__setattr__(self, name, value)
 

@@ -1,6 +1,6 @@
 """adefgm as a scikit-learn estimator, for pipelines, grid searches and portfolio libraries."""
 
-from dataclasses import field, fields, make_dataclass
+from dataclasses import field, fields, make_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +11,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adefgm.api import fit
 from adefgm.arrays import Floats
-from adefgm.background.order import chronological
 from adefgm.covariance import implied_covariance
 from adefgm.datasets import Dataset
 from adefgm.scoring import log_pseudolikelihood
 from adefgm.settings import Settings
+from adefgm.table.arranging import arranged
 from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, typed_like
+from adefgm.table.timeline import times_of
 
-_PLACE = 0
-"""The label of a column of row numbers. Users' columns have text names, so it is none of theirs."""
+_PLACE = "\0row"
+"""The name of a column of row numbers, which no user would choose."""
 # scikit-learn wants a constructor that names each parameter and stores it unchecked, which Settings does not.
 _Parameters: Any = make_dataclass(
     "_Parameters",
@@ -63,19 +64,21 @@ class GraphicalModel(_Parameters, BaseEstimator):
         check_is_fitted(self)
         settings, background = self.network_.settings, self.network_.background
         assert background is not None
-        frame, known = self._frame(X, settings, reset=False), background.table
-        table = typed_like(frame, known)
-        names = list(self.network_.names)
+        given, known = self._frame(X, settings, reset=False), background.table
+        frame = given.assign(**{_PLACE: np.arange(len(given))})
+        frame = arranged(frame, replace(settings, subject=settings.subject or False))[0]
+        table, names = typed_like(frame, known), list(self.network_.names)
         # A level that the fit never saw counts as half of one row.
         unseen = (table[names].isna() & frame[names].notna()).sum(axis=1).to_numpy() * np.log(2 * len(known))
-        table[_PLACE] = np.arange(len(table))
-        if background.memory or background.drift:
-            dated = all(isinstance(each.index, pd.DatetimeIndex | pd.PeriodIndex) for each in (known, table))
-            past = known[known.index < table.index.min()] if dated else known
-            table = pd.concat([past, table], ignore_index=not dated)
-            table = chronological(table, tuple(settings.adjust_for))[0]
-        places = table.pop(_PLACE).to_numpy()  # NaN for the past, which sorts last
-        return log_pseudolikelihood(self.network_, table)[np.argsort(places)[: len(frame)]] - unseen
+        if (background.memory or background.drift) and not background.subject:
+            before, after = times_of(known.index), times_of(table.index)
+            if before is None or after is None:
+                table = pd.concat([known, table], ignore_index=True)
+            else:
+                table = pd.concat([known[before < after.min()], table])
+        scores = np.full(len(given), np.nan)
+        scores[frame[_PLACE]] = log_pseudolikelihood(self.network_, table)[-len(frame) :] - unseen
+        return scores
 
     def score(self, X: AnyTable, y: None = None) -> float:
         """The mean of `score_samples`. Higher is better."""

@@ -4,7 +4,7 @@ On each column's working scale, row t of the table is
 
     x_t = expected_t + L factors_t + volatility_t × own_t
 
-where `expected` comes from the adjusting columns and the column's own past. The graph is that of `own`.
+where `expected` comes from the subject, the adjusting columns and the past. The graph is that of `own`.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -18,12 +18,13 @@ from adefgm.arrays import Bools, Floats, row_blocks
 from adefgm.background.adjustment import Adjustment, orthonormal_terms
 from adefgm.background.common import Factors, RowScale
 from adefgm.background.memory import Drift, Memory
-from adefgm.background.order import repeated_rows, runs_in_time
+from adefgm.background.order import copied_rows, follows_own_past, resembles_neighbours
 from adefgm.bases.axes import rank_axis
-from adefgm.constants import NUISANCE_ROWS, OUTLYING
+from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS, OUTLYING
 from adefgm.settings import BACKGROUND_PARTS
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows, as_numbers, is_nominal
+from adefgm.table.timeline import subjects_of, times_of, within_subjects
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +36,14 @@ class Units:
     spread: Floats
 
     @classmethod
-    def fit(cls, values: Floats, smooth: Bools) -> "Units":
+    def fit(cls, values: Floats, smooth: Bools, timed: bool) -> "Units":
         """The logarithm is taken where it makes the column, or its steps, likelier under a normal law."""
         logged, centre, spread = smooth & (np.fmin.reduce(values) > 0), *np.empty((2, len(smooth)))
         for s, column in enumerate(values.T):
             if logged[s]:
                 plain, logs = column / np.nanmax(column), np.log(column)
-                logged[s] = np.log(_unpredicted(plain) / _unpredicted(logs)) > np.nanmean(np.log(plain))
+                width = _unpredicted if timed else np.nanstd
+                logged[s] = np.log(width(plain) / width(logs)) > np.nanmean(np.log(plain))
             scaled = np.log(column) if logged[s] else column
             size = max(np.nanmax(np.abs(scaled)), 1e-300)  # squares of extreme units would overflow
             centre[s], spread[s] = np.nanmean(scaled), size * np.nanstd(scaled / size) or 1
@@ -95,6 +97,8 @@ class Background:
     table: pd.DataFrame = field(repr=False)
     """The rows that it was found in, in time order."""
     timed: bool = False
+    alike: bool = False
+    """Whether neighbouring rows resemble each other although they are not in time order."""
     n_repeats: int = 0
     adjustment: Adjustment | None = field(default=None, repr=False)
     memory: Memory | None = field(default=None, repr=False)
@@ -115,6 +119,11 @@ class Background:
         return () if self.adjustment is None else tuple(self.adjustment.known.columns)
 
     @property
+    def subject(self) -> str | None:
+        """In a panel, the column that says whose each row is."""
+        return None if subjects_of(self.table.index) is None else str(self.table.index.names[0])
+
+    @property
     def following(self) -> pd.Series:
         """Each variable's correlation with the strongest factor, such as the market; 0 if there is none."""
         return pd.Series(self.factors.correlations[:, 0] if self.factors else 0.0, list(self.names))
@@ -127,6 +136,8 @@ class Background:
     @property
     def sentence(self) -> str:
         found = []
+        if self.subject:
+            found.append(f"the usual levels of each {self.subject!r}")
         if self.adjustment:
             found.append(list_names(self.adjust_for))
         if self.n_repeats:
@@ -163,6 +174,8 @@ class Background:
             expected = self.adjustment.expected(table)
         if self.memory:
             expected = expected + self.memory.expected(own - expected)
+        if self.subject:
+            expected = np.nan_to_num(own - within_subjects(own - expected, subjects_of(table.index)))
         own -= expected
         if self.factors:
             within = own - self.level_means.expected(table) if self.level_means else own
@@ -182,7 +195,7 @@ class Background:
     @property
     def touched(self) -> Bools:
         """The columns whose values `remove` changes."""
-        touched = np.full(len(self.names), bool(self.adjustment or self.factors))
+        touched = np.full(len(self.names), bool(self.subject or self.adjustment or self.factors))
         if self.memory:
             touched |= self.memory.columns
         if self.drift:
@@ -200,6 +213,7 @@ class Background:
         """What the estimators see of rows that are in time order."""
         variables = table.drop(columns=list(self.adjust_for))
         rows = Rows.of(variables, self.timed, orthonormal_terms(table[list(self.adjust_for)]))
+        rows = replace(rows, alike=self.alike)
         if not self.touched.any():
             return rows
         own = self.split(table).own
@@ -217,40 +231,53 @@ class Background:
         )
 
 
-def find_background(
-    table: pd.DataFrame, dated: bool, parts: Collection[str] | None, adjust_for: Sequence[str] = ()
+def find_level(
+    table: pd.DataFrame, parts: Collection[str] | None, adjust_for: Sequence[str], time: str | bool | None
 ) -> Background:
-    """Fit the named parts, or with None those that the table shows."""
-    search = parts is None
+    """All that is known of a row before the past is: its scale, its subject and its adjusting columns.
+
+    `parts` are those that are wanted, or None for those that the table shows. `time` is as in `Settings`.
+    """
     wanted = BACKGROUND_PARTS if parts is None else parts
-    repeats = repeated_rows(table) if "repeats" in wanted else np.zeros(len(table), bool)
+    repeats = copied_rows(table) if "repeats" in wanted else np.zeros(len(table), bool)
     table = table[~repeats] if repeats.any() else table
     variables = table.drop(columns=list(adjust_for))
     nominal = np.array([is_nominal(dtype) for dtype in variables.dtypes], bool)
-    names = tuple(variables.columns[~nominal])
-    if not (wanted or adjust_for):
-        p = len(names)
-        units = Units(np.zeros(p, bool), np.zeros(p), np.ones(p))
-        return Background(names, units, np.ones(p, bool), table)
+    names, everything = tuple(variables.columns[~nominal]), as_numbers(variables)
+    p, values = len(names), everything[:, ~nominal]
+    if not (wanted or adjust_for or subjects_of(table.index) is not None):
+        return Background(names, Units(np.zeros(p, bool), np.zeros(p), np.ones(p)), np.ones(p, bool), table)
 
-    values = as_numbers(variables.loc[:, ~nominal])
+    latest = everything[-NUISANCE_ROWS:], table.index[-NUISANCE_ROWS:]
+    timed = "memory" in wanted and time is not False
+    if timed and parts is None and not time:
+        dated = times_of(table.index) is not None and table.index.duplicated().mean() < NEGLIGIBLE
+        timed = dated or follows_own_past(*latest)
     smooth = np.array([len(rank_axis(column[~np.isnan(column)]).atoms) == 0 for column in values.T], bool)
-    found = Background(names, Units.fit(values, smooth), smooth, table, n_repeats=int(repeats.sum()))
-    own = found.units.forward(values)
-    if adjust_for:
-        found = replace(found, adjustment=Adjustment.fit(table[list(adjust_for)], own))
-        own = found.split(table).own
+    units = Units.fit(values, smooth, timed)
+    adjustment = Adjustment.fit(table[list(adjust_for)], units.forward(values)) if adjust_for else None
+    if adjustment:
+        everything = everything.copy()
+        everything[:, ~nominal] = units.forward(values) - adjustment.expected(table)
+    alike = not timed and time is not False and resembles_neighbours(everything, table.index)
+    return Background(names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment)
+
+
+def find_background(found: Background, parts: Collection[str] | None) -> Background:
+    """Add the factors and the volatility: the named `parts`, or with None those that the table shows."""
+    search = parts is None
+    wanted = BACKGROUND_PARTS if parts is None else parts
+    if not {"factors", "volatility"} & set(wanted):
+        return found
+    table, names, smooth, timed = found.table, found.names, found.smooth, found.timed
+    variables, own = table.drop(columns=list(found.adjust_for)), found.split(table).own
+    nominal = ~variables.columns.isin(names)
     latest, throughout = slice(-NUISANCE_ROWS, None), slice(None, None, 1 + len(own) // NUISANCE_ROWS)
-    everything = np.column_stack([own[latest], as_numbers(variables.iloc[latest, nominal])])
-    timed = ("memory" in wanted and not search) or runs_in_time(everything, dated)
-    if timed and "memory" in wanted:
-        found = replace(found, timed=True, memory=Memory.fit(own))
-        own = found.split(table).own
     n_levels = sum(len(dtype.categories) for dtype in variables.dtypes[nominal])
     if "factors" in wanted and len(names) >= 3 and 2 * n_levels < len(table):
         means = Adjustment.fit(variables.loc[:, nominal], own) if nominal.any() else None
         within = own - means.expected(table) if means else own
-        factors = Factors.fit(within[throughout], not search, timed or dated)
+        factors = Factors.fit(within[throughout], not search, timed or times_of(table.index) is not None)
         found = replace(found, factors=factors, level_means=means)
         own = found.split(table).own if factors else own
     if "volatility" in wanted and smooth.any():

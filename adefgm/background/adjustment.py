@@ -10,6 +10,7 @@ from adefgm.arrays import Floats
 from adefgm.bases.axes import rank_axis
 from adefgm.errors import DataError
 from adefgm.table.checking import list_names
+from adefgm.table.timeline import subjects_of, within_subjects
 
 N_CURVES = 4
 
@@ -28,6 +29,8 @@ class Adjustment:
                 f"Adjusting for {list_names(known.columns)} takes {design.shape[1]:,} terms, too many for "
                 f"{len(design):,} rows. Adjust for columns with fewer levels."
             )
+        subjects = subjects_of(known.index)
+        design, values = within_subjects(design, subjects), within_subjects(values, subjects)
         slopes, seen = np.zeros((design.shape[1], values.shape[1])), ~np.isnan(values)
         gram = design.T @ design + 1e-8 * np.eye(len(slopes))
         complete = seen.all(axis=0)
@@ -66,5 +69,5 @@ def orthonormal_terms(known: pd.DataFrame) -> Floats | None:
     """n x m centred, uncorrelated terms of variance 1 that span `design_matrix`; None without columns."""
     if known.shape[1] == 0:
         return None
-    design = design_matrix(known, known)
-    return orth(design - design.mean(axis=0), rcond=1e-8) * len(design) ** 0.5
+    design = within_subjects(design_matrix(known, known), subjects_of(known.index))
+    return orth((design - design.mean(axis=0)).round(12), rcond=1e-8) * len(design) ** 0.5

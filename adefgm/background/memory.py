@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 from scipy.linalg.lapack import dtbtrs
 
 from adefgm.arrays import Bools, Floats
+from adefgm.background.serial import autocorrelations
 from adefgm.constants import (
     DECAYS,
     FAINT_MEMORY,
@@ -77,19 +77,6 @@ def _visible_dependence(values: Floats) -> float:
     chi_square = np.square(scores @ scores.T) / n / (1 + 2 * serial @ serial.T).clip(1)
     np.fill_diagonal(chi_square, 0)
     return float(chi_square.max(axis=1).sum())
-
-
-def autocorrelations(series: Floats) -> Floats:
-    """... x lags, from lag 1, of standardised ... x n series.
-
-    By Bartlett's formula, the variance of a correlation of two series is 1 + 2 sum_h rho(h) rho'(h) times
-    that for independent rows.
-    """
-    n = series.shape[-1]
-    lags = max(1, min(n // 8, 200))
-    size = fft.next_fast_len(n + lags, real=True)
-    spectrum = fft.rfft(series, size)
-    return fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[..., 1 : lags + 1] / n
 
 
 def slow_curves(n: int, rows_per_degree: int = 100) -> Floats:

@@ -1,126 +1,80 @@
-"""What the order of the rows means: repeats, time, or only a sort by some column or group."""
-
-from collections.abc import Sequence
-from heapq import heappop, heappush
+"""What the order of the rows shows when no dates give it: copied blocks, time, or only a resemblance."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, ndtri
+from scipy.special import bdtrc
 
 from adefgm.arrays import Bools, Floats
-from adefgm.background.memory import autoregression, slow_curves
-from adefgm.constants import FALSE_ALARM, IDENTIFYING_SHARE, OUT_OF_ORDER
-from adefgm.ranks import mid_ranks
+from adefgm.background.serial import autocorrelations
+from adefgm.constants import FALSE_ALARM, NEGLIGIBLE
+from adefgm.ranks import normal_scores
+from adefgm.table.timeline import run_lengths, subjects_of, times_of, within_subjects
 
-MAX_GROUPS = 200
+# These bound the work.
+MOST_COPIES = 20
+MOST_ROWS, MOST_COLUMNS = 5_000, 100
 
 
-def chronological(table: pd.DataFrame, within: Sequence[str] = ()) -> tuple[pd.DataFrame, bool]:
-    """The rows from earliest to latest, and True, if dates give them an order; else as they are, and False.
+def copied_rows(table: pd.DataFrame) -> Bools:
+    """The rows that repeat an earlier block of rows, or an earlier row with its date.
 
-    Dates may repeat where the categories among `within`, such as the person, tell the rows apart.
+    A block is a copy if its different rows would not recur in the same order by chance. So is the whole table
+    if each of its many different rows occurs equally often, as after a join.
     """
-    if not isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex) or table.index.hasnans:
-        return table, False
-    if table.index.is_unique:
-        return table.sort_index(), True
-    keys = [table.index.asi8, *(pd.factorize(table[name], sort=True)[0] for name in within)]
-    if pd.MultiIndex.from_arrays(keys).is_unique:
-        return table.iloc[np.lexsort(keys)], True
-    return table, False
+    timed = times_of(table.index) is not None
+    codes = pd.factorize(pd.util.hash_pandas_object(table, index=timed))[0]
+    _, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    n, offsets = len(codes), np.arange(len(codes)) - first[codes]
+    if (timed and table.index[first].is_unique) or (np.gcd.reduce(counts) > 1 and len(first) ** 2 > 4 * n):
+        return offsets > 0
+    copied, rarity = np.zeros(n, bool), np.log(n / counts)
+    for offset in pd.Series(offsets[offsets > 0]).value_counts().index[:MOST_COPIES]:
+        same = np.append(np.zeros(offset, bool), codes[offset:] == codes[:-offset])
+        runs = np.cumsum(~same)
+        run, code = np.divmod(np.unique(runs[same] * n + codes[same]), n)
+        copied |= same & (np.bincount(run, rarity[code], n + 1)[runs] > np.log(n**2 / FALSE_ALARM))
+    return copied
 
 
-def repeated_rows(table: pd.DataFrame) -> Bools:
-    """The rows that copy an earlier one.
+def follows_own_past(values: Floats, index: pd.Index) -> bool:
+    """Whether, of three consecutive rows, the outer two are farthest apart in clearly over half of cases.
 
-    Rows of few distinct values also coincide by chance, but then many more agree on half of the columns.
-    So equal rows count as copies only if either half of the columns alone tells the other rows apart.
+    That share is a third for independent rows, also around a slow trend. It is at most a half for rows that
+    are stacked from groups of any size, and nears 1 for series that move on from where they were.
     """
-    halves = [pd.util.hash_pandas_object(table.iloc[:, first::2], index=False) for first in (0, 1)]
-    repeated = pd.concat(halves, axis=1).duplicated().to_numpy()
-    n_distinct = np.count_nonzero(~repeated)
-    identified = min(half.nunique() for half in halves) >= IDENTIFYING_SHARE * n_distinct
-    return repeated & (identified and n_distinct**2 > 4 * len(table))
-
-
-def runs_in_time(values: Floats, dated: bool) -> bool:
-    """Whether neighbouring rows resemble each other, in level or in spread, as those of a time series do.
-
-    Without dates, a table that is sorted or stacked from groups shows such a resemblance too. If a column
-    rises or falls throughout, only memory beyond a slow trend counts. Otherwise steps at common rows compete
-    by BIC with each column's own past and with a smooth trend.
-    """
-    ranks = mid_ranks(values)
-    steps = np.diff(ranks, axis=0)
-    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    # A table sorted within groups, or by two keys, falls back now and then.
-    is_sorted = (
-        (np.minimum(rises, falls) <= OUT_OF_ORDER * (rises + falls)) & (rises + falls > 0) & (not dated)
-    )
-    if is_sorted.any():
-        return _remembers_locally(steps[:, ~is_sorted])
-    for series in (ranks, np.abs(ranks - 0.5)):
-        series = np.nan_to_num(series - np.nanmean(series, axis=0))
-        series = series[:, series.std(axis=0) > 1e-9]
-        series /= series.std(axis=0)
-        if series.size and _serially_dependent(series):
-            if dated:
-                return True
-            past = sum(autoregression(column)[1] for column in series.T)
-            return max(past, _trend_gain(series)) > _step_gain(series)
+    scores, whole = normal_scores(values), run_lengths(index)[2:] >= 2
+    steps = np.nan_to_num(np.diff(scores, axis=0))
+    # A column that the table was sorted by moves on too, but nearly always the same way.
+    turning = np.abs(np.sign(steps).sum(axis=0)) < (1 - NEGLIGIBLE) * np.count_nonzero(steps, axis=0)
+    sizes = np.square(steps).mean(axis=0)
+    # The columns that change slowly are also asked alone, so that noise beside them changes nothing.
+    for columns in (turning, turning & (sizes < np.nanvar(scores, axis=0))):
+        some = steps[:, columns] / np.sqrt(sizes[columns])
+        inner, outer = np.square(some).sum(axis=1), np.square(some[1:] + some[:-1]).sum(axis=1)
+        farthest = (outer > (1 + 1e-9) * np.maximum(inner[1:], inner[:-1]))[whole]
+        if bdtrc(farthest.sum() - 1, len(farthest), 0.5) < FALSE_ALARM:
+            return True
     return False
 
 
-def _remembers_locally(steps: Floats) -> bool:
-    """Independent rows around any slow trend have steps with autocorrelation -1/2. Memory raises it."""
-    steps = np.nan_to_num(steps.T)
-    steps = steps[steps.any(axis=1)]
-    excess = np.vecdot(steps[:, 1:], steps[:, :-1]) / np.vecdot(steps, steps) + 0.5
-    return bool(len(steps) and np.median(excess) * (2 * steps.shape[1]) ** 0.5 > -ndtri(FALSE_ALARM))
+def resembles_neighbours(values: Floats, index: pd.Index) -> bool:
+    """Whether the typical column, given the rest, resembles its last rows enough to matter, in level or size.
+
+    A sort by some column, by their sum or by a few groups leaves none, since the other columns explain it.
+    """
+    subjects = subjects_of(index[-MOST_ROWS:])
+    scores = normal_scores(values[-MOST_ROWS:])
+    n, p = scores.shape
+    scores = np.nan_to_num(within_subjects(scores, subjects))[:, :: 1 + p // min(MOST_COLUMNS, n // 3 + 1)]
+    scores = scores[:, scores.std(axis=0) > 0]
+    left = scores @ np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]))
+    return bool(left.size) and max(_excess_variance(left), _excess_variance(np.abs(left))) > NEGLIGIBLE
 
 
-def _serially_dependent(series: Floats) -> bool:
-    """Box and Pierce's test on the first few lags, of each column alone and of their mean autocorrelation."""
+def _excess_variance(series: Floats) -> float:
+    """Bartlett's 2 sum rho(h)² for the median column, less what chance gives."""
+    series = (series - series.mean(axis=0)) / series.std(axis=0).clip(1e-12)
     n, p = series.shape
-    lags = range(1, min(10, n // 4) + 1)
-    scores = np.array([np.vecdot(series[lag:].T, series[:-lag].T) for lag in lags]) / n**0.5
-    # Correlated columns repeat each other's chance autocorrelation.
-    small = series.T @ series if p < n else series @ series.T
-    pooled = scores.sum() / np.sqrt(len(lags) * np.square(small / n).sum())
-    alone = np.square(scores).sum(axis=0).max() > chdtri(len(lags), FALSE_ALARM / p)
-    return bool(alone or pooled**2 > chdtri(1, FALSE_ALARM))
-
-
-def _trend_gain(series: Floats) -> float:
-    n = len(series)
-    left = 1 - np.square(slow_curves(n, 4).T @ series / n).cumsum(axis=0)
-    gains = -n * np.log(left.clip(1e-6)) - np.log(n) * np.arange(len(left))[:, None]
-    return float(gains.max(axis=0).sum())
-
-
-def _step_gain(series: Floats) -> float:
-    """Binary segmentation, with the same change points in every column."""
-    n, p = series.shape
-    totals = np.vstack([np.zeros(p), series.cumsum(axis=0)])
-    splits: list[tuple[float, int, int, int, Floats]] = []
-
-    def propose(start: int, end: int) -> None:
-        if end - start > 1:
-            share = np.arange(1, end - start)[:, None] / (end - start)
-            gaps = totals[start + 1 : end] - totals[start] - share * (totals[end] - totals[start])
-            explained = gaps**2 / (share * (1 - share) * (end - start))
-            best = int(explained.sum(axis=1).argmax())
-            heappush(splits, (-explained[best].sum(), start, start + 1 + best, end, explained[best]))
-
-    propose(0, n)
-    left, best = np.full(p, float(n)), 0.0
-    for count in range(1, min(MAX_GROUPS, n // 4)):
-        _, start, cut, end, explained = heappop(splits)
-        left -= explained
-        gain = -n * np.log((left / n).clip(1e-6)).sum() - count * (p + 2) * np.log(n)
-        best = max(best, float(gain))
-        if gain < best - 3 * (p + 2) * np.log(n):
-            break
-        propose(start, cut)
-        propose(cut, end)
-    return best
+    typical = np.quantile(autocorrelations(series.T), 0.5, axis=0, method="lower")
+    lags = np.arange(1, len(typical) + 1)
+    return float(2 * np.max(np.cumsum(typical.clip(0) ** 2) - 2 * (lags + 5 * np.sqrt(lags)) / (n * p)))

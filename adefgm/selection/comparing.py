@@ -23,6 +23,7 @@ from adefgm.selection.problem import background_of, pose
 from adefgm.selection.refitting import for_columns
 from adefgm.selection.splits import FEWEST_ROWS, Period, by_group, by_period, varying
 from adefgm.settings import Settings
+from adefgm.table.arranging import arranged
 from adefgm.table.checking import as_frame, check_names, left_out_notes, list_names, screen_table
 from adefgm.table.rows import Rows, as_numbers, is_nominal
 
@@ -110,6 +111,8 @@ def compare(
     adjust_for: Collection[str] = (),
     kinds: Mapping[str, str] | Collection[tuple[str, str]] = (),
     background: str | Collection[str] = "auto",
+    subject: str | bool | None = None,
+    time: str | bool | None = None,
     progress: Progress = silent,
 ) -> NetworkComparison:
     """Test whether two independent samples have the same links.
@@ -117,7 +120,9 @@ def compare(
     Give two tables, or one with two `periods`, or one with the column `by` and, if that has more than two
     values, the two `groups`. The other options are those of `fit`.
     """
-    settings = Settings(seed=seed, adjust_for=adjust_for, kinds=kinds, background=background)
+    settings = Settings(
+        seed=seed, adjust_for=adjust_for, kinds=kinds, background=background, subject=subject, time=time
+    )
     if sum(given is not None for given in (second, periods, by)) != 1 or (by is None and groups is not None):
         raise DataError("Give two tables, or one table with either two periods or a column to group by.")
     table = as_frame(first)
@@ -128,14 +133,19 @@ def compare(
     else:
         samples = by_group(table, by, groups)
         settings = replace(settings, adjust_for=[name for name in settings.adjust_for if name != str(by)])
+    for title, sample in samples.items():
+        samples[title], found, _ = arranged(sample, settings)
+    settings = found
     tables, notes = _on_shared_columns(samples, settings)
     backgrounds = [background_of(table, settings) for table in tables]
+    if backgrounds[0].timed != backgrounds[1].timed and settings.time is None:
+        backgrounds = [background_of(table, replace(settings, time=True)) for table in tables]
     shifts = {"volatility": _volatility_shift(backgrounds)} if backgrounds[0].names else {}
 
     # The factors and the wild rows are found in both samples at once, since two noisy answers would look
     # like a difference. So is the graph.
     pooled, straight = _pooled_surprises(backgrounds)
-    settings = replace(settings, adjust_for=())
+    settings = replace(settings, adjust_for=(), time=False)
     shared = background_of(pooled, settings)
     rows = shared.remove(pooled)
     rows = replace(rows, straight=rows.straight | straight)
@@ -221,7 +231,13 @@ def _taken_apart(
     parts = np.split(np.arange(len(rows)), [len(backgrounds[0].table)])
     for own, found in zip(parts, backgrounds, strict=True):
         covariates = orthonormal_terms(found.table[list(found.adjust_for)])
-        sample = replace(rows.take(own), index=found.table.index, timed=found.timed, covariates=covariates)
+        sample = replace(
+            rows.take(own),
+            index=found.table.index,
+            timed=found.timed,
+            alike=found.alike,
+            covariates=covariates,
+        )
         if shared.factors:
             design = np.column_stack([layers.factors[own], np.ones(len(own))])
             left = moves[own] - design @ regress(moves[own], design, layers.scale[own].mean(axis=1) ** -2).T

@@ -18,6 +18,7 @@ from adefgm.bases import Basis
 from adefgm.bases.encoding import encode
 from adefgm.table.checking import MIN_ROWS
 from adefgm.table.rows import Rows
+from adefgm.table.timeline import within_subjects
 
 VISIBLE = 3.0
 """A link's curved term is compared if it is this many standard errors from zero in both samples together."""
@@ -26,7 +27,7 @@ DIFFUSE_SHARE = 0.2
 SPENT = 0.75
 """The share of the error rate that is used. The rest covers the approximations, rougher on real tables."""
 N_FLIPS = 4999
-MAX_BLOCKS = 400
+FEWEST_BLOCKS, MAX_BLOCKS = 8, 400
 CHUNK = 1 << 18
 
 
@@ -119,6 +120,8 @@ def _features(samples: list[Rows], basis: Basis) -> list[Floats]:
         if len(ordered):
             own = rows.select(ordered)
             features[ordered, :width] = encode(basis, own, for_tests=True).features(own.values, float, width)
+        flat = features.reshape(-1, len(rows))
+        features = within_subjects(flat.T, rows.subjects).T.reshape(features.shape)
         if rows.covariates is not None:
             features = partial_out(features, rows.covariates)
         found.append(np.where(np.isnan(rows.values.T)[:, None], np.nan, features))
@@ -140,7 +143,12 @@ def _side(features: Floats, rows: Rows, regressions: list[tuple[Ints, Bools]], n
         series.append(left)
         freedom += [max(free, 1) / max(seen.sum(), 1)] * len(own)
     residuals = np.vstack(series)
-    numbers = _block_numbers(np.nan_to_num(residuals[: p * d])) if rows.in_time else np.arange(n) % MAX_BLOCKS
+    if (subjects := rows.subjects) is not None and subjects.max() + 1 >= FEWEST_BLOCKS:
+        numbers = subjects % MAX_BLOCKS
+    elif rows.in_time or rows.alike:
+        numbers = _block_numbers(np.nan_to_num(residuals[: p * d]))
+    else:
+        numbers = np.arange(n) % MAX_BLOCKS
     blocks = sparse.csr_array((np.ones(n, np.float32), (np.arange(n), numbers)))
     return Side(residuals, np.array(freedom), blocks)
 
@@ -151,7 +159,7 @@ def _block_numbers(series: Floats) -> Ints:
     lags = range(1, min(n // 4, 20) + 1)
     memory = np.sum([(np.vecdot(series[:, h:], series[:, :-h]) / sizes) ** 2 - 1 / n for h in lags], axis=0)
     length = max(n ** (1 / 3) / 2, 10 * np.sort(memory)[-2])  # a product has memory only if both sides do
-    return np.arange(n) * int(np.clip(n / length, 8, MAX_BLOCKS)) // n
+    return np.arange(n) * int(np.clip(n / length, FEWEST_BLOCKS, MAX_BLOCKS)) // n
 
 
 def _corrected(p_values: Floats, n_tests: Floats | float) -> Floats:

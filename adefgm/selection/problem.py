@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background import Background, find_background
-from adefgm.background.order import chronological
+from adefgm.background import Background, find_background, find_level
+from adefgm.background.memory import Memory
 from adefgm.background.totals import find_totals
 from adefgm.bases import Auto, Copula, make_basis
 from adefgm.constants import CLEAR, SIMPLER
@@ -23,6 +23,7 @@ from adefgm.results import Result, ResultPath
 from adefgm.selection.auto_basis import mostly_curved, rough_link_count, search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
+from adefgm.table.arranging import arranged
 from adefgm.table.capacity import check_memory, within_memory
 from adefgm.table.checking import AnyTable, left_out_notes, list_names, screen_table
 from adefgm.table.rows import Rows
@@ -38,29 +39,31 @@ def prepare(
     """Everything that comes before a penalty is tried. `choosing` is False if only a path is wanted."""
     estimator_for(settings)
     choosing = choosing and settings.lam is None
+    if choosing:
+        settings = replace(settings, background=settings.background or "auto")
+    table, settings, notes = arranged(table, settings)
     table, left_out = screen_table(table, dict(settings.kinds), settings.adjust_for)
     check_memory(*table.shape)
-    if choosing or settings.background is not None:
+    if settings.background is not None:
         totals = find_totals(table.drop(columns=list(settings.adjust_for)))
         table, left_out = table.drop(columns=list(totals)), left_out | totals
-        settings = replace(settings, background=settings.background or "auto")
     background = background_of(table, settings)
     problem = pose(background.rows, settings, progress, choosing)
     found = replace(settings, background=background.parts if settings.background else None)
-    notes = (*left_out_notes(left_out), *problem.notes)
-    return replace(problem, settings=found, asked=settings, background=background, notes=notes)
+    notes += [*left_out_notes(left_out), *problem.notes]
+    return replace(problem, settings=found, asked=settings, background=background, notes=tuple(notes))
 
 
 def background_of(table: pd.DataFrame, settings: Settings) -> Background:
-    """The background of a checked table, as far as the settings ask for one."""
-    held = tuple(settings.adjust_for)
-    find = partial(find_background, *chronological(table, held), adjust_for=held)
-    if settings.background != "auto":
-        return find(() if settings.background in (None, "none") else settings.background)
-    background = find(None)
-    if (background.factors or background.row_scale) and mostly_curved(background.rows):
+    """The background of an arranged and checked table, as far as the settings ask for one."""
+    asked = settings.background
+    parts = None if asked == "auto" else () if asked in (None, "none") else asked
+    plain = find_level(table, parts, tuple(settings.adjust_for), settings.time)
+    if plain.timed and not plain.subject:
+        plain = replace(plain, memory=Memory.fit(plain.split(plain.table).own))
+    background = find_background(plain, parts)
+    if parts is None and (background.factors or background.row_scale) and mostly_curved(background.rows):
         # Strong curved links can move a whole graph together, which straight lines mistake for a factor.
-        plain = find(set(background.parts) - {"factors", "volatility"})
         return (
             background
             if rough_link_count(background.rows) < SIMPLER * rough_link_count(plain.rows)

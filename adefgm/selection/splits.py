@@ -1,4 +1,4 @@
-"""Dividing rows: into folds, subsamples, periods or groups. Rows in time order stay in blocks."""
+"""Dividing rows: into folds, subsamples, periods or groups. Subjects and stretches of time stay whole."""
 
 from collections.abc import Hashable, Sequence
 from datetime import date
@@ -20,16 +20,24 @@ Period = tuple[date | str, date | str]
 
 
 def folds(rows: Rows, count: int, seed: int) -> list[Ints]:
-    """Disjoint sets of row numbers: consecutive periods, earliest first, or else drawn at random."""
-    order = np.arange(len(rows)) if rows.in_time else np.random.default_rng(seed).permutation(len(rows))
-    return np.array_split(order, count)
+    """Disjoint sets of row numbers: consecutive periods, earliest first, or random subjects or rows."""
+    rng, subjects = np.random.default_rng(seed), rows.subjects
+    if subjects is not None and subjects.max() + 1 >= count:
+        fold = rng.permutation(subjects.max() + 1)[subjects] % count
+        return [np.flatnonzero(fold == number) for number in range(count)]
+    return np.array_split(np.arange(len(rows)) if rows.in_time else rng.permutation(len(rows)), count)
 
 
 def subsamples(rows: Rows, count: int, share: float, seed: int) -> list[Ints]:
-    """Draws of that share of the rows, without replacement. Halves come in complementary pairs."""
-    rng, n = np.random.default_rng(seed), len(rows)
-    n_units = min(n, max(N_BLOCKS, round(10 / share))) if rows.in_time else n
-    units = np.arange(n) * n_units // n
+    """Draws of that share of the subjects or rows. Halves come in complementary pairs."""
+    rng, n, units = np.random.default_rng(seed), len(rows), rows.subjects
+    if units is None or round(share * (units.max() + 1)) < 2:
+        units = (
+            np.arange(n)
+            * (min(n, max(N_BLOCKS, round(10 / share))) if rows.in_time or rows.alike else n)
+            // n
+        )
+    n_units = units.max() + 1
     draws: list[Ints] = []
     while len(draws) < count:
         chosen = rng.permutation(n_units)[units] < round(share * n_units)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.table.timeline import subjects_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Rows:
     """The values before the background was removed, if that changed any."""
     blur: float = 0.0
     """The share of a column's variance that errors in the background's estimate move."""
+    alike: bool = False
+    """Whether neighbouring rows resemble each other although they are not in time order."""
 
     @classmethod
     def of(cls, table: pd.DataFrame, timed: bool = False, covariates: Floats | None = None) -> "Rows":
@@ -51,8 +54,18 @@ class Rows:
         return np.array([is_nominal(dtype) for dtype in self.categories], bool)
 
     @property
+    def serial(self) -> bool:
+        """Whether the tests must allow for dependence between neighbouring rows."""
+        return self.timed or self.alike
+
+    @property
     def in_time(self) -> bool:
         return self.timed or isinstance(self.index, pd.DatetimeIndex | pd.PeriodIndex)
+
+    @property
+    def subjects(self) -> Ints | None:
+        """In a panel, each row's subject as a number from 0."""
+        return subjects_of(self.index)
 
     def __len__(self) -> int:
         return len(self.values)
