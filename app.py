@@ -8,15 +8,14 @@ from adefgm.ui.model_controls import pick_settings, show_found_parts
 from adefgm.ui.network import picture
 from adefgm.ui.network.certainty import pick_sure_links
 from adefgm.ui.network.inspection import pick_opened, show_details
-from adefgm.ui.network.lambda_slider import network_at, pick_step
+from adefgm.ui.network.lambda_slider import network_at, pick_lambda
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.network.tabs import show_tabs
-from adefgm.ui.shell import HOME, open_page, route
+from adefgm.ui.shell import route
 from adefgm.ui.slow import run_behind, unfinished
 
 
 def home() -> None:
-    open_page(HOME)
     with st.sidebar:
         dataset = pick_data()
         settings = pick_settings(columns=list(dataset.table))
@@ -31,17 +30,17 @@ def home() -> None:
     path = path_task(dataset, fit)
 
     with st.container(horizontal=True, vertical_alignment="center", key="controls"):
-        step = pick_step(fit, path)
+        lam = pick_lambda(dataset, fit, path)
         look = picture.pick_look(dataset, fit.network)
     main, keep = st.container(), st.container(key="sure")
     with headline:
-        scene = Scene(dataset, fit, path, network_at(step, fit, path))
+        scene = Scene(dataset, fit, path, network_at(lam, dataset, fit, path))
     with keep:
         scene = pick_sure_links(scene, with_stability=look.links == "Stability")
     with headline:
         picture.show_sentence(scene)
 
-    behind = unfinished(path, *rivals.values())
+    run_behind(unfinished(path, *rivals.values()))
     left, right = main.columns([2, 1])
     side = right.container(key="side")
     with side:
@@ -55,8 +54,6 @@ def home() -> None:
             picture.show_curves(scene, rivals)
     with main.container():
         picture.show_notes(scene, rivals)
-    with st.sidebar:
-        run_behind(behind)
 
     show_tabs(scene, figure)
 

@@ -13,12 +13,12 @@ SECTIONS = {
     "Proteins": paper.show_proteins,
 }
 
-open_page("The paper")
-st.title("Do the paper's claims hold?")
-st.caption(
-    "Yuan, Li, Zhang, Liu and Liu, “Learning Additive Exponential Family Graphical Models via l2,1-norm "
-    "Regularized M-Estimation”, NIPS 2016, rerun with this product."
-)
-paper.show_verdicts()
-st.subheader("The evidence", anchor=False)
-pick_view("Experiment", SECTIONS, "experiment")()
+with open_page("The paper"):
+    st.title("Do the paper's claims hold?")
+    st.caption(
+        "Yuan, Li, Zhang, Liu and Liu, “Learning Additive Exponential Family Graphical Models via l2,1-norm "
+        "Regularized M-Estimation”, NIPS 2016, rerun with this product."
+    )
+    paper.show_verdicts()
+    st.subheader("The evidence", anchor=False)
+    pick_view("Experiment", SECTIONS, "experiment")()

@@ -2,12 +2,10 @@
 
 import streamlit as st
 
-from adefgm.errors import DataError
 from adefgm.ui.address import pick_view
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.model_controls import pick_settings
 from adefgm.ui.shell import open_page
-from adefgm.ui.slow import stop_with
 from adefgm.ui.what_if import comparisons, holding, importance, timeline
 from adefgm.ui.what_if.subject import Subject
 
@@ -22,12 +20,9 @@ QUESTIONS = {
     "Through time": timeline.slide,
 }
 
-open_page("What if")
-with st.sidebar:
-    dataset = pick_data()
-    subject = Subject(dataset, pick_settings(columns=list(dataset.table)))
+with open_page("What if"):
+    with st.sidebar:
+        dataset = pick_data()
+        subject = Subject(dataset, pick_settings(columns=list(dataset.table)))
 
-try:
     pick_view("Question", QUESTIONS, "question")(subject)
-except DataError as error:
-    stop_with(error)

@@ -11,10 +11,13 @@ screen that the address was taken from.
 - A control that its page no longer draws leaves the address. Its choice returns when it does.
 - The settings of the other pages stay in the address, as they were when each page was left.
 - A choice that its control does not offer gives way to the default, which may depend on the data.
-- Code changes a setting with `choose`, or by assigning to `st.session_state[key]` in a callback.
+- Code changes a setting with `choose`. A control's `on_change` is given the visitor's new value.
 
-Keys and option labels are public, since people share addresses. Rename one only with a migration, such
-as `_FORMER_TABS`.
+People act faster than pages are drawn, so a message from the browser may be about controls that the last
+run never reached, or may still hold a value that code has replaced. `begin_page` sorts that out.
+
+Keys and option labels are public, since people share addresses. To rename one or change its meaning, raise
+`VERSION`, which every address carries, and translate the earlier addresses in `_upgraded`.
 """
 
 import inspect
@@ -22,6 +25,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from time import monotonic
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -29,6 +33,10 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 Option = TypeVar("Option")
 Query = dict[str, list[str]]
+
+VERSION = "2"
+IN_FLIGHT_SECONDS = 3.0
+"""For this long, a value that was sent to a widget may still be on its way."""
 
 _FORMER_TABS: dict[str, Query] = {
     "Links": {"tab": ["Which links?"]},
@@ -50,12 +58,10 @@ class _Visit:
     page: str = ""
     chosen: Query = field(default_factory=dict)
     arrived_with: Query = field(default_factory=dict)
-    shown: dict[str, Any] = field(default_factory=dict)
-    """The value that each widget was last given. Any other value in it is the visitor's doing."""
-    imposed: set[str] = field(default_factory=set)
-    """The keys whose value came from the address or from code, and not from the widget."""
-    offered: Query = field(default_factory=dict)
-    """The options that each widget was last given."""
+    """The first address, as it was."""
+    widgets: dict[str, "_Widget"] = field(default_factory=dict)
+    set_by_code: set[str] = field(default_factory=set)
+    """The keys that a button's callback has just given to `choose`."""
     drawn: dict[str, set[str]] = field(default_factory=dict)
     """For each page, the keys of all the controls that it has drawn."""
     drawn_now: set[str] = field(default_factory=set)
@@ -63,34 +69,62 @@ class _Visit:
     """The keys that keep their choice but stay out of the address, since their page no longer draws them."""
 
 
-def setting(widget: Callable[..., Any], *args: Any, key: str, pinned: bool = False, **options: Any) -> Any:
+@dataclass
+class _Widget:
+    """What a control in the browser is taken to hold."""
+
+    control: "_Control"
+    value: Any
+    """Any other value in it is the visitor's doing, unless it is `replaced`."""
+    on_change: Callable[[Any], None] | None = None
+    replaced: list[Any] = field(default_factory=list)
+    """What a browser reports until it has been told of `value`. Empty if the visitor chose that."""
+    sent_at: float = -math.inf
+    crossed: bool = False
+    """The visitor changed it while a value was on its way, which will overwrite theirs on the screen."""
+
+
+def setting(
+    widget: Callable[..., Any],
+    *args: Any,
+    key: str,
+    pinned: bool = False,
+    on_change: Callable[[Any], None] | None = None,
+    **options: Any,
+) -> Any:
     """Call a Streamlit input widget, or `st.tabs`, with its value kept in the address.
 
     `pinned` writes the default into the address too. Use it where the default depends on the day.
     """
     visit, state = _visit(), st.session_state
+    if widget.__name__ == "tabs":
+        options["on_change"] = "rerun"
     call = inspect.signature(widget).bind(*args, **options)
     call.apply_defaults()
     control = _Control(widget.__name__, call.arguments)
-    if key in state and (key not in visit.shown or state[key] != visit.shown[key]):
+    if key in state and key not in visit.widgets:
         visit.chosen[key] = control.write(state[key])
-        visit.imposed.discard(key)
     value = control.read(visit.chosen.get(key))
     if value == control.default and not pinned:
         visit.chosen.pop(key, None)
     else:
         visit.chosen[key] = control.write(value)
-    offered = list(control.options or ())
+
+    known = visit.widgets.setdefault(key, _Widget(control, control.default))
     # A slider whose options have changed would otherwise leave its handle where it was.
-    if key not in state or state[key] != value or visit.offered.get(key) != offered:
+    if value != known.value or list(control.options or ()) != list(known.control.options or ()):
+        known.replaced, known.crossed = [known.value, control.default], True
+    # A slow browser may have skipped the run that first sent a value.
+    if known.crossed or (known.replaced and value != control.default):
+        state[key], known.sent_at = value, monotonic()
+    elif key not in state or state[key] != value:
         state[key] = value
-        visit.imposed.add(key)
-    elif key in visit.imposed and value != control.default:
-        state[key] = value  # a slow browser may have skipped the run that first sent it
-    visit.shown[key], visit.offered[key] = value, offered
+    known.control, known.value, known.on_change, known.crossed = control, value, on_change, False
+
     visit.drawn_now.add(key)
     visit.drawn.setdefault(visit.page, set()).add(key)
     visit.hidden.discard(key)
+    visit.set_by_code.discard(key)
     _publish(visit)
     return widget(*args, key=key, **options)
 
@@ -113,10 +147,11 @@ def choose(**labels: str | list[str] | None) -> None:
     """Set controls of any page, by key, to the options with these labels. None means the default."""
     visit = _visit()
     for key, label in labels.items():
-        st.session_state.pop(key, None)
-        visit.chosen.pop(key, None)
-        if label is not None:
-            visit.chosen[key] = [label] if isinstance(label, str) else label
+        texts = [label] if isinstance(label, str) else label
+        if visit.chosen.pop(key, None) != texts:
+            visit.set_by_code.add(key)
+        if texts is not None:
+            visit.chosen[key] = texts
 
 
 def chosen(key: str) -> str | None:
@@ -135,13 +170,35 @@ def begin_page(page: str) -> None:
     visit = _visit()
     context = get_script_run_ctx()
     went_back = context is not None and context.is_history_navigation
-    if went_back or (visit.page and page != visit.page):
-        for key in visit.shown:
-            st.session_state.pop(key, None)
     if went_back:
-        visit.chosen, visit.hidden = _read_address(), set()
-    visit.page, visit.drawn_now = page, set()
+        visit.chosen, visit.hidden = _upgraded(_read_address()), set()
+    elif page == visit.page:
+        _take_changes(visit)
+    if went_back or page != visit.page:
+        for key in visit.widgets:
+            st.session_state.pop(key, None)
+    visit.page, visit.drawn_now, visit.set_by_code = page, set(), set()
     _publish(visit)
+
+
+def _take_changes(visit: _Visit) -> None:
+    """Record what the visitor did. A message is one action, so beside another, a replaced value is none."""
+    reported = {key: st.session_state[key] for key in list(visit.widgets) if key in st.session_state}
+    changed = {key: value for key, value in reported.items() if value != visit.widgets[key].value}
+    if len(changed) > 1 or visit.set_by_code:
+        changed = {
+            key: value
+            for key, value in changed.items()
+            if value not in visit.widgets[key].replaced and key not in visit.set_by_code
+        }
+    for key, value in changed.items():
+        known = visit.widgets[key]
+        visit.chosen[key] = known.control.write(value)
+        known.value, known.replaced = value, []
+        known.crossed = monotonic() - known.sent_at < IN_FLIGHT_SECONDS
+    for key, value in changed.items():
+        if on_change := visit.widgets[key].on_change:
+            on_change(value)
 
 
 def end_page() -> None:
@@ -153,19 +210,32 @@ def end_page() -> None:
 
 def _visit() -> _Visit:
     if "visit" not in st.session_state:
-        st.session_state["visit"] = _Visit(chosen=_read_address(), arrived_with=_read_address())
+        st.session_state["visit"] = _Visit(chosen=_upgraded(_read_address()), arrived_with=_read_address())
     return st.session_state["visit"]
 
 
 def _read_address() -> Query:
-    """The address, of this version or an earlier one, in today's keys and labels."""
-    query = {key: st.query_params.get_all(key) for key in st.query_params}
-    return query | _FORMER_TABS.get(query.get("tab", [""])[-1], {})
+    return {key: st.query_params.get_all(key) for key in st.query_params}
+
+
+def _upgraded(query: Query) -> Query:
+    """The settings that an address of any version stands for, in today's keys and labels."""
+    query = dict(query)
+    if query.pop("v", None):
+        return query
+    if former := _FORMER_TABS.get(query.get("tab", [""])[-1]):
+        query |= former
+        if "lam" in query or "select" in query:  # those tabs are older than the background
+            query.setdefault("background", ["false"])
+    for key in query.keys() & {"parts", "lab_parts"}:
+        query[key] = [{"Time": "memory"}.get(part, part.lower()) for part in query[key]]
+    return query
 
 
 def _publish(visit: _Visit) -> None:
     """Write the address, unless it already means these settings. `history.js` makes one entry an action."""
     in_force = {key: texts for key, texts in visit.chosen.items() if key not in visit.hidden}
+    in_force |= {"v": [VERSION]} if in_force else {}
     if in_force != _read_address():
         st.query_params.from_dict(in_force)
 
@@ -207,10 +277,10 @@ class _Control:
             return self.default
         if self.options is None:
             return self._parse(texts[-1])
+        known = {str(option): option for option in self.options.values()} | self.options  # shorter to type
         if not self.many:
-            by_value = {str(option): option for option in self.options.values()}  # shorter to type
-            return (by_value | self.options).get(texts[-1], self.default)
-        values = [self.options[text] for text in dict.fromkeys(texts) if text in self.options]
+            return known.get(texts[-1], self.default)
+        values = list(dict.fromkeys(known[text] for text in texts if text in known))
         return values[: self.most] if values or texts == [""] else self.default
 
     def _parse(self, text: str) -> Any:

@@ -54,13 +54,6 @@ _OPTIONS = {
         "Where the importance sample is drawn from: evenly, or from each variable's own distribution.",
     ),
 }
-_PART_PILLS: dict[str, Any] = {
-    "label": "Accounted for",
-    "options": list(PART_TITLES),
-    "selection_mode": "multi",
-    "format_func": PART_TITLES.__getitem__,
-    "label_visibility": "collapsed",
-}
 
 
 def pick_settings(prefix: str = "", columns: Sequence[str] = ()) -> Settings:
@@ -77,23 +70,40 @@ def pick_settings(prefix: str = "", columns: Sequence[str] = ()) -> Settings:
         tip = "These columns are held fixed for every pair, and are not drawn: age, site or person, say."
         box = partial(setting, st.multiselect, placeholder="No column", select_all=False)
         chosen["adjust_for"] = box("Adjust for", columns, key=prefix + "adjust_for", help=tip)
-    if not setting(st.toggle, "Find the background", True, key=prefix + "background", help=_BACKGROUND_HELP):
-        chosen["background"] = setting(st.pills, key=prefix + "parts", **_PART_PILLS)
+    searching = setting(
+        st.toggle,
+        "Find the background",
+        True,
+        key=prefix + "background",
+        help=_BACKGROUND_HELP,
+        on_change=lambda _: choose(**{prefix + "parts": None}),
+    )
+    if not searching:
+        chosen["background"] = _pick_parts(prefix, [])
     return Settings(estimator, **chosen)
 
 
 def show_found_parts(fit: Fit, prefix: str = "") -> None:
-    """Call this just under `pick_settings`, once the fit is there. Pressing a part ends the search."""
-    if fit.problem.asked.background != "auto" or fit.network.background is None:
-        return
-    found = list(fit.network.background.parts)
-    key = "_".join([prefix + "found", *found])
+    """Call this just under `pick_settings`, once the fit is there."""
+    if fit.problem.asked.background == "auto" and fit.network.background is not None:
+        choose(**{prefix + "parts": None})
+        _pick_parts(prefix, list(fit.network.background.parts))
 
-    def switch() -> None:
-        parts = [PART_TITLES[part] for part in st.session_state.pop(key)]
-        choose(**{prefix + "background": "false", prefix + "parts": parts or None})
 
-    st.pills(default=found, key=key, on_change=switch, **_PART_PILLS)
+def _pick_parts(prefix: str, found: list[str]) -> list[str]:
+    """One control whether or not the search is on, so that presses during a refit add up."""
+    parts: list[str] = setting(
+        st.pills,
+        "Accounted for",
+        list(PART_TITLES),
+        selection_mode="multi",
+        default=found,
+        format_func=PART_TITLES.__getitem__,
+        label_visibility="collapsed",
+        key=prefix + "parts",
+        on_change=lambda _: choose(**{prefix + "background": "false"}),
+    )
+    return parts
 
 
 def pick_kind(label: str, kinds: Mapping[str, Any], key: str, tip: str = "", index: int = 0) -> str:

@@ -1,7 +1,8 @@
-"""What every page starts with: its title, the navigation bar and the shared look."""
+"""The frame of every page: its title, the navigation bar, the shared look, and how it ends."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import plotly.graph_objects as go
 import streamlit as st
 
 import adefgm.ui.server  # noqa: F401  (blocks Streamlit's look-up of the public address)
+from adefgm.errors import DataError
 from adefgm.root import ROOT
 from adefgm.ui import address, slow
+from adefgm.ui.text import advice
 
 PAGES = {
     "Network": "app.py",
@@ -37,6 +40,9 @@ _STYLE = """<style>
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] {gap: 0.7rem}
 [data-testid="stSidebarContent"] {padding: 0 0.6rem}
 :has(> .st-key-scripts) {display: none}
+:has(> .st-key-behind) {position: fixed; left: 0; bottom: 0; width: 20rem; z-index: 999995;
+  pointer-events: none}
+.st-key-behind [data-testid="stProgress"] {padding: 0.3rem 1.2rem 0.5rem}
 .st-key-headline p {font-size: 1.2rem}
 .st-key-headline {gap: 0.15rem}
 .st-key-headline :is(.st-key-failure, .st-key-background_sentence) p {font-size: 1rem}
@@ -66,10 +72,17 @@ h1 {padding: 0.25rem 0 0.75rem !important}
 _SCRIPT = f"<script>{Path(__file__).with_name('history.js').read_text(encoding='utf-8')}</script>"
 
 
-def open_page(title: str) -> None:
-    """Call this first on every page, with its name in `PAGES`."""
+class NoTable(DataError):
+    """The visitor has yet to choose usable data, which is no cause for a warning."""
+
+
+@contextmanager
+def open_page(title: str) -> Iterator[None]:
+    """Draw each page inside this, with its name in `PAGES`. A `DataError` ends it with one sentence."""
     st.set_page_config(f"{title} · adefgm", _ICON, layout="wide", initial_sidebar_state=300)
     _navigation()  # a deep link to a fresh server runs the page without app.py
+    address.begin_page(title)
+    slow.begin_page()
     st.html(_STYLE)
     with st.container(key="scripts"):
         st.html(_SCRIPT, unsafe_allow_javascript=True)
@@ -77,8 +90,15 @@ def open_page(title: str) -> None:
         # The networks need both, and would otherwise be drawn after everything else on the page.
         st.plotly_chart(go.Figure(layout={"template": {}}), config={"staticPlot": True}, key="blank")
         st.components.v2.component("blank", js="export default () => {}")(key="blank_host")
-    slow.begin_page()
-    address.begin_page(title)
+    behind = st.container(key="behind")
+    try:
+        yield
+    except DataError as error:
+        (st.info if isinstance(error, NoTable) else st.warning)(advice(str(error)))
+    else:
+        address.end_page()
+    with behind:
+        slow.watch_behind()
 
 
 def route(home: Callable[[], None]) -> None:
@@ -86,10 +106,10 @@ def route(home: Callable[[], None]) -> None:
     _freeze_imports()
     page = _navigation()
     if page.title == HOME:
-        home()
+        with open_page(HOME):
+            home()
     else:
         page.run()
-    address.end_page()
 
 
 @cache

@@ -4,13 +4,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from math import inf
 from time import monotonic
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, TypeVar
 
 import streamlit as st
 
-from adefgm.errors import DataError
 from adefgm.ui.jobs import RUNNER, Job
-from adefgm.ui.text import advice
 
 Result = TypeVar("Result")
 
@@ -61,8 +59,8 @@ class Task(Generic[Result]):
         place, shown_at = st.empty(), -inf
         while True:
             job = self.ask()
-            for task in st.session_state.get("behind", ()):
-                task.ask(behind=True)  # `run_behind` cannot poll while the page waits here
+            for task, _ in st.session_state.get("behind", ()):
+                task.ask(behind=True)  # `watch_behind` cannot poll while the page waits here
             if (enough(job) or job.wait(POLL_SECONDS)) and not job.abandoned:
                 place.empty()
                 return job
@@ -71,10 +69,7 @@ class Task(Generic[Result]):
                 shown_at = monotonic()
 
     def wait(self) -> Result:
-        try:
-            return self.follow().result()
-        except DataError as error:
-            stop_with(error)
+        return self.follow().result()
 
     def so_far(self) -> Result:
         """The result, or else the latest in the job's `partial`. The page is redrawn as better ones land."""
@@ -96,26 +91,28 @@ def begin_page() -> None:
     st.session_state["behind"] = []
 
 
-def run_behind(tasks: Sequence[Task[Any]], n_shown: int | None = None) -> None:
+def run_behind(tasks: Sequence[Task[Any]], n_shown: float = inf) -> None:
     """Keep unfinished tasks going behind a finished page, and redraw the page as each one lands.
 
     If the page shows `n_shown` partial results, a further one redraws it too.
     """
+    st.session_state["behind"] += [(task, n_shown) for task in tasks]
+
+
+def watch_behind() -> None:
+    """The page's one timer, with its progress bar.
+
+    A tick can arrive after the page has changed, and still writes where this was called. So call it only
+    in a place that every page has.
+    """
+    behind = list(st.session_state["behind"])
 
     @st.fragment(run_every=BACKGROUND_POLL_SECONDS)
     def watch() -> None:
-        jobs = [task.ask(behind=True) for task in tasks]
-        news = n_shown is not None and len(jobs[0].partial) > n_shown
-        if news or any(job.done and not job.abandoned for job in jobs):
+        jobs = [(task.ask(behind=True), n_shown) for task, n_shown in behind]
+        if any(len(job.partial) > n_shown or (job.done and not job.abandoned) for job, n_shown in jobs):
             st.rerun()
-        st.progress(jobs[0].share, f"{tasks[0].label}…")
+        st.progress(jobs[0][0].share, f"{behind[0][0].label}…")
 
-    if tasks:
-        st.session_state["behind"] += tasks
+    if behind:
         watch()
-
-
-def stop_with(error: DataError) -> NoReturn:
-    """Say what is wrong in one sentence, and end the page there."""
-    st.warning(advice(str(error)))
-    st.stop()

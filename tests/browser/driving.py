@@ -26,6 +26,14 @@ _IDLE = """quiet => {
     if (busy || !window.idleSince) window.idleSince = performance.now();
     return !busy && performance.now() - window.idleSince > quiet;
 }"""
+_DELAY = """delay => {
+    const {send, addEventListener} = WebSocket.prototype;
+    WebSocket.prototype.send = function (data) { setTimeout(() => send.call(this, data), delay); };
+    WebSocket.prototype.addEventListener = function (type, listener) {
+        const late = event => setTimeout(() => listener(event), delay);
+        addEventListener.call(this, type, type === 'message' ? late : listener);
+    };
+}"""
 _SCREEN = """() => {
     const shown = selector => [...document.querySelectorAll(selector)].filter(part => part.offsetParent);
     const digest = text => [...text].reduce((sum, letter) => (31 * sum + letter.charCodeAt(0)) | 0, 0);
@@ -35,6 +43,10 @@ _SCREEN = """() => {
             .map(part => part.innerText),
         controls: shown('[role=combobox], input[type=range]')
             .filter(control => !control.closest('details')).map(control => control.value),
+        pressed: shown('[data-testid=stButtonGroup] :is([aria-pressed=true], [aria-checked=true])')
+            .map(button => button.innerText),
+        switches: shown('[data-testid=stCheckbox] input')
+            .filter(control => !control.closest('details')).map(control => control.checked),
         figures: shown('.js-plotly-plot').map(chart => digest(drawn(chart))),
     };
 }"""
@@ -103,6 +115,11 @@ def new_page(browser, url, outside, theme="light", **device):
     context.route(_OUTSIDE, block)
     context.route_web_socket(_OUTSIDE, lambda connection: outside.append(connection.url))
     return context.new_page()
+
+
+def add_delay(page, milliseconds=150):
+    """Hold up every message between the page and the server, in both directions."""
+    page.add_init_script(f"({_DELAY})({milliseconds})")
 
 
 def visit(page, address="/"):

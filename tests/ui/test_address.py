@@ -11,7 +11,7 @@ def script():
 
     import streamlit as st
 
-    from adefgm.ui.address import begin_page, end_page, setting
+    from adefgm.ui.address import begin_page, choose, end_page, setting
 
     begin_page("Test")
     values = {
@@ -27,6 +27,7 @@ def script():
         values["step"] = setting(st.select_slider, "Step", [1, 2, 3], values["count"], key="step")
     if values["text"]:
         setting(st.date_input, "Today", date(2021, 2, 3), key="today", pinned=True)
+    st.button("Choose B", on_click=lambda: choose(menu="B"))
     st.session_state["values"] = values
     end_page()
 
@@ -69,7 +70,7 @@ def test_what_no_control_offers_gives_the_default_and_leaves_the_address():
 def test_a_hidden_control_leaves_the_address_and_returns_with_its_choice():
     app = start(on="true", step="3")
     assert app.toggle(key="on").set_value(False).run().query_params == {}
-    assert app.toggle(key="on").set_value(True).run().query_params == {"on": "true", "step": "3"}
+    assert app.toggle(key="on").set_value(True).run().query_params == {"on": "true", "step": "3", "v": "2"}
 
 
 def test_an_untouched_control_follows_its_default():
@@ -80,3 +81,10 @@ def test_an_untouched_control_follows_its_default():
 
 def test_a_pinned_default_is_written():
     assert start(text="a").query_params["today"] == "2021-02-03"
+
+
+def test_a_value_that_code_has_replaced_is_no_action_when_it_comes_back_beside_one():
+    app = start().button[0].click().run()
+    app.selectbox(key="menu").set_value("a")  # as a browser reports that has not yet been told
+    assert app.toggle(key="on").set_value(True).run().query_params == {"menu": "B", "on": "true", "v": "2"}
+    assert app.selectbox(key="menu").set_value("a").run().query_params == {"on": "true", "v": "2"}

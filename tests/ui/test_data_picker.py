@@ -10,8 +10,9 @@ def script():
     import streamlit as st
 
     from adefgm.ui.data.picker import pick_data
+    from adefgm.ui.shell import open_page
 
-    with st.sidebar:
+    with open_page("Network"), st.sidebar:
         st.session_state["picked"] = pick_data()
 
 

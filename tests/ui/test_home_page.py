@@ -3,7 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
-from threading import Event
+from threading import Event, Timer
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from adefgm.datasets import Dataset, load_penguins, load_stocks
 from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.root import ROOT
 from adefgm.selection.certainty import expected_false
-from adefgm.selection.problem import prepare
+from adefgm.selection.problem import Problem, prepare
 from adefgm.selection.refitting import keeping
 from adefgm.settings import Settings
 from adefgm.simulate import simulate
@@ -46,6 +46,15 @@ def open_home(dataset=None, **parameters):
         app.session_state["uploaded_dataset"] = dataset
         app.query_params["data"] = "Your own files"
     app.query_params.update(parameters if dataset else FEW_STOCKS | parameters)
+    return rerun(app)
+
+
+def with_path(dataset=None, **parameters):
+    """The page once the λ slider has its steps."""
+    app = open_home(dataset, **parameters)
+    for task, _ in app.session_state["behind"]:
+        while not task.ask().wait(1):
+            pass
     return rerun(app)
 
 
@@ -86,12 +95,54 @@ def test_it_opens_on_the_librarys_automatic_network(table):
 
 
 def test_an_address_with_a_penalty_between_the_steps_opens_the_nearest_one():
-    step = open_home().select_slider("lam").options[2]
+    step = with_path().select_slider("lam").options[2]
     assert open_home(lam=f"{1.02 * float(step):#.3g}").select_slider("lam").value == step
 
 
+@pytest.mark.parametrize(
+    ("address", "links_then"),
+    [
+        ({"stocks": "96 across the sectors", "lam": "0.627", "tab": "Hubs"}, 302),
+        ({"lam": "0.492"}, 34),
+        ({"lam": "0.303", "tab": "Download"}, 51),
+        ({"lam": "0.386", "background": "false"}, 46),
+    ],
+)
+def test_an_address_without_a_version_opens_on_the_network_that_it_showed(address, links_then):
+    """The counts are those of the releases that wrote these addresses."""
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
+    app.query_params.update({"estimator": "Graphical lasso", "stocks": "By name", "compare": ""} | address)
+    assert n_links(rerun(app)) == links_then
+    again = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
+    again.query_params.update(app.query_params)
+    assert again.query_params["v"] == "2" and n_links(rerun(again)) == links_then
+
+
+@pytest.mark.parametrize("version", [{}, {"v": "2"}])
+def test_a_later_addresss_penalty_is_fitted_as_it_is_with_the_background_out(table, version):
+    steps = adefgm.fit_path(table, "glasso", background="auto").lambdas
+    lam = f"{steps[8:10].mean():#.3g}"
+    app = open_home(estimator="Graphical lasso", lam=lam, **version)
+    expected = adefgm.fit(table, "glasso", lam=float(lam), background="auto")
+    np.testing.assert_allclose(sorted(app.dataframe[0].value["strength"]), sorted(expected.weights))
+    assert rerun(app.selectbox("estimator").select("skeptic")).select_slider("lam").value == "Automatic"
+
+
+@pytest.mark.parametrize(("step", "seed"), [(-1, 1), (1, 2)])
+def test_a_step_from_automatic_before_the_path_is_there_goes_the_way_it_says(step, seed, monkeypatch):
+    go_on, whole_path = Event(), Problem.path
+    monkeypatch.setattr(Problem, "path", lambda *given: go_on.wait(60) and whole_path(*given))
+    app = open_home(simulate("chain", "gaussian", p=12, n=150, seed=seed).dataset)
+    automatic, slider = n_links(app), app.select_slider("lam")
+    slider.set_value(slider.options[slider.options.index("Automatic") + step])
+    Timer(0.3, go_on.set).start()
+    slider = rerun(app).select_slider("lam")
+    assert slider.options.index(slider.value) == slider.options.index("Automatic") + step
+    assert (n_links(app) < automatic) == (step < 0)
+
+
 def test_the_slider_shows_the_paths_networks_on_one_layout_and_resets(table):
-    app, path = open_home(), adefgm.fit_path(table, adefgm.fit(table).settings)
+    app, path = with_path(), adefgm.fit_path(table, adefgm.fit(table).settings)
     automatic, places = n_links(app), charts(app)[0]["data"][-1]["x"]
     labels = [label for label in app.select_slider("lam").options if label != "Automatic"]
     for step in (0, 2, 19):
@@ -104,10 +155,10 @@ def test_the_slider_shows_the_paths_networks_on_one_layout_and_resets(table):
 @pytest.mark.parametrize("former", FORMER_TABS)
 def test_each_former_tab_opens_its_content_for_stocks_for_odd_data_and_without_links(former, odd):
     tab, words = FORMER_TABS[former]
-    full = open_home(tab=former)
+    full = with_path(tab=former)
     assert words in said(full)
     sparsest = next(label for label in full.select_slider("lam").options if label != "Automatic")
-    empty = open_home(tab=former, lam=sparsest)
+    empty = open_home(**full.query_params | {"lam": sparsest})
     assert n_links(empty) == 0
     assert "No dependence" not in said(empty)
     for app in (full, empty, open_home(odd, tab=former)):
@@ -157,10 +208,11 @@ def test_the_background_is_named_and_each_part_switches_for_the_path_and_the_riv
     ]
     assert colours == pytest.approx(adefgm.fit(market.table).background.following.tolist())
 
-    app = rerun(app.pills("found_factors").set_value([]))
+    app = rerun(app.pills("parts").set_value([]))
     assert "expected to be false" not in said(app)
     assert "taken as they are" in said(app) and app.query_params["background"] in ("false", ["false"])
     assert n_links(app) == adefgm.fit(market.table, background="none").n_edges > 30
+    app = with_path(dataset, **app.query_params)
     denser = app.select_slider("lam").options[-1]
     app = rerun(app.select_slider("lam").set_value(denser))
     assert n_links(app) == adefgm.fit_path(market.table)[-1].n_edges
@@ -218,7 +270,7 @@ def test_one_control_filters_the_headline_picture_curves_table_and_downloads(by)
 
 
 def test_the_download_tabs_command_repeats_a_filtered_step_of_the_slider(table, tmp_path, monkeypatch):
-    app = open_home(keep="By probability", cut="0.9")
+    app = with_path(keep="By probability", cut="0.9")
     lam = app.select_slider("lam").options[-1]
     whole, shown = (
         n_links(open_home(lam=lam)),

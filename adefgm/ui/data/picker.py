@@ -13,7 +13,7 @@ from adefgm.ui.data.upload import pick_upload
 from adefgm.ui.data.yahoo import pick_yahoo
 from adefgm.ui.fits import draw_table
 from adefgm.ui.lab.controls import pick_design
-from adefgm.ui.text import escape_markdown
+from adefgm.ui.shell import NoTable
 
 SIMULATED, UPLOADED = "Simulated table", "Your own files"
 _SOURCES: dict[str, Callable[[], Dataset]] = {
@@ -31,10 +31,7 @@ _UPLOAD_IS_GONE = (
 
 
 def pick_data() -> Dataset:
-    """Draw the picker in the current container (the sidebar) and return the chosen data.
-
-    An unusable choice is explained in the main area, and the page stops there.
-    """
+    """Draw the picker in the current container (the sidebar) and return the chosen data."""
     source = setting(
         st.selectbox,
         "Data",
@@ -46,6 +43,4 @@ def pick_data() -> Dataset:
         return _SOURCES[source]()
     except DataError as error:
         gone = source == UPLOADED and arrived_with("data", UPLOADED)
-        with st._main:  # The only way out of the caller's sidebar block.
-            st.info(_UPLOAD_IS_GONE * gone + escape_markdown(str(error)))
-        st.stop()
+        raise NoTable(_UPLOAD_IS_GONE * gone + str(error)) from None

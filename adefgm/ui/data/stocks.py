@@ -10,7 +10,7 @@ from adefgm.datasets import Dataset, default_tickers, load_stocks, stock_directo
 from adefgm.datasets.bundled import PANELS
 from adefgm.errors import DataError
 from adefgm.table.checking import check_table
-from adefgm.ui.address import setting
+from adefgm.ui.address import choose, chosen, setting
 
 _STARTER_TICKERS = ["AAPL", "BAC", "C", "CVX", "GS", "INTC", "JPM", "KO", "MSFT", "PEP", "WFC", "XOM"]
 
@@ -67,14 +67,12 @@ def _selections(panel: str) -> tuple[str, ...]:
     return (f"{n_sample} across the sectors", f"All {n_all}", "By sector", "By name")
 
 
-def _carry_over() -> None:
+def _carry_over(panel: str) -> None:
     """Keep the kind of selection when the years change, and start from the new panel's whole period."""
-    state = st.session_state
-    panel = state["panel"]
     for selections in map(_selections, PANELS):
-        if state.get("stocks") in selections:
-            state["stocks"] = _selections(panel)[selections.index(state["stocks"])]
-    state.update({"from": PANELS[panel].first_day, "to": PANELS[panel].last_day})
+        if (selection := chosen("stocks")) in selections:
+            choose(stocks=_selections(panel)[selections.index(selection)])
+    choose(**{"from": None, "to": None})
 
 
 def _pick_tickers(panel: str) -> tuple[str, ...] | None:

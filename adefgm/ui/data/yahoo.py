@@ -10,7 +10,7 @@ from adefgm.datasets import Dataset, stock_directory
 from adefgm.datasets.groups import tidy_groups
 from adefgm.datasets.yahoo import Download, download, parse_tickers
 from adefgm.errors import DataError
-from adefgm.ui.address import setting
+from adefgm.ui.address import choose, setting
 from adefgm.ui.data.memory import close_dialog, dialog_button, remember
 from adefgm.ui.data.stocks import pick_dates
 from adefgm.ui.text import escape_markdown
@@ -72,9 +72,9 @@ def pick_yahoo() -> Dataset:
 def _apply_preset() -> None:
     preset, st.session_state["yahoo_preset"] = st.session_state["yahoo_preset"], None
     if preset is not None:
-        st.session_state["symbols"] = _PRESETS[preset]
+        choose(symbols=_PRESETS[preset])
     if preset == _PAPER:
-        st.session_state.update(yahoo_from=date(2008, 1, 1), yahoo_to=date(2013, 1, 1))
+        choose(yahoo_from="2008-01-01", yahoo_to="2013-01-01")
 
 
 def _download(tickers: tuple[str, ...], start: date, end: date) -> Download:

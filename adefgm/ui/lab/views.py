@@ -26,7 +26,7 @@ from adefgm.ui.data.picker import SIMULATED
 from adefgm.ui.fits import Fit, path_task
 from adefgm.ui.lab.controls import AUTOMATIC, BEST
 from adefgm.ui.shell import HOME, PAGES
-from adefgm.ui.slow import run_slow, stop_with
+from adefgm.ui.slow import run_slow
 from adefgm.ui.text import advice
 
 HEIGHT = 400
@@ -39,7 +39,9 @@ def check_draw(simulation: Simulation) -> None:
     try:
         check_table(simulation.table)
     except DataError:  # its remedy, removing a column, is not open here
-        stop_with(DataError("Some columns came out as copies or constants. Lower the strength or add rows."))
+        raise DataError(
+            "Some columns came out as copies or constants. Lower the strength or add rows."
+        ) from None
 
 
 def show_background(overlay: str, fit: Fit) -> None:

@@ -41,7 +41,7 @@ def pick_opened(scene: Scene) -> Opened | None:
         other = setting(st.selectbox, "Its link to", others, None, key="link_to", placeholder="Choose")
     ends = " and ".join(_full_name(scene, end) for end in (name, other) if end)
     title.markdown(f"**{ends}**", width="stretch")
-    title.button("Close", key="close", on_click=lambda: choose(variable=None, link_to=None))
+    title.button("Close", key="close", on_click=lambda: _leave_link(None))
     return name, other or name
 
 
@@ -55,9 +55,9 @@ def show_details(scene: Scene, name: str, other: str) -> None:
         st.info("The known graph has this link, but this network does not. Moving λ to the right may add it.")
 
 
-def _leave_link() -> None:
-    """Another variable opens without a link, and none closes the details."""
-    choose(variable=st.session_state["variable"], link_to=None)
+def _leave_link(name: str | None) -> None:
+    """Another variable opens without a link, and none closes the details. Find is then free for any name."""
+    choose(variable=name, link_to=None, find=None)
 
 
 def _show_edge(scene: Scene, source: str, target: str) -> None:

@@ -73,7 +73,7 @@ def pick_look(dataset: Dataset, network: Result) -> Look:
         key="find",
         placeholder="Ticker or company" if labels and dataset.is_returns else "Name",
         help="Type a name to zoom to that node and its neighbours, and to inspect it.",
-        on_change=lambda: choose(variable=st.session_state["find"], link_to=None),
+        on_change=lambda name: choose(variable=name, link_to=None),
         width=150,
     )
     styles = ["Strength", "Sign", "Kind", "Stability", *["Known graph"] * (dataset.true_edges is not None)]

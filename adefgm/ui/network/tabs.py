@@ -35,7 +35,7 @@ def show_tabs(scene: Scene, figure: go.Figure) -> None:
         "Why this network?": _reasons,
         "Download": lambda scene: _downloads(scene, figure),
     }
-    tabs = setting(st.tabs, list(contents), key="tab", on_change="rerun")
+    tabs = setting(st.tabs, list(contents), key="tab")
     for tab, show in zip(tabs, contents.values(), strict=True):
         if tab.open:
             with tab:

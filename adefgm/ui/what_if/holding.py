@@ -50,7 +50,7 @@ def hold_fixed(subject: Subject) -> None:
         names = " and ".join(map(_called, result.extrapolated))
         st.caption(f":orange-badge[Extrapolation] The data never go so far for {names}. This extends a line.")
     views = ["Largest moves", "On the network", *["A portfolio"] * bool(moves)]
-    tabs = setting(st.tabs, views, key="shock_view", on_change="rerun")
+    tabs = setting(st.tabs, views, key="shock_view")
     for view, tab in zip(views, tabs, strict=True):
         with tab:
             if tab.open and view == "Largest moves":

@@ -11,12 +11,11 @@ from adefgm.plots.what_if import timeline_figure
 from adefgm.selection.splits import FEWEST_ROWS, dates_of
 from adefgm.ui.address import setting
 from adefgm.ui.charts import show_figure
-from adefgm.ui.slow import Task, run_behind, unfinished
+from adefgm.ui.slow import Task, run_behind
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
 LENGTHS = (FEWEST_ROWS, 60, 125, 250, 500, 1000, 5000)
 USUAL_LENGTH = 125
-REDRAW_SECONDS = 2
 
 
 def slide(subject: Subject) -> None:
@@ -40,7 +39,7 @@ def slide(subject: Subject) -> None:
         lambda table, network, job: slide_window(table, network, length, job, job.partial.append),
         "Fitting each window",
     )
-    waiting, windows = unfinished(task), _so_far(task)
+    windows = _so_far(task)
     days = [f"{end:%Y-%m-%d}" if windows.ends.normalize().is_unique else str(end) for end in windows.ends]
     day = setting(
         wide.select_slider,
@@ -60,17 +59,15 @@ def slide(subject: Subject) -> None:
     if all(windows.networks):
         counts = [one.n_edges for one in windows.networks if one]
         sentence += f" The {len(days)} windows have {min(counts):,} to {max(counts):,} links."
+    else:
+        run_behind([task], 2 * sum(map(bool, windows.networks)))  # a redraw each time that they double
     show_headline(sentence)
-
-    @st.fragment(run_every=REDRAW_SECONDS if waiting else None)
-    def show_timeline() -> None:
-        figure = timeline_figure(_so_far(task).table(dataset.groups), shown, group)
-        show_figure(figure, "timeline", alt="Links by date")
 
     left, right = st.columns([3, 4])
     with left:
-        show_timeline()
-        run_behind(waiting)
+        show_figure(
+            timeline_figure(windows.table(dataset.groups), shown, group), "timeline", alt="Links by date"
+        )
     with right:
         subject.show_network(network, "window_network")
     st.caption(
