@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from adefgm.additive.conditional_loss import partial_out
 from adefgm.arrays import Bools, Floats
 from adefgm.background.factors import completed_covariance
-from adefgm.background.memory import slow_curves
+from adefgm.background.serial import hold_fixed
 from adefgm.bases import Basis
 from adefgm.bases.encoding import encode
 from adefgm.gaussian.correlations import varies_together
@@ -72,11 +71,7 @@ class Features:
         self.copies = max(1, min(MAX_COPIES, CELL_BUDGET // missing.size, needed))
         self.missing: Bools | None = np.tile(missing, self.copies) if needed else None
         series = encoding.pair_matrix(rows.values)
-        # An autoregression only tracks a trend, and leaves a little of it. A factor takes that with it.
-        for terms in (rows.covariates, slow_curves(len(rows)) if rows.timed and not rows.blur else None):
-            if terms is not None:
-                for own in np.array_split(series, len(rows.names)):  # a copy of all would double the memory
-                    own[:] = partial_out(own, terms)
+        hold_fixed(series, rows)
         self.series = np.tile(series, self.copies) if self.copies > 1 else series
         """F x n, with the covariates regressed out."""
         self.gram = self._gram()

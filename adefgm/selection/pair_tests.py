@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background.memory import autocorrelations
+from adefgm.background.serial import serial_inflation
 from adefgm.constants import NUISANCE_ROWS, RANK_ERROR
 from adefgm.selection.blocks import Blocks
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.neighbourhoods import Neighbourhoods
+from adefgm.table.rows import Rows
 
 CANDIDATES = 14
 """New pairs tested for each variable in a pass, falling to half as many in a wide table."""
@@ -43,7 +44,7 @@ class PairTests:
         self.neighbourhoods = Neighbourhoods(features.gram, self.blocks, self.owner, self.other, self.noise)
         self.watched = np.ones(len(self.pairs), bool)
         self.credit = self._missing_cells(features)
-        self._variances = self._inflation(filters @ features.series[:, -NUISANCE_ROWS:], rows.timed)
+        self._variances = self._inflation(filters @ features.series[:, -NUISANCE_ROWS:], rows)
         self.statistics = np.zeros((len(self.pairs), *[self.blocks.n_orders] * 2))
         """For each pair and each order at its two ends, the root of those terms' chi-square, with a sign."""
         self.inflation = np.ones(len(self.pairs))
@@ -95,7 +96,7 @@ class PairTests:
         near = features.drawn_from[:, worst] * (np.arange(len(gaps))[:, None] != worst)
         return credit * np.sqrt(1 - (near[self.source] * near[self.target] * gaps[worst]).max(axis=1))
 
-    def _inflation(self, white: Floats, timed: bool) -> Floats:
+    def _inflation(self, white: Floats, rows: Rows) -> Floats:
         """A product of residuals varies more where both are large in the same rows, or both have memory.
 
         Only an excess beyond chance counts, so that ordinary data lose no power.
@@ -108,10 +109,7 @@ class PairTests:
             return (series @ series.T)[own.feature[:, None], columns] if len(series) else own.cross
 
         inflation = (products(np.square(white)) / white.shape[1] - 1.5 * (8 / n) ** 0.5).clip(1)
-        if not timed:
-            return inflation
-        serial = autocorrelations(white[:, :n])
-        return inflation * (1 + 2 * (products(serial) - serial.shape[1] ** 0.5 / n).clip(0))
+        return inflation * serial_inflation(white, rows, products)
 
     def update(self, weights: Floats, variables: Ints) -> None:
         """Renew the statistics after the links of `variables` changed.
