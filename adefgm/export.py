@@ -2,7 +2,6 @@
 
 import html
 import re
-import shlex
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -10,9 +9,12 @@ import pandas as pd
 
 from adefgm.bases import Basis
 from adefgm.datasets import Dataset, ReadOptions
+from adefgm.datasets.cells import as_text, open_files
+from adefgm.datasets.gaps import READ_AS
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
 from adefgm.results import Result
+from adefgm.table.capacity import PRIVATE
 from adefgm.table.checking import list_names
 from adefgm.table.kinds import kind_of
 from adefgm.version import __version__
@@ -25,6 +27,7 @@ TABLE_FILE, LINKS_FILE = "table.csv", "edges.csv"
 IMAGE_FORMATS = ("svg", "pdf", "png")
 _REPORTED_EDGES = 1_000
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_READ_BY_SH = re.compile(r'["`]|\$(?=[^\s).,/])|\\(?=[\\"$`!]|$)')  # even between double quotes
 _FORMULA = re.compile(r"\s*[=+@-]")
 # The policy lets the page run what it carries and load nothing else.
 _REPORT = """<!doctype html>
@@ -83,6 +86,7 @@ def methods_paragraph(network: Result, dataset: Dataset) -> str:
     columns, index = "series of returns" if dataset.is_returns else "variables", rows.index
     dates = f", {index.min():%Y-%m-%d} to {index.max():%Y-%m-%d}" if index.dtype.kind == "M" else ""
     sentences = [f"We analysed {len(rows):,} observations of {p:,} {columns} ({dataset.title}{dates})."]
+    sentences += [note.replace(READ_AS, "was read as") for note in dataset.notes if READ_AS in note]
     if missing := int(pd.isna(cells).sum()):
         sentences.append(f"Incomplete rows were kept, with {_count(missing, 'missing cell')} in all.")
     if rows.nominal.any():
@@ -142,15 +146,17 @@ def table_csv(dataset: Dataset) -> str:
     for name, column in table.select_dtypes("category").items():
         numbered = (column.cat.codes + 1).where(column.notna())
         table[name] = numbered if column.cat.ordered else column.map(_as_spreadsheet_text)
-    return table.to_csv(index=table.index.dtype.kind == "M", lineterminator="\n")
+    return table.to_csv(index=table.index.dtype.kind == "M" or any(table.index.names), lineterminator="\n")
 
 
-def read_links(file: str) -> list[tuple[str, str]]:
-    """The pairs in the columns source and target of a file such as `edges_csv` gives."""
-    try:
-        ends = pd.read_csv(file, usecols=["source", "target"], dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise DataError(f"'{file}' should be a CSV file with the columns source and target.") from error
+def read_links(file: str, encoding: str | None = None) -> list[tuple[str, str]]:
+    """The pairs in the columns source and target of a table such as `edges_csv` gives."""
+    cells, _ = as_text(open_files([file])[0], None, PRIVATE.rows, encoding)
+    header = [name.lower() for name in cells.iloc[0]]
+    if not {"source", "target"} <= set(header):
+        raise DataError(f"'{file}' should be a table with the columns source and target.")
+    ends = cells.iloc[1:, [header.index("source"), header.index("target")]]
+    ends = ends[(ends != "").any(axis=1)]
     return list(ends.replace(f"^'(?={_FORMULA.pattern})", "", regex=True).itertuples(index=False, name=None))
 
 
@@ -175,7 +181,7 @@ def python_snippet(network: Result, dataset: Dataset) -> str:
         options["kinds"] = dict(options["kinds"])
     arguments = "".join(f", {name}={_as_source(value)}" for name, value in options.items())
     load = dataset.code or 'import pandas as pd\n\ntable = pd.read_csv("your_table.csv")'
-    fit = f"network = adefgm.fit(table{arguments})"
+    fit = f"network = adefgm.fit({'dataset' if dataset.files else 'table'}{arguments})"
     return f"import adefgm\n{load}\n{fit}\nprint(network.background)\nprint(network.edges().to_string())\n"
 
 
@@ -190,8 +196,8 @@ def command_line(network: Result, dataset: Dataset) -> str:
     if not dataset.files:
         kinds = {name: kind_of(column) for name, column in dataset.table.select_dtypes("category").items()}
         reading = ReadOptions(kind="returns" if dataset.is_returns else "observations", kinds=kinds)
-    options = {name: value for name, value in vars(reading).items() if not name.startswith("groups_")}
-    options |= {"adjust_for": (), **network.settings.changed()}
+    options = {**vars(reading), "groups": dataset.groups_file, "adjust_for": (), **network.settings.changed()}
+    levels = options.pop("levels")
     named = {**reading.kinds, **dict(options.pop("kinds"))}
     options["kind"] = [*filter(None, [reading.kind]), *map("=".join, named.items())]
     if isinstance(options.get("background"), tuple):
@@ -204,8 +210,18 @@ def command_line(network: Result, dataset: Dataset) -> str:
         for value in values if isinstance(values, list | tuple) else [values] * (values is not None):
             text = str(value)  # every digit, since a rounded penalty is another network
             joined = [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
-            words += [flag(name)] if value is True else joined
-    return shlex.join(words)
+            words += [flag(name)] if name == "penalize_nodes" else joined
+    for name, answers in levels.items():
+        words += [flag("levels"), name, *answers]
+    return " ".join(map(quoted, words))
+
+
+def quoted(word: str) -> str:
+    """One word for a shell, in the double quotes that sh, PowerShell and cmd.exe all know."""
+    if re.fullmatch(r"[\w+=:./-]+", word):
+        return word
+    escaped = _READ_BY_SH.sub(r"\\\g<0>", word)
+    return '"' + re.sub(r"!(?=\S)", "\"'!'\"", escaped) + '"'  # Only single quotes hide ! from bash.
 
 
 def flag(option: str) -> str:
@@ -221,6 +237,7 @@ def image(figure: "go.Figure", format: str) -> bytes:
     """A figure as one of `IMAGE_FORMATS`, drawn by Kaleido in the Chrome or Chromium that is installed."""
     require_kaleido()
     import kaleido
+    from kaleido.errors import ChromeNotFoundError
 
     from adefgm.plots.network import USUAL_WIDTH
 
@@ -228,7 +245,7 @@ def image(figure: "go.Figure", format: str) -> bytes:
     options = {"format": format, "scale": 3 if format == "png" else 1, **size}
     try:  # MathJax would be fetched from the internet.
         return bytes(kaleido.calc_fig_sync(figure, opts=options, kopts={"mathjax": False}))
-    except kaleido.errors.ChromeNotFoundError as error:
+    except ChromeNotFoundError as error:
         raise DataError("Images need Chrome or Chromium. Install one, or save a report as .html.") from error
 
 

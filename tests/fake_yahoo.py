@@ -16,6 +16,7 @@ import yfinance
 from adefgm.datasets import price_cache
 
 DAYS = pd.bdate_range("2020-01-01", "2020-06-30")
+ZONES = {"L": "Europe/London", "T": "Asia/Tokyo", "AX": "Australia/Sydney", "TO": "America/Toronto"}
 SILENCE = object()
 """No reply for as long as the fake lasts, as behind a firewall that drops packets."""
 
@@ -83,7 +84,7 @@ class FakeYahoo(requests.Session):
         return 200, "crumb"
 
     def _chart(self, ticker, params):
-        zone = "Europe/London" if ticker.endswith(".L") else "America/New_York"
+        zone = ZONES.get(ticker.partition(".")[2], "America/New_York")
         adjusted = self.prices[ticker].dropna()
         stamps = (adjusted.index + pd.Timedelta(hours=10)).tz_localize(zone).as_unit("s").asi8
         wanted = (stamps >= params.get("period1", 0)) & (stamps < params.get("period2", np.inf))

@@ -1,5 +1,7 @@
 import io
 import shlex
+import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -130,6 +132,42 @@ def test_the_command_reads_a_file_as_it_was_read(tmp_path, monkeypatch, capsys):
     dataset = read_files("my prices.csv", options).dataset
     network = adefgm.fit(dataset, "glasso")
     assert_same_links(run_command(network, dataset, capsys), network)
+
+
+def test_the_command_and_script_carry_the_groups_and_the_order_of_levels(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = STOCKS.table.assign(KO=pd.qcut(STOCKS.table["KO"], 3, ["up & away", "flat", "down"]))
+    table.to_csv("table.csv")
+    Path("my groups.csv").write_text("name,size,trade\nJPM,1,bank\nBAC,1,bank\nXOM,2,oil\nCVX,2,oil\n")
+    options = ReadOptions(levels={"KO": ["up & away", "flat", "down"]}, groups_column="trade")
+    dataset = read_files("table.csv", options, "my groups.csv").dataset
+    network, names = adefgm.fit(dataset, time=False), {}
+    edges = run_command(network, dataset, capsys)
+    assert_same_links(edges, network)
+    assert {"bank", "oil"} <= set(edges.source_group)
+    assert "'" not in export.command_line(network, dataset)  # cmd.exe knows no single quotes.
+    exec(export.python_snippet(network, dataset), names)
+    assert names["network"].groups == dataset.groups
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="There is no sh.")
+def test_a_quoted_word_reaches_the_program_as_it_is():
+    words = [
+        "a b",
+        "it's",
+        "Price ($)",
+        "$HOME",
+        "$(id)",
+        "`id`",
+        'a "b"',
+        "a!b",
+        "C:\\my data\\",
+        "*",
+        "a;b",
+        "",
+    ]
+    command = " ".join(["printf '%s\\n'", *map(export.quoted, words)])
+    assert subprocess.check_output(["sh", "-c", command], text=True).splitlines() == words
 
 
 def test_a_basis_object_has_a_script_but_no_command():

@@ -1,16 +1,16 @@
 """`adefgm fit`: files in, the edge table out. Everything but the table goes to standard error."""
 
-import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
+from glob import glob
 from pathlib import Path
 from typing import Any
 
 from adefgm import export
 from adefgm.api import fit
 from adefgm.bases import BASES
-from adefgm.datasets import Dataset, Question, ReadOptions, read_files
+from adefgm.datasets import Dataset, Question, Reading, ReadOptions, read_files
 from adefgm.datasets.options import CHOICES as READING_CHOICES
 from adefgm.datasets.options import KINDS
 from adefgm.errors import DataError
@@ -18,6 +18,11 @@ from adefgm.estimators import ESTIMATORS, estimator_for
 from adefgm.network import Network
 from adefgm.settings import BACKGROUND_PARTS, CHOICES, Settings
 from adefgm.table.kinds import KINDS as COLUMN_KINDS
+
+
+def _name_or_switch(word: str) -> str | bool:
+    return {"true": True, "false": False, "none": False}.get(word.lower(), word)
+
 
 # Any other ending gets CSV, which a program that opens these would refuse.
 _NOT_WRITTEN = ("xlsx", "xls", "ods", "sav", "dta", "parquet", "json", "tsv", "gz", "jpg", "jpeg", "eps")
@@ -33,6 +38,18 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
             ".html for a report, .py for a script, otherwise CSV",
         },
         "adjust_for": _NAMES | {"help": "hold a column fixed without drawing it; may be repeated"},
+        "target": {"metavar": "NAME", "help": "find only the links of this column"},
+        "subject": {
+            "type": _name_or_switch,
+            "metavar": "NAME",
+            "help": "the column that says whose each row is, or false (default: found where it is plain)",
+        },
+        "time": {
+            "type": _name_or_switch,
+            "metavar": "NAME",
+            "help": "the column that orders the rows in time; true if they are in time order, false if they "
+            "are not (default: the dates, or a subject's wave)",
+        },
         "drop": _NAMES | {"help": "leave a column out; may be repeated"},
         "kind": {
             "action": "append",
@@ -63,6 +80,13 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         "decimal": {"help": "the decimal mark, where 1,234 reads both ways"},
         "value_column": {"metavar": "NAME", "help": "the column to use where each ticker has several"},
         "variables_in": {"help": "whether each variable is a column or a row"},
+        "levels": {
+            "action": "append",
+            "nargs": "+",
+            "metavar": ("NAME", "ANSWER"),
+            "help": "a column and its answers from lowest to highest; may be repeated",
+        },
+        "encoding": {"metavar": "E", "help": "the code page of text that is not UTF-8, such as cp932 or gbk"},
         "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
         "header_row": {"type": int, "metavar": "N", "help": "the row of column names; 0 for none"},
         "most_variable": {"type": int, "metavar": "K", "help": "keep the K columns of largest variance"},
@@ -105,9 +129,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    # Windows leaves *.csv to the program.
+    args.files = [path for name in args.files for path in _matching(name)]
     inputs = [*args.files, *filter(None, [args.groups, args.links])]
     if args.links:
-        args.links = export.read_links(args.links)
+        args.links = export.read_links(args.links, args.encoding)
+    args.levels = {name: answers for name, *answers in args.levels or ()}
     # --kind NAME=KIND is for one column, and --kind KIND for all the numbers. The reader applies both.
     kinds = {name: kind for name, _, kind in (word.rpartition("=") for word in args.kind or ())}
     args.kind = kinds.pop("", None)
@@ -117,10 +144,11 @@ def run(args: Namespace) -> None:
         _check_destination(args.out, inputs)
     options = ReadOptions(**_given(args, ReadOptions), kinds=kinds)
     try:
-        reading = read_files(args.files, options, args.groups)
+        reading, settings = _read(args, options, settings)
     except Question as question:
-        answers = " or ".join(map(shlex.quote, question.choices[:9]))
-        raise DataError(f"{question} Add {export.flag(question.option)} {answers}.") from question
+        answers = " or ".join(map(export.quoted, question.choices[:9]))
+        mark = "=" if answers.lstrip('"').startswith("-") else " "
+        raise DataError(f"{question} Add {export.flag(question.option)}{mark}{answers}.") from question
     dataset = reading.dataset
     print(reading.summary, *dataset.notes, sep="\n", file=sys.stderr)
 
@@ -129,10 +157,38 @@ def run(args: Namespace) -> None:
     background = [network.background.sentence] if network.background else []
     account = [network.summary, *background, *chosen, *network.notes]
     print(*filter(None, account), sep="\n", file=sys.stderr)
-    if args.out:
+    if not args.out:
+        _print_links(network, dataset)
+        return
+    try:
         args.out.write_bytes(_content(args.out.suffix.lower()[1:], network, dataset))
-    else:  # As bytes, since a redirected stream on Windows cannot encode every name.
-        sys.stdout.buffer.write(_content("csv", network, dataset))
+    except (DataError, OSError):  # The fit may have taken long, so it is not lost with the file.
+        _print_links(network, dataset)
+        raise
+
+
+def _print_links(network: Network, dataset: Dataset) -> None:
+    """As bytes, since a redirected stream on Windows cannot encode every name."""
+    sys.stdout.buffer.write(_content("csv", network, dataset))
+
+
+def _read(args: Namespace, options: ReadOptions, settings: Settings) -> tuple[Reading, Settings]:
+    """The reader keeps the columns that the settings name, and a time that holds dates dates the rows."""
+    named = [name for name in (settings.subject, settings.time) if isinstance(name, str)]
+    if settings.time in named and options.date_column in (None, settings.time):
+        dated = replace(options, date_column=named[-1], adjust_for=[*options.adjust_for, *named[:-1]])
+        try:
+            return read_files(args.files, dated, args.groups), replace(settings, time=None)
+        except DataError as error:
+            if isinstance(error, Question) or options.date_column:
+                raise
+    return read_files(
+        args.files, replace(options, adjust_for=[*options.adjust_for, *named]), args.groups
+    ), settings
+
+
+def _matching(name: str) -> list[str]:
+    return [name] if Path(name).exists() else sorted(glob(name)) or [name]  # noqa: PTH207 (it may be absolute)
 
 
 def _content(ending: str, network: Network, dataset: Dataset) -> bytes:

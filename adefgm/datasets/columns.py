@@ -7,20 +7,17 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from adefgm.datasets.cells import MAX_FILE_COLUMNS, Cells, File, read_cells
-from adefgm.datasets.dates import DATE_PATTERN, dates_from_numbers, not_a_date, parse_dates, show_date
+from adefgm.datasets.cells import Cells, File, read_cells
+from adefgm.datasets.dates import dates_from_numbers, look_like_dates, not_a_date, parse_dates, show_date
 from adefgm.datasets.gaps import read_gaps
 from adefgm.datasets.header import column_names, to_frame
 from adefgm.datasets.options import NO_DATES, Question, ReadOptions
 from adefgm.errors import DataError
-from adefgm.table.checking import MIN_ROWS, check_size, list_names
+from adefgm.table.capacity import MAX_FILE_COLUMNS, check_size
+from adefgm.table.checking import MIN_ROWS, list_names
 from adefgm.table.kinds import repeating_ids
 
 _DATE_NAME = re.compile(r"(.*[\W_])?dates?([\W_].*)?|datetime|timestamp|datum|fecha|yyyymm(dd)?", re.I)
-_QUALTRICS = re.compile(
-    r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration.*|Finished|ResponseId|Recipient\w+"
-    r"|ExternalReference|Location\w+itude|DistributionChannel|UserLanguage"
-)
 
 
 @dataclass
@@ -34,8 +31,6 @@ class Table:
     layout: str = "a column per variable"
     fields: tuple[str, ...] = ()
     """The columns each series had to choose from, such as Open and Close; the one used comes first."""
-    person: str | None = None
-    """The column that says whose each row is, where the same people come back on the same dates."""
     groups: dict[str, str] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -46,7 +41,7 @@ class Table:
 
 
 def read_table(file: File, options: ReadOptions) -> Table:
-    cells = read_cells(file, options.sheet)
+    cells = read_cells(file, options)
     table = Table(sheets=cells.sheets if isinstance(cells, Cells) else ())
     if others := table.sheets[1:]:
         table.notes.append(f"Read the sheet '{table.sheets[0]}', not {list_names(others)}.")
@@ -84,7 +79,8 @@ def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd
     if chosen not in (None, NO_DATES, *names):
         raise DataError(f"There is no column '{chosen}' of dates. Choose among {list_names(names)}.")
     frame = read_gaps(frame.set_axis(names, axis=1), options, table.notes)
-    dated = [at for at in np.flatnonzero(frame.dtypes == "category").tolist() if _is_dates(frame.iloc[:, at])]
+    heads = {at: frame.iloc[:, at].dropna().head(500) for at in np.flatnonzero(frame.dtypes == "category")}
+    dated = [int(at) for at, text in heads.items() if look_like_dates(text).mean() > 0.5]
     if chosen is None and _have_own_dates(frame, dated):
         if len({given[at + 1] for at in dated}) == 1:  # Each series' name then stands over its dates.
             frame.columns = [names[at - 1] if at - 1 in dated else name for at, name in enumerate(names)]
@@ -93,13 +89,12 @@ def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd
         return join_on_dates([_by_date(block, 0, table, options) for block in blocks])
 
     unwanted = {names[at]: "it holds dates" for at in dated}
-    if {"StartDate", "EndDate", "ResponseId"} <= set(names):
-        unwanted |= dict.fromkeys(filter(_QUALTRICS.fullmatch, names), "Qualtrics adds it to every survey")
     wanted = [*options.kinds, *options.adjust_for]
-    if chosen is None:
-        candidates = [at for at in _date_columns(frame, dated) if names[at] not in wanted]
-    else:
-        candidates = [at for at, name in enumerate(names) if name == chosen]
+    named = [at for at, name in enumerate(names) if _DATE_NAME.fullmatch(name)]
+    numbered = [at for at in (*named, 0) if dates_from_numbers(frame.iloc[:, at], at in named) is not None]
+    best_first = sorted(dated, key=lambda at: at not in named) + numbered
+    found = [at for at in best_first if names[at] not in wanted]
+    candidates = found if chosen is None else [at for at, name in enumerate(names) if name == chosen]
     if candidates:
         try:
             frame = _by_date(frame, candidates[0], table, options)
@@ -112,13 +107,6 @@ def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd
     table.dropped |= {name: why for name, why in unwanted.items() if name not in wanted and name in frame}
     frame = frame.drop(columns=list(table.dropped))
     return frame if frame.index.dtype.kind == "M" else frame.reset_index(drop=True)
-
-
-def _date_columns(frame: pd.DataFrame, dated: list[int]) -> list[int]:
-    """The columns that could date the rows, best first. Those in `dated` hold them as text."""
-    named = [at for at, name in enumerate(frame.columns) if _DATE_NAME.fullmatch(name)]
-    numbered = [at for at in (*named, 0) if dates_from_numbers(frame.iloc[:, at], at in named) is not None]
-    return sorted(dated, key=lambda at: at not in named) + numbered
 
 
 def _have_own_dates(frame: pd.DataFrame, dated: list[int]) -> bool:
@@ -134,26 +122,24 @@ def _have_own_dates(frame: pd.DataFrame, dated: list[int]) -> bool:
     return bool((alike or (meet and shared)) and dates.nunique().equals(dates.count()))
 
 
-def _is_dates(text: pd.Series) -> bool:
-    return text.dropna().head(500).astype(str).str.lower().str.match(DATE_PATTERN).mean() > 0.5
-
-
 def _by_date(frame: pd.DataFrame, at: int, table: Table, options: ReadOptions) -> pd.DataFrame:
-    """Indexed by the dates of column `at`, less any undated rows at the end."""
+    """Indexed by the dates of column `at`, less any rows of notes before and after them."""
     name, text, taken = frame.columns[at], frame.iloc[:, at].astype("string").fillna("").astype(str), [at]
     dates = dates_from_numbers(frame.iloc[:, at], named=True)
-    is_date = text.str.lower().str.match(DATE_PATTERN) if dates is None else dates.notna()
-    # A last row with digits in this column is a mistyped date rather than a footer.
-    end = len(text) - int((is_date | text.str.match(r"\d")).to_numpy()[::-1].argmax())
-    if not is_date.iloc[:end].all():
-        raise not_a_date(text[~is_date], name)
-    if frame.iloc[end:].count().any():
-        table.notes.append(f"Skipped from row {frame.index[end]} on, where the dates end.")
+    is_date = look_like_dates(text) if dates is None else dates.notna()
+    # A row with digits in this column has a mistyped date, and is no note.
+    is_row = (is_date | text.str.match(r"\d")).to_numpy()
+    rows = slice((is_row | (text == "")).to_numpy().argmax(), len(text) - is_row[::-1].argmax())
+    if not is_date.iloc[rows].all():
+        raise not_a_date(text.iloc[rows][~is_date], name)
+    if len(skipped := frame.drop(frame.index[rows]).dropna(how="all").index):
+        table.notes.append(f"Skipped row {list_names(skipped, quote='')}, outside the dates.")
     if dates is None:
         # Where the dates repeat, the next column may hold the time of day.
-        clock = frame.iloc[:end, (at + 1) % frame.shape[1]]
-        if not text.is_unique and clock.astype(str).str.match(r"\d\d?:\d\d").all():
-            text, taken = text.str.removesuffix(" 00:00:00") + " " + clock.astype(str), [at, at + 1]
-        dates = parse_dates(text.iloc[:end], name, options.date_order, table.notes)
-    rest = frame.iloc[:end, np.delete(np.arange(frame.shape[1]), taken)]
-    return rest.set_axis(pd.DatetimeIndex(dates.iloc[:end], name=name).as_unit("us"))
+        clock = frame.iloc[rows, (at + 1) % frame.shape[1]].astype(str)
+        clock = clock.str.replace(r"^([01]?\d|2[0-3])\.(\d\d)\.(\d\d)$", r"\1:\2:\3", regex=True)
+        if not text.is_unique and clock.str.match(r"\d\d?:\d\d").all():
+            text, taken = text.str.removesuffix(" 00:00:00") + " " + clock, [at, at + 1]
+        dates = parse_dates(text.iloc[rows], name, options.date_order, table.notes)
+    rest = frame.iloc[rows, np.delete(np.arange(frame.shape[1]), taken)]
+    return rest.set_axis(pd.DatetimeIndex(dates.loc[rest.index], name=name).as_unit("us"))

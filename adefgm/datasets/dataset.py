@@ -30,6 +30,7 @@ class Dataset:
     """Python statements that rebuild `table` under that name, for the exported snippet."""
     files: tuple[str, ...] = ()
     """The files that it was read from with `options`, if any, for the exported command."""
+    groups_file: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     logarithmic: bool = True
     """False for returns that a file gave as such, which are taken for plain price moves."""

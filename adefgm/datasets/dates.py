@@ -12,7 +12,7 @@ from adefgm.errors import DataError
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 DATE_PATTERN = (
     r"^([a-z]{3,9},? )?("
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([t ,].*)?|(19|20)\d\d([-/][01]\d|-?q[1-4])|\d\d?/(19|20)\d\d"
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([t ,].*)?|(19|20)\d\d([-/m][01]\d|-?q[1-4])|\d\d?/(19|20)\d\d"
     rf"|\d{{1,4}}(st|nd|rd|th)?[-. ]*{_MONTH}[-, ]*\d{{2,4}}([ ,].*)?"
     rf"|{_MONTH}[- ](\d\d?(st|nd|rd|th)?[-, ]+\d{{2,4}}([ ,].*)?|\d\d|\d{{4}})"
     r")$"
@@ -28,6 +28,10 @@ _WITH_ZONE = (
 # Such as 31-Jan-68, Jan 31, 68 or Jan-68.
 _SHORT_YEAR = r"^(\d\d?[-. ]*[A-Za-z]+|[A-Za-z]+[- ]\d\d?,?(?=[- ])|[A-Za-z]+)[-. ]*(\d\d)(?=$| \d\d?:)"
 _ZONE_HOURS = {"EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "BST": 1, "CET": 1, "CEST": 2, "JST": 9}
+
+
+def look_like_dates(text: pd.Series) -> pd.Series:
+    return text.astype(str).str.lower().str.match(DATE_PATTERN)
 
 
 def parse_dates(text: pd.Series, name: str, order: str | None, notes: list[str]) -> pd.Series:
@@ -94,12 +98,12 @@ def as_day(given: date | str) -> pd.Timestamp:
     return day
 
 
-def show_date(moment: pd.Timestamp) -> str:
-    return str(moment).removesuffix(" 00:00:00")
+def show_date(row: pd.Timestamp | int) -> str:
+    return f"data row {row + 1}" if isinstance(row, int | np.integer) else str(row).removesuffix(" 00:00:00")
 
 
 def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
-    """Of the orders of day, month and year that give the most dates, the one that keeps the rows in time."""
+    """Of the orders of day, month and year that give the most dates, the one that keeps the rows in step."""
     parts = text.str.extract(_THREE_NUMBERS).dropna()
     others = _parse(text.drop(parts.index))
     if parts.empty:
@@ -116,6 +120,8 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
         valid = [each for each in valid if each != "month-first"]
     if (least := min(_disorder(readings[each]) for each in valid)) <= 0.05:
         valid = [each for each in valid if _disorder(readings[each]) == least]
+    steps = {each: readings[each].sort_values().diff() for each in valid}
+    valid = [each for each in valid if steps[each].max() < 1.2 * steps[each].min()] or valid  # as months are
     if order is None and (unclear := (readings[valid[0]] - readings[valid[-1]]).abs().dt.days > 0).any():
         doubt = f"In column '{name}', '{text[unclear.idxmax()]}' could be {' or '.join(valid)}."
         raise Question(f"{doubt} Say which.", "date_order", valid)
@@ -125,10 +131,10 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
 def _parse(text: pd.Series) -> pd.Series:
     """Dates whose order is plain. pandas reads them once quarters and two-digit years are written out."""
     text = text.str.replace(r"^(\d{4})-?[Qq]([1-4])$", lambda q: f"{q[1]}-{3 * int(q[2]) - 2:02}", regex=True)
+    text = text.str.replace(r"^(\d{4})[Mm](\d\d)$", r"\1-\2", regex=True)
     text = text.str.replace(_SHORT_YEAR, lambda found: f"{found[1]} {_full_year(int(found[2]))}", regex=True)
-    return (
-        pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dt.tz_localize(None).dt.as_unit("us")
-    )
+    dates = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
+    return dates.dt.tz_localize(None).dt.as_unit("us")
 
 
 def _full_year(year: Any) -> Any:

@@ -8,7 +8,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,15 +21,16 @@ from adefgm.datasets.cells import File, open_files
 from adefgm.datasets.columns import Table, join_on_dates, read_table
 from adefgm.datasets.dataset import Dataset
 from adefgm.datasets.dates import show_date
-from adefgm.datasets.gaps import without_gaps
-from adefgm.datasets.groups import Groups, read_groups, split_groups, tidy_groups
+from adefgm.datasets.groups import GROUP_NAME, Groups, find_groups_file, read_groups, tidy_groups
 from adefgm.datasets.layouts import to_wide
 from adefgm.datasets.options import ReadOptions
 from adefgm.datasets.price_fields import is_price_field
 from adefgm.datasets.returns import changes, guess_kind, log_returns
 from adefgm.errors import DataError
-from adefgm.table.checking import MAX_COLUMNS, check_names, check_table, list_names, without_unusable
-from adefgm.table.kinds import as_nominal, kind_of, repeating_ids, with_kinds
+from adefgm.table.capacity import limits
+from adefgm.table.checking import check_names, check_table, list_names, without_unusable
+from adefgm.table.codes import without_gaps
+from adefgm.table.kinds import in_order, kind_of, repeating_ids, with_kinds
 
 _TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
 
@@ -50,6 +51,7 @@ class Reading:
     notes: tuple[str, ...]
     options: ReadOptions
     files: tuple[str, ...]
+    groups_file: str | None
 
     @property
     def summary(self) -> str:
@@ -84,8 +86,10 @@ class Reading:
             is_returns=is_returns,
             notes=(*self.notes, *notes),
             code="from adefgm.datasets import ReadOptions, read_files\n\n"
-            f"table = read_files({list(self.files)!r}, {self.options!r}).dataset.table",
+            f"dataset = read_files({list(self.files)!r}, {self.options!r}, {self.groups_file!r}).dataset\n"
+            "table = dataset.table",
             files=self.files,
+            groups_file=self.groups_file,
             options=self.options,
             logarithmic=self.kind == "prices",
         )
@@ -107,8 +111,8 @@ class Reading:
             with np.errstate(all="ignore"):  # An infinite cell stays, so that the check names it.
                 kept = numbers.var().fillna(np.inf).nlargest(keep).index
             table = table.drop(columns=numbers.columns.drop(kept))
-        if table.shape[1] > MAX_COLUMNS:
-            raise DataError(f"A fit takes at most {MAX_COLUMNS:,} columns. Keep the most variable ones.")
+        if table.shape[1] > limits().columns:
+            raise DataError(f"A fit takes at most {limits().columns:,} columns. Keep the most variable ones.")
         table.attrs = self.values.attrs  # These hold the kinds that the user set.
         table = table.iloc[check_table(table.reset_index(drop=True)).index]
         for kind in ("ordinal", "nominal"):
@@ -132,9 +136,10 @@ def read_files(
     opened = open_files([files] if isinstance(files, File | str | Path) else files)
     if not opened:
         raise DataError("No file was given.")
-    opened, groups_file = split_groups(opened) if groups is None else (opened, open_files([groups])[0])
+    groups_file = open_files([groups])[0] if groups else find_groups_file(opened, options.encoding)
+    opened = [file for file in opened if groups or file is not groups_file]
     tables = _read_tables(opened, options)
-    values, person = tables[0].frame, tables[0].person
+    values = tables[0].frame
     is_series = len(tables) > 1 or tables[0].fields or values.index.is_unique
     if tables[0].dated and (is_series or (options.kind or guess_kind(values)) != "observations"):
         values = join_on_dates([table.frame for table in tables])
@@ -142,14 +147,14 @@ def read_files(
 
     dropped = {name: why for table in tables for name, why in table.dropped.items()}
     known = {*values.columns, *(name for table in tables for name in table.names)}
-    if unknown := sorted({*options.drop, *options.kinds, *options.adjust_for} - known):
+    if unknown := sorted({*options.drop, *options.kinds, *options.levels, *options.adjust_for} - known):
         raise DataError(f"There is no column {list_names(unknown)}. Check the spelling.")
     kinds = {**options.kinds, **dict.fromkeys(options.drop, "ignore")}
     for name, text in values.select_dtypes("category").items():
         values[name] = without_gaps(text)
-    if person:
-        values[person] = as_nominal(values[person])
-    keep = [*options.adjust_for, *filter(None, [person]), *repeating_ids(values)]
+    for name in values.columns.intersection(list(options.levels)):
+        values[name] = in_order(values[name], options.levels[name])
+    keep = [*options.adjust_for, *repeating_ids(values)]
     values, left_out = with_kinds(values, {name: kinds[name] for name in kinds if name in values}, keep)
 
     notes = [note for table in tables for note in table.notes]
@@ -157,14 +162,21 @@ def read_files(
     if groups_file is not None:
         with _naming(groups_file):
             grouping = read_groups(groups_file, values.columns, options)
-        sheet = f"sheet '{grouping.sheets[0]}' of " if grouping.sheets else ""
-        notes.append(f"Groups come from '{grouping.columns[0]}' in {sheet}{Path(groups_file.name).name}.")
+    elif len(tables[0].sheets) > 1 and not grouping.of:  # Another sheet of the workbook may have them.
+        with suppress(DataError):
+            found = read_groups(opened[0], values.columns, options)
+            grouping = found if GROUP_NAME.search(found.columns[0]) and len(found.of) > 1 else grouping
+    if grouping.columns:
+        name = Path((groups_file or opened[0]).name).name
+        source = [f"sheet '{sheet}'" for sheet in grouping.sheets[:1]] + [name]
+        notes.append(f"Groups come from '{grouping.columns[0]}' in {' of '.join(source)}.")
     used_fields = dict.fromkeys(table.fields[0] for table in tables if table.fields)
     if len(used_fields) > 1:
         notes.append(f"The files give different columns: {list_names(used_fields)}.")
     kind = options.kind or ("prices" if any(map(is_price_field, used_fields)) else guess_kind(values))
-    names, unique_notes = tuple(file.name for file in opened), tuple(dict.fromkeys(notes))
-    return Reading(values, kind, tables[0], grouping, dropped | left_out, unique_notes, options, names)
+    names = tuple(file.name for file in opened), groups_file.name if groups_file else None
+    dropped |= left_out
+    return Reading(values, kind, tables[0], grouping, dropped, tuple(dict.fromkeys(notes)), options, *names)
 
 
 def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:
@@ -194,7 +206,7 @@ def _naming(file: File) -> Iterator[None]:
 
 def _series_names(files: list[File]) -> list[str]:
     """File names less the words they all share: yahoo_AAPL.csv and yahoo_XOM.csv give AAPL and XOM."""
-    stems = [re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|ods|parquet|gz))+$", "", Path(f.name).name) for f in files]
+    stems = [re.sub(r"(?i)(\.([ct]sv|txt|xlsx?|ods|parquet|gz|zip))+$", "", Path(f.name).name) for f in files]
     words = [re.split(r"[_ ]+", stem) for stem in stems]
     start = len(os.path.commonprefix(words))  # noqa: RUF071 (lists of words, not paths)
     end = len(os.path.commonprefix([each[::-1] for each in words]))  # noqa: RUF071

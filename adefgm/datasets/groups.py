@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from adefgm.datasets.cells import File, as_text
-from adefgm.datasets.dates import DATE_PATTERN
-from adefgm.datasets.numbers import MISSING
+from adefgm.datasets.dates import look_like_dates
 from adefgm.datasets.options import ReadOptions
 from adefgm.errors import DataError
 from adefgm.table.checking import list_names
+from adefgm.table.codes import MISSING
 
 GROUP_NAME = re.compile(r"sector|group|category|industry|cluster|\bclass", re.I)
 _SPACING = re.compile(r"[\s_,]|(?<=[a-z])-(?=[a-z])")
@@ -52,29 +52,31 @@ def group_key(group: str) -> str:
     return next((name for name, others in _SYNONYMS.items() if re.fullmatch(others, key)), key)
 
 
-def split_groups(files: list[File]) -> tuple[list[File], File | None]:
+def find_groups_file(files: list[File], encoding: str | None = None) -> File | None:
     """Tell the groups file from the data: it is the smallest with a column of names and no dated header."""
     for file in sorted(files, key=lambda file: len(file.content)) if len(files) > 1 else ():
         with suppress(DataError):
-            text = as_text(file, None, 20)[0].map(str.lower)
-            is_date = text.map(lambda cell: bool(re.match(DATE_PATTERN, cell)))
+            text = as_text(file, None, 20, encoding)[0]
+            is_date = text.apply(look_like_dates)
             names = text.where(~is_date & text.map(lambda cell: cell[:1].isalpha()))
             if len(text) > 1 and not is_date.iloc[0].any() and (names.nunique() > 0.7 * len(text)).any():
-                return [other for other in files if other is not file], file
-    return files, None
+                return file
+    return None
 
 
 def read_groups(file: File, names: Iterable[str], options: ReadOptions) -> Groups:
     """Read a table with a row per variable: its name in one column and its group in another."""
     name_of = {_fold(name): name for name in names}
-    for sheet in [options.groups_sheet] if options.groups_sheet else as_text(file, None, 1)[1] or [None]:
-        table, sheets = as_text(file, sheet, 60_000)
-        matched = table.map(lambda cell: name_of.get(_fold(cell)))
-        if table.shape[1] > 1 and matched.count().any():
-            break
-    else:
+    best, sheets = 0.0, as_text(file, None, 1, options.encoding)[1]
+    for sheet in [options.groups_sheet] if options.groups_sheet else sheets or [None]:
+        page = as_text(file, sheet, 60_000, options.encoding)
+        found = page[0].map(lambda cell: name_of.get(_fold(cell)))
+        # A sheet of prices names the variables too, but across its top or on many rows each.
+        listing = found.nunique() ** 2 / found.count().clip(1)
+        if len(listing) > 1 and listing.max() > best:
+            best, (table, sheets), matched, key = listing.max(), page, found, listing.idxmax()
+    if not best:
         raise DataError(f"None of the data's columns ({list_names(name_of.values())}) has a group here.")
-    key = matched.nunique().idxmax()  # the column that lists the variables
     is_listed = matched[key].notna()
     # The header is the fullest row above the first variable.
     above = table.iloc[: is_listed.argmax()].head(10)

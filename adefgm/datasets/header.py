@@ -6,12 +6,13 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Bools, Floats, Ints
+from adefgm.arrays import Bools, Ints
 from adefgm.datasets.cells import Cells
 from adefgm.datasets.numbers import Numbers, parse_numbers
 from adefgm.datasets.options import ReadOptions
 from adefgm.datasets.price_fields import ticker_names
 from adefgm.errors import DataError
+from adefgm.table.checking import list_names
 
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|totaal|summe?|gesamt|average|mean|median|count|std|stdev)\W*")
 _NO_ROWS = "There are no rows of numbers or categories below a header. Check the header row."
@@ -22,8 +23,7 @@ def to_frame(cells: Cells | pd.DataFrame, options: ReadOptions, notes: list[str]
     if not isinstance(cells, Cells):
         return _from_typed(cells)
     numbers = parse_numbers(cells, options.decimal)
-    if numbers.decimal == "comma":
-        notes.append("Commas are read as decimal marks.")
+    notes += numbers.notes
     names, rows = _find_table(cells, numbers, options.header_row, notes)
     frame = pd.DataFrame(numbers.values[rows], index=rows + 1)
     n_texts = ((numbers.words > 0) | numbers.is_date)[rows].sum(axis=0)
@@ -44,12 +44,12 @@ def _from_typed(frame: pd.DataFrame) -> pd.DataFrame:
     levels = [list(map(str, frame.columns.get_level_values(at))) for at in range(frame.columns.nlevels)]
     names = len(levels) == 2 and ticker_names(*levels)
     names = names or [" ".join(parts).strip() for parts in zip(*levels, strict=True)]
-    columns = [
-        column.astype(float)
-        if column.dtype.kind in "fiu"
-        else column.astype("category").cat.rename_categories(str)
-        for _, column in frame.items()
-    ]
+    columns = []
+    for _, column in frame.items():
+        column = column.dt.start_time if isinstance(column.dtype, pd.PeriodDtype) else column
+        column = column.dt.total_seconds() if column.dtype.kind == "m" else column
+        column = column.astype(float if column.dtype.kind in "fiu" else "category")
+        columns.append(column if column.dtype == float else column.cat.rename_categories(str))
     return pd.concat(columns, axis=1).set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
 
 
@@ -80,8 +80,10 @@ def _find_table(cells: Cells, numbers: Numbers, top: int | None, notes: list[str
         raise DataError(_NO_ROWS)
 
     n_names = cells.lengths[used].max() if used else cells.width
-    if n_names == cells.width - 1 and _has_row_names(numbers.values[rows, 0], filled[rows, -1]):
-        names = ["", *names[:-1]]
+    first = numbers.values[rows, 0]
+    labels_rows = np.isnan(first).all() or (first[1:] > first[:-1]).all()
+    if n_names == cells.width - 1 and labels_rows and filled[rows, -1].mean() > 0.5:
+        names = ["", *names[:-1]]  # R writes no name above its row names.
     elif len(too_long := rows[filled[rows, n_names:].any(axis=1)]):
         raise DataError(
             f"Row {too_long[0] + 1} has more cells than the header has names. "
@@ -92,9 +94,9 @@ def _find_table(cells: Cells, numbers: Numbers, top: int | None, notes: list[str
     skipped = np.setdiff1d(np.flatnonzero(filled.any(axis=1)), [*used, *rows])
     short = rows[cells.lengths[rows] <= np.flatnonzero(telling)[-1]]
     for which, what in ((skipped, "Skipped as titles, units or notes"), (short, "Short, so ending in gaps")):
-        if shown := [f"row {row + 1} ('{next(filter(None, cells.row(row)))[:30]}')" for row in which[:3]]:
-            more = f" and {len(which) - 3:,} more" if len(which) > 3 else ""
-            notes.append(f"{what}: {', '.join(shown)}{more}.")
+        if len(which):
+            shown = [f"row {row + 1} ('{next(filter(None, cells.row(row)))[:30]}')" for row in which[:3]]
+            notes.append(f"{what}: {list_names([*shown, *which[3:]], 3, quote='')}.")
     return names, rows
 
 
@@ -116,7 +118,9 @@ def _header_block(numbers: Numbers, telling: Bools, n_words: Ints, n_values: Int
     third_data_row = [*np.flatnonzero(full & ~wordy)[2:3], len(full)][0]
     candidates = np.flatnonzero((full & wordy)[:third_data_row])
     if not len(candidates):
-        return [int(full.argmax())] if _is_header(numbers, telling, int(full.argmax())) else []
+        if _is_header(numbers, telling, first := int(full.argmax())):
+            return [first]
+        return [first - 1] if first and n_words[first - 1] > 1 else []  # A grid may have one name.
     top = bottom = int(candidates[-1])
     while top > 0 and wordy[top - 1]:
         top -= 1
@@ -180,8 +184,3 @@ def _without_summaries(cells: Cells, numbers: Numbers, rows: Ints) -> Ints:
             break
         rows = rows[:-1]
     return rows
-
-
-def _has_row_names(first: Floats, last_is_filled: Bools) -> bool:
-    """R writes no name above its row names, so its header is one cell short."""
-    return bool(last_is_filled.mean() > 0.5 and (np.isnan(first).all() or (first[1:] > first[:-1]).all()))

@@ -1,17 +1,18 @@
 """Bringing wide, long, turned and one-ticker files to one shape: a column per variable."""
 
 import re
+from os.path import commonprefix
 
 import pandas as pd
 
-from adefgm.datasets.cells import MAX_FILE_COLUMNS
 from adefgm.datasets.columns import Table
-from adefgm.datasets.dates import DATE_PATTERN, parse_dates, show_date
+from adefgm.datasets.dates import look_like_dates, parse_dates, show_date
 from adefgm.datasets.groups import GROUP_NAME
 from adefgm.datasets.options import DIRECTIONS, Question, ReadOptions
 from adefgm.datasets.price_fields import count_fields, find_close, is_price_field, rank_fields, split_names
 from adefgm.errors import DataError
-from adefgm.table.checking import check_names, check_size, refuse_matrix
+from adefgm.table.capacity import MAX_FILE_COLUMNS, check_size
+from adefgm.table.checking import MIN_ROWS, check_names, refuse_matrix
 from adefgm.table.kinds import as_nominal, repeating_ids
 
 _TICKER_NAME = re.compile(r"(stock.?)?(ticker|symbol|tic|permno|isin|cusip|ric)s?", re.I)
@@ -27,7 +28,7 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
     may_be_prices = table.dated and options.kind != "observations"
     if not names:
         return
-    _refuse_matrix(frame, numbers)
+    refuse_matrix(numbers.to_numpy(), is_mirrored=frame.iloc[:, 0].isin(names).all())
     if not table.dated and _has_variables_in_rows(frame, names, options):
         _turn(table, options)
     elif (may_be_prices or "|" in names[0]) and (split := split_names(names)):
@@ -36,8 +37,8 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
         are_prices = may_be_prices and (_TICKER_NAME.fullmatch(key) or 2 * count_fields(names) > len(names))
         if are_prices or chosen or len(names) == 1 or not table.dated:
             _pivot(table, key, chosen)
-        else:
-            table.person = key
+        else:  # It is a diary, and the key says whose each row is.
+            table.frame[key] = as_nominal(frame[key])
     elif table.dated:
         # LOW and OPEN are tickers too, so it takes several such names, or values that behave like a bar's.
         n_fields, has_price = count_fields(names), any(map(is_price_field, names))
@@ -48,17 +49,11 @@ def to_wide(table: Table, options: ReadOptions, series_name: str, one_of_several
             _pick_field(table, names, [series_name] * len(names), chosen, "one series a file")
 
 
-def _refuse_matrix(frame: pd.DataFrame, numbers: pd.DataFrame) -> None:
-    refuse_matrix(numbers.to_numpy())
-    if frame.iloc[:, 0].isin(list(numbers)).all():
-        raise DataError("This is a correlation or covariance matrix. Give the observations behind it.")
-
-
 def _has_variables_in_rows(frame: pd.DataFrame, names: list[str], options: ReadOptions) -> bool:
     if options.variables_in is not None:
         return options.variables_in == "rows"
     first = frame.iloc[:, 0]
-    if first.dtype == "category" and all(re.match(DATE_PATTERN, name.lower()) for name in names):
+    if first.dtype == "category" and _as_dates(pd.Index(names)) is not None:
         return options.date_column is None
     # Numbers look the same either way up, so only the labels can tell.
     is_label = first.dtype == "category" or (first % 1 == 0).all()
@@ -73,14 +68,27 @@ def _has_variables_in_rows(frame: pd.DataFrame, names: list[str], options: ReadO
     return features and samples
 
 
+def _as_dates(names: pd.Index) -> pd.Series | None:
+    """The names as the text of dates, if they all are dates. A few years may be waves of a study instead."""
+    text = pd.Series(names, dtype=object)
+    if len(text) >= MIN_ROWS:
+        text = text.str.replace(r"^((?:1[89]|20)\d\d)( \[YR\d+\])?$", r"\1-01-01", regex=True)
+    return text if len(text) and look_like_dates(text).all() else None
+
+
 def _turn(table: Table, options: ReadOptions) -> None:
-    first, rest = table.frame.iloc[:, 0], table.frame.iloc[:, 1:]
-    table.dropped |= dict.fromkeys(rest.select_dtypes("category"), "it describes the variables")
-    turned = rest.select_dtypes(float).T.set_axis([str(name).removesuffix(".0") for name in first], axis=1)
+    frame, described = table.frame, table.frame.select_dtypes("category")
+    is_label = frame.dtypes.iloc[0] == "category"
+    first = described.iloc[:, described.nunique().argmax()] if is_label else frame.iloc[:, 0]
+    for name in described.columns[look_like_dates(described.columns)]:
+        raise DataError(f"Column '{name}' has text, such as '{described[name].mode()[0]}'. Correct it.")
+    table.dropped |= dict.fromkeys(described.columns.difference([first.name]), "it describes the variables")
+    labels = [str(name).removesuffix(".0") for name in first]
+    shared = commonprefix(labels).rfind(",") + 1  # noqa: RUF071 (Eurostat lists the unit before the country.)
+    turned = frame.iloc[:, 1:].select_dtypes(float).T.set_axis([name[shared:] for name in labels], axis=1)
     table.frame, table.layout = turned.reset_index(drop=True), "a row per variable"
-    if len(turned) and turned.index.str.lower().str.match(DATE_PATTERN).all():
-        dates = parse_dates(pd.Series(turned.index, dtype=object), "header", options.date_order, table.notes)
-        table.frame = turned.set_axis(pd.DatetimeIndex(dates))
+    if (text := _as_dates(turned.index)) is not None:
+        table.frame.index = pd.DatetimeIndex(parse_dates(text, "header", options.date_order, table.notes))
 
 
 def _pick_field(table: Table, fields: list[str], tickers: list[str], chosen: str | None, layout: str) -> None:

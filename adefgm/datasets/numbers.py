@@ -10,9 +10,8 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.datasets.cells import Cells
 from adefgm.datasets.dates import DATE_PATTERN
 from adefgm.datasets.options import DECIMAL_MARKS, Question
+from adefgm.table.codes import MISSING, USUAL_CODES
 
-MISSING = r"|na|n/a|n\.a\.|nan|nat|<na>|null|--?|–|—|\.\.?|\?|#n/a.*|#[a-z/0]+[!?]"
-"""Lower-case cells that stand for nothing, spreadsheet errors among them."""
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _CURRENCY = r"(us|r|c|a|hk)?\p{Sc}|^(usd|eur|gbp|chf|jpy|cad|aud) ?|(usd|eur|gbp|chf|jpy|cad|aud|kr|zł)$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?(e[+-]?\d+)?$"
@@ -28,7 +27,7 @@ class Numbers(NamedTuple):
     is_date: Bools
     words: Ints
     """Above 0 for a word, and the same for the same word."""
-    decimal: str
+    notes: list[str]
 
 
 def parse_numbers(cells: Cells, decimal: str | None) -> Numbers:
@@ -50,7 +49,13 @@ def parse_numbers(cells: Cells, decimal: str | None) -> Numbers:
     is_word = np.isnan(numbers) & ~dated & ~_matches(lower, f"^({MISSING})$")
     values[~plain], is_date[~plain] = numbers[positions], dated[positions]
     words[~plain] = is_word[positions] * (positions + 1)
-    return Numbers(cells.arrange(values, np.nan), cells.arrange(is_date, 0), cells.arrange(words, 0), decimal)
+    grid, notes = cells.arrange(values, np.nan), ["Commas are read as decimal marks."] * (decimal == "comma")
+    # Accountants put losses in brackets, but a column with nothing else holds the points of a scale.
+    if (points := cells.arrange(_matches(text, r"^\(1?\d\)$"), 0)).any():
+        points &= (points | np.isnan(grid) | np.isin(grid, USUAL_CODES)).all(axis=0)
+        grid[points] = np.abs(grid[points])
+        notes += ["Numbers in brackets are read as points of a scale, not as negative."] * int(points.any())
+    return Numbers(grid, cells.arrange(is_date, 0), cells.arrange(words, 0), notes)
 
 
 def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[Floats, str]:
@@ -60,6 +65,7 @@ def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[
     bare = pc.utf8_lower(_replace(spellings, rf"(\d) ?[{''.join(_SCALES)}](\)?)$", r"\1\2"))
     for pattern, replacement in (
         (_CURRENCY, ""),
+        (r"(\d) [bdepu]{1,3}$", r"\1"),  # Statistical offices flag a break, an estimate and so on.
         (r"^\s*\((.*)\)$|^([\d.,]+)-$", r"-\1\2"),
         (r"^\s*[-−–]\s*", "-"),
         (r"[ '’](\d{3})", r"\1"),

@@ -10,6 +10,7 @@ DATE_ORDERS = ("day-first", "month-first", "year-first")
 DECIMAL_MARKS = ("point", "comma")
 DIRECTIONS = ("columns", "rows")
 CHOICES = {"kind": KINDS, "date_order": DATE_ORDERS, "decimal": DECIMAL_MARKS, "variables_in": DIRECTIONS}
+ENCODINGS = ("cp1252", "cp1250", "cp1251", "cp932", "gbk", "cp949", "big5")
 NO_DATES = "none"
 
 
@@ -28,6 +29,8 @@ class ReadOptions:
     value_column: str | None = None
     """The column to use where each ticker has several, such as Open and Close."""
     sheet: str | None = None
+    encoding: str | None = None
+    """Python's name for the code page of a text file, such as cp932 or gbk."""
     header_row: int | None = None
     """The row of column names, counted from 1; 0 when there is none."""
     drop: Sequence[str] = ()
@@ -36,6 +39,8 @@ class ReadOptions:
     """Keep only this many columns, those of the largest variance."""
     kinds: Mapping[str, str] = field(default_factory=dict)
     """Column to numeric, ordinal, nominal or ignore."""
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Column to its answers from lowest to highest, which makes it ordinal."""
     missing: Sequence[str] = ()
     """Further words and numbers that stand for a missing value."""
     variables_in: str | None = None

@@ -28,9 +28,7 @@ def is_price_field(name: str) -> bool:
 
 
 def count_fields(names: Sequence[str]) -> int:
-    return sum(
-        _fold(name) in _VALUE_FIELDS or bool(re.fullmatch(_OTHER_FIELD, _fold(name))) for name in names
-    )
+    return sum(name in _VALUE_FIELDS or bool(re.fullmatch(_OTHER_FIELD, name)) for name in map(_fold, names))
 
 
 def ticker_names(upper: list[str], lower: list[str]) -> list[str] | None:
@@ -56,7 +54,10 @@ def split_names(names: Sequence[str]) -> tuple[list[str], list[str]] | None:
 
 
 def find_close(bars: pd.DataFrame) -> str | None:
-    """The close, by its values: it and the open lie between two others, and the next open is near it."""
+    """The close, by its values: it and the open lie between two others, and the next open is near it.
+
+    Another column that moves as the close does on nearly every day is the adjusted close.
+    """
     bars = bars.sort_index().tail(500)
     if not 4 <= bars.shape[1] <= 12 or len(bars) < 10 or not bars.columns.is_unique:
         return None
@@ -65,7 +66,9 @@ def find_close(bars: pd.DataFrame) -> str | None:
         overnight = (bars[opening] - bars[close].shift()).abs().median()
         cross = (opening, close) not in above and (close, opening) not in above
         if cross and overnight < 0.6 * (bars[close] - bars[opening].shift()).abs().median():
-            return close
+            moves = (bars / bars.shift() - 1).drop(columns=opening)
+            apart = moves.drop(columns=close).sub(moves[close], axis=0).abs().quantile(0.8)
+            return apart.idxmin() if apart.min() < 0.1 * moves[close].abs().median() else close
     return None
 
 

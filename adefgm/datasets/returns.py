@@ -6,6 +6,7 @@ import pandas as pd
 from adefgm.datasets.dates import show_date
 from adefgm.datasets.options import KINDS, Question
 from adefgm.errors import DataError
+from adefgm.table.checking import list_names
 
 _SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _MOST_JUMPS_NAMED = 8
@@ -13,7 +14,7 @@ _MOST_JUMPS_NAMED = 8
 
 def guess_kind(values: pd.DataFrame) -> str:
     """Prices and levels move by small steps, and prices stay above zero. Returns are small, around zero."""
-    dated, numbers = isinstance(values.index, pd.DatetimeIndex), values.select_dtypes(float).iloc[:, :200]
+    dated, numbers = values.index.dtype.kind == "M", values.select_dtypes(float).iloc[:, :200]
     sample = numbers.where(numbers.abs() < 1e100).dropna(how="all")
     sample = sample.loc[:, sample.nunique() > min(11, len(sample) / 2)]  # Ratings are never prices.
     # Nor are the rows of several people, however little they move.
@@ -26,10 +27,11 @@ def guess_kind(values: pd.DataFrame) -> str:
         return "levels"
     step, ratio = _steps(np.log(positive))
     if ((sample < 0).sum() / sample.count()).median() < 0.05 and step < 0.15:
-        if dated and ratio < 0.9:
+        # The steps of a walk shrink beside its spread as it goes on. Those of a sensor's readings do not.
+        if dated and ratio < min(0.9, walk := 8 / len(sample) ** 0.5):
             return "prices"
-        is_doubtful = ratio < 1.1 + 10 / len(sample) if dated else 0 < ratio < 0.3 and len(sample) >= 30
-        if is_doubtful:
+        could_walk = 0 < ratio < 0.3 and len(sample) >= 30 and (values.dtypes == "float64").all()
+        if ratio < min(1.1 + 10 / len(sample), walk) if dated else could_walk:
             doubt = "These could be prices" + ("" if dated else " (oldest first)")
             raise Question(f"{doubt}, or observations to use as they stand. Say which.", "kind", KINDS)
     centred = (sample.mean().abs() / sample.std()).median() < 0.5
@@ -48,7 +50,12 @@ def log_returns(prices: pd.DataFrame, weekly: bool = False) -> tuple[pd.DataFram
     Prices, oldest first, are aligned before they are differenced, so each row covers the same interval
     in every column. Nothing is filled in: a missing price leaves missing returns.
     """
-    _refuse_impossible(prices)
+    for row, column in np.argwhere((prices <= 0) | np.isinf(prices))[:1]:
+        raise DataError(
+            f"Column '{prices.columns[column]}' has the price {prices.iloc[row, column]:g} "
+            f"({show_date(prices.index[row])}), but prices are finite and above zero. "
+            "Correct it, leave the column out, or read the table as levels."
+        )
     notes = _jump_notes(prices)
     if weekly:
         prices = prices.resample("W-FRI").last()
@@ -75,22 +82,9 @@ def changes(levels: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     for word, in_order in (("Starting late", priced), ("Ending early", priced[::-1])):
         partial = in_order.loc[:, in_order.any() & ~in_order.head(1).any()]
         if partial.shape[1]:
-            shown = [f"{name} ({_when(edge)})" for name, edge in partial.iloc[:, :5].idxmax().items()]
-            more = f" and {partial.shape[1] - 5:,} more" if partial.shape[1] > 5 else ""
-            notes.append(f"{word}: {', '.join(shown)}{more}. The other series keep their whole history.")
+            shown = [f"{name} ({show_date(edge)})" for name, edge in partial.idxmax().items()]
+            notes.append(f"{word}: {list_names(shown, quote='')}. The other series keep their whole history.")
     return levels[shared].diff().iloc[1:], notes
-
-
-def _refuse_impossible(prices: pd.DataFrame) -> None:
-    values = prices.to_numpy()
-    rows, columns = np.nonzero((values <= 0) | np.isinf(values))
-    if len(rows):
-        row, column = rows[0], columns[0]
-        raise DataError(
-            f"Column '{prices.columns[column]}' has the price {values[row, column]:g} "
-            f"({_when(prices.index[row])}), but prices are finite and above zero. "
-            "Correct it, leave the column out, or read the table as levels."
-        )
 
 
 def _jump_notes(prices: pd.DataFrame) -> list[str]:
@@ -102,16 +96,11 @@ def _jump_notes(prices: pd.DataFrame) -> list[str]:
     suspects = np.flatnonzero(hundredfold | split)
     notes = [
         f"{prices.columns[columns[at]]} {'rises' if steps[rows[at], columns[at]] > 0 else 'falls'} "
-        f"{np.exp(sizes[at]):.0f}-fold ({_when(prices.index[rows[at]])}): "
+        f"{np.exp(sizes[at]):.0f}-fold ({show_date(prices.index[rows[at]])}): "
         + ("pence and pounds may be mixed." if hundredfold[at] else "perhaps a split that was not applied.")
         for at in suspects[np.argsort(-sizes[suspects], kind="stable")][:_MOST_JUMPS_NAMED]
     ]
-    if len(suspects) > _MOST_JUMPS_NAMED:
-        notes.append(f"There are {len(suspects) - _MOST_JUMPS_NAMED:,} more such jumps.")
     if notes:
-        notes.append("Jumps are kept as they are. They distort Pearson correlations, and ranks far less.")
+        count = f"{len(suspects):,} such jump{'s are' if len(suspects) > 1 else ' is'}"
+        notes.append(f"{count} kept. Jumps distort Pearson correlations, and ranks far less.")
     return notes
-
-
-def _when(label: pd.Timestamp | int) -> str:
-    return show_date(label) if isinstance(label, pd.Timestamp) else f"data row {label + 1}"

@@ -4,8 +4,7 @@ import re
 from calendar import FRIDAY
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import date, timedelta
 
 import pandas as pd
 
@@ -25,7 +24,6 @@ MAX_TICKERS = 1_000
 # A ticker becomes part of a URL and of a file's name, so nothing else may pass.
 _TICKER = re.compile(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,19}")
 _SHARE_CLASS = re.compile(r"[A-Z]+\.[ABC]")
-_HOURS_APART = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,7 @@ class Download:
             table, left_out = without_unusable(returns, dropped)
         except DataError as error:
             raise DataError(" ".join([*self.problems, str(error)])) from error
-        if not weekly and self._span_time_zones():
+        if not weekly and len({history.time_zone.split("/")[0] for history in self.histories.values()}) > 1:
             notes.append(
                 "These markets close hours apart, which weakens daily links. Weekly returns suit them better."
             )
@@ -94,11 +92,6 @@ class Download:
             notes=(*self.problems, *left_out, *notes),
             code=f"from adefgm.datasets import load_yahoo\n\ntable = load_yahoo({arguments}).table",
         )
-
-    def _span_time_zones(self) -> bool:
-        zones = {history.time_zone for history in self.histories.values()}
-        hours = [datetime(2020, 1, 1, tzinfo=ZoneInfo(zone)).timestamp() / 3600 for zone in zones]
-        return max(hours) - min(hours) >= _HOURS_APART
 
 
 def load_yahoo(

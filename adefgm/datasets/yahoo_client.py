@@ -2,8 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from enum import Enum
@@ -104,22 +103,7 @@ def request_sector(ticker: str, history: History) -> History:
 
 
 def _attempt(request: Request, ticker: str) -> tuple[str, Reply]:
-    try:
-        with _fresh_replies_and_errors():
-            reply = request(ticker)
-    except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
-        return ticker, _classify(error)
-    if isinstance(reply, History):
-        price_cache.store(ticker, reply)
-    return ticker, reply
-
-
-@contextmanager
-def _fresh_replies_and_errors() -> Iterator[None]:
-    """Make yfinance forget its replies, which include failed ones, and raise the errors that it hides.
-
-    Its switch for errors is process-wide, so the last request to end puts it back.
-    """
+    """Make yfinance forget its replies, which include failed ones, and raise the errors that it hides."""
     import yfinance as yf
 
     yf.data.YfData.cache_get.cache_clear()
@@ -127,10 +111,15 @@ def _fresh_replies_and_errors() -> Iterator[None]:
         _switch_found.append(yf.config.debug.hide_exceptions)
         yf.config.debug.hide_exceptions = False
     try:
-        yield
+        reply = request(ticker)
+    except Exception as error:  # yfinance passes on whatever its HTTP and JSON libraries raise.
+        return ticker, _classify(error)
     finally:
-        with _SWITCH_LOCK:
+        with _SWITCH_LOCK:  # The switch is process-wide, so the last request to end puts it back.
             yf.config.debug.hide_exceptions = _switch_found.pop()
+    if isinstance(reply, History):
+        price_cache.store(ticker, reply)
+    return ticker, reply
 
 
 def _classify(error: Exception) -> Failure:

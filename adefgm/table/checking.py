@@ -8,13 +8,13 @@ import pandas as pd
 
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
-from adefgm.table.kinds import as_nominal, holds_dates, with_kinds
+from adefgm.table.capacity import PRIVATE, check_size
+from adefgm.table.codes import find_codes
+from adefgm.table.kinds import as_nominal, holds_dates, repeating_ids, with_kinds
 from adefgm.table.rows import as_numbers
 
 MIN_ROWS = 8
-MAX_ROWS = 1_000_000
-MAX_COLUMNS = 5_000
-MAX_CELLS = 25_000_000
+MAX_COLUMNS = PRIVATE.columns
 # Squares of larger numbers overflow, so no variance could be taken.
 _LARGEST_VALUE = 1e150
 
@@ -54,9 +54,10 @@ def screen_table(
     _refuse_infinite(values, variables.columns)
     _refuse_infinite(as_numbers(frame[list(adjust_for)]), pd.Index(list(adjust_for)))
     if unusable := unusable_columns(values, variables.columns):
-        reason = next(iter(unusable.values()))
-        names = list_names(name for name in unusable if unusable[name] == reason)
-        raise DataError(f"Column {names} cannot be used: {reason}. Correct it or leave it out.")
+        if variables.shape[1] - len(unusable) < 2:
+            raise _too_few_columns(variables.drop(columns=list(unusable)), left_out | unusable)
+        checked, _ = screen_table(frame.drop(columns=list(unusable)), {}, adjust_for)
+        return checked, left_out | unusable
     if (np.isfinite(values).sum(axis=1) > 1).sum() < MIN_ROWS:
         raise DataError(
             f"Columns {list_names(variables)} hardly ever have values in the same row. "
@@ -65,7 +66,9 @@ def screen_table(
     # One block of floats is quicker to work on than a column each.
     checked = pd.DataFrame(values, index=frame.index[has_value], columns=variables.columns, copy=False)
     others = [*variables.select_dtypes("category"), *adjust_for]
-    return checked.assign(**{name: frame[name].array[has_value] for name in others}), left_out
+    checked = checked.assign(**{name: frame[name].array[has_value] for name in others})
+    checked.attrs = frame.attrs
+    return checked, left_out
 
 
 def left_out_notes(left_out: Mapping[str, str]) -> list[str]:
@@ -76,16 +79,17 @@ def left_out_notes(left_out: Mapping[str, str]) -> list[str]:
     return [f"Left out {list_names(names, 40)}: {reason}." for reason, names in by_reason.items()]
 
 
-def check_size(n_rows: int, n_columns: int, max_columns: int = MAX_COLUMNS) -> None:
-    """Refuse a shape past the limits, before any copy of it is made."""
-    if n_columns > max_columns:
-        raise DataError(f"The table has more than the limit of {max_columns:,} columns. Keep fewer.")
-    if n_rows > MAX_ROWS:
-        raise DataError(f"The table has more than the limit of {MAX_ROWS:,} rows. Keep fewer.")
-    if n_rows * n_columns > MAX_CELLS:
-        raise DataError(
-            f"The table has more than the limit of {MAX_CELLS:,} cells. Keep fewer rows or columns."
-        )
+def code_notes(table: pd.DataFrame) -> list[str]:
+    """Only the file reader empties cells. In any other table, likely missing codes are pointed out."""
+    by_value: dict[float, list[str]] = {}
+    for at, value, is_sure in find_codes(table, [*table.attrs.get("kinds", ()), *repeating_ids(table)]):
+        if is_sure:
+            by_value.setdefault(value, []).append(table.columns[at])
+    return [
+        f"{value:g} lies far from the other values of {list_names(names)}, and was fitted as it is. "
+        "If it stands for a missing value, replace it with NaN."
+        for value, names in by_value.items()
+    ]
 
 
 def check_names(names: pd.Index) -> None:
@@ -94,12 +98,13 @@ def check_names(names: pd.Index) -> None:
         raise DataError(f"More than one column is named {repeated}. Give each column its own name.")
 
 
-def refuse_matrix(values: Floats) -> None:
-    """Refuse a correlation or covariance matrix given in place of observations."""
-    if not 2 < len(values) == values.shape[1]:
-        return
-    filled = np.nan_to_num(values)  # One triangle, or the diagonal, is often blank or zero.
-    if np.allclose(filled, filled.T, atol=0) or not (np.tril(filled, -1).any() and np.triu(filled, 1).any()):
+def refuse_matrix(values: Floats, is_mirrored: bool = False) -> None:
+    """Refuse a correlation or covariance matrix. `is_mirrored` says that the rows have the columns' names."""
+    if not is_mirrored and 2 < len(values) == values.shape[1]:
+        filled = np.nan_to_num(values)  # One triangle, or the diagonal, is often blank or zero.
+        is_triangle = not (np.tril(filled, -1).any() and np.triu(filled, 1).any())
+        is_mirrored = is_triangle or np.allclose(filled, filled.T, atol=0)
+    if is_mirrored:
         raise DataError(
             "The table is square and symmetric, like a correlation or covariance matrix. "
             "Give the observations it was computed from, one to a row."
@@ -122,7 +127,7 @@ def unusable_columns(values: Floats, names: pd.Index) -> dict[str, str]:
 
 
 def without_unusable(table: pd.DataFrame, left_out: dict[str, str]) -> tuple[pd.DataFrame, list[str]]:
-    """Drop the columns that `screen_table` would refuse, with notes on them and on those in `left_out`."""
+    """Drop the columns that no estimator could use, with notes on them and on those in `left_out`."""
     unusable = unusable_columns(as_numbers(table), table.columns)
     table = table.drop(columns=list(unusable))
     if table.shape[1] < 2:
@@ -135,9 +140,9 @@ def _too_few_columns(table: pd.DataFrame, left_out: Mapping[str, str]) -> DataEr
     return DataError(" ".join([found, *left_out_notes(left_out), "Add columns."]))
 
 
-def list_names(names: Iterable[object], most: int = 5) -> str:
+def list_names(names: Iterable[object], most: int = 5, quote: str = "'") -> str:
     """Quote names for a message: 'a', 'b' and 3 more."""
-    quoted = [f"'{name}'" for name in names]
+    quoted = [f"{quote}{name}{quote}" for name in names]
     hidden = len(quoted) - most
     return ", ".join(quoted[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
@@ -151,6 +156,10 @@ def as_frame(table: AnyTable, kinds: Collection[str] = (), adjust_for: Collectio
     check_size(*frame.shape)
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     check_names(frame.columns)
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        is_mixed = pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer", "unknown-array")
+        if is_mixed and name not in kinds and frame[name].map(pd.api.types.is_list_like).any():
+            raise DataError(f"Column '{name}' holds lists or records. Give each value a column of its own.")
     dated = [
         name
         for name, dtype in frame.dtypes.items()

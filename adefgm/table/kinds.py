@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Bools, Ints
 from adefgm.errors import DataError
+from adefgm.table.rows import is_nominal
 from adefgm.table.scales import NON_ANSWER, scale_places
 
 KINDS = ("numeric", "ordinal", "nominal", "ignore")
@@ -18,6 +21,12 @@ MAX_LEVELS = 60
 
 _COUNTER_ROWS = 20  # In fewer rows, a counter cannot be told from a measurement.
 _SHUFFLED = "it gives each row a number of its own, like an id"
+_UNTICKED = "(not ticked)"  # The bracket sorts it before the label.
+_DURATION = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_QUALTRICS = re.compile(
+    r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration.*|Finished|ResponseId|Recipient\w+"
+    r"|ExternalReference|Location\w+itude|DistributionChannel|UserLanguage"
+)
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|(subject|participant|respondent|person|patient)([\W_]?(id|no|number))?)"
     r"|.*[a-z]I[dD]"
@@ -44,9 +53,12 @@ def with_kinds(
 
     kinds = {name: kind for name, kind in frame.attrs.get("kinds", {}).items() if name in names} | kinds
     columns, left_out = {}, {}
+    if {"ResponseId", "Progress"} <= set(names) or {"ResponseId", "EndDate"} <= set(names):
+        added = [name for name in names if _QUALTRICS.fullmatch(name) and name not in (*kinds, *keep)]
+        left_out = dict.fromkeys(added, "Qualtrics adds it to every survey")
     for at in np.flatnonzero(~_plain_numbers(frame, names) | pd.Index(names).isin(list(kinds))).tolist():
         name, column = names[at], frame.iloc[:, at]
-        typed = _typed(column, name, kinds.get(name), name in keep)
+        typed = left_out.get(name) or _typed(column, name, kinds.get(name), name in keep)
         if isinstance(typed, str):
             left_out[name] = typed
         elif typed is not column:
@@ -54,6 +66,8 @@ def with_kinds(
     ranks = [name for name, reason in left_out.items() if reason == _SHUFFLED]
     if len(ranks) > 1:  # Several such columns are rankings.
         return with_kinds(frame, kinds | dict.fromkeys(ranks, "numeric"), keep)
+    columns |= _shared_scales({at: column for at, column in columns.items() if names[at] not in kinds})
+    columns |= _tick_boxes(frame, {at: columns[at] for at in columns if names[at] not in kinds})
     if columns:
         typed_columns = {at: columns.get(at, frame.iloc[:, at].array) for at in range(len(names))}
         frame = pd.DataFrame(typed_columns, index=frame.index).set_axis(frame.columns, axis=1)
@@ -87,13 +101,41 @@ def holds_dates(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period")
 
 
+def _shared_scales(columns: dict[int, Any]) -> dict[int, pd.Categorical]:
+    """Numbered labels that three or more columns share are a scale, in whatever language."""
+    nominal = {at: column for at, column in columns.items() if is_nominal(column.dtype)}
+    uses = Counter(level for column in nominal.values() for level in column.categories)
+    scales = {}
+    for at, column in nominal.items():
+        shared = [level for level in column.categories if isinstance(level, str) and uses[level] > 2]
+        if len(shared) > 2 and (places := scale_places(list(map(str, column.categories)), is_scale=True)):
+            scales[at] = column.set_categories(sorted(places, key=places.__getitem__), ordered=True)
+    return scales
+
+
+def _tick_boxes(frame: pd.DataFrame, columns: dict[int, Any]) -> dict[int, pd.Categorical]:
+    """The columns that hold one label or, too often for a skipped question, nothing.
+
+    A lone one whose label is a phrase is taken for a comment. A row without any value stays empty.
+    """
+    boxes = {}
+    for at, column in columns.items():
+        if isinstance(column, pd.Categorical) and len(column.categories) == 1:
+            unticked = column.isna() & frame.notna().any(axis=1).to_numpy()
+            if unticked.mean() > 0.1 and column.notna().sum() > 2:
+                levels = [_UNTICKED, str(column.categories[0])]
+                boxes[at] = pd.Categorical.from_codes(np.where(unticked, 0, 2 * column.codes + 1), levels)
+    return {at: box for at, box in boxes.items() if len(boxes) > 1 or " " not in box.categories[1]}
+
+
 def _plain_numbers(frame: pd.DataFrame, names: list[str]) -> Bools:
-    """The columns of floats whose first rows show that they are no ids. This spares a wide table a loop."""
+    """The columns of floats whose first rows show that they are no ids or ticks, which spares a loop."""
     is_plain = np.array(frame.dtypes == np.float64)
     head = np.sort(frame.iloc[:_COUNTER_ROWS, is_plain].to_numpy(), axis=0)
     is_whole = ((head == np.round(head)) | np.isnan(head)).all(axis=0)
     is_named = np.array([bool(_ID_NAME.fullmatch(name)) for name in compress(names, is_plain)], dtype=bool)
-    is_plain[is_plain] = ~(is_whole & (is_named | (head[1:] != head[:-1]).all(axis=0)))
+    is_ticked = ((head == 1) | np.isnan(head)).all(axis=0)
+    is_plain[is_plain] = ~(is_whole & (is_named | is_ticked | (head[1:] != head[:-1]).all(axis=0)))
     return is_plain
 
 
@@ -124,6 +166,8 @@ def _from_numbers(column: pd.Series, name: str, kind: str | None, keep: bool) ->
         return column if kind == "numeric" else as_nominal(column).cat.as_ordered()
     values = column.to_numpy()
     values = values[~np.isnan(values)]
+    if 2 < len(values) < len(column) and (values == 1).all():
+        return as_nominal(column)  # a tick box
     if len(values) < _COUNTER_ROWS or (values != np.round(values)).any() or np.isinf(values).any():
         return column
     n_levels, n = column.nunique(), len(values)
@@ -140,25 +184,31 @@ def _from_text(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd
     labels = as_nominal(column)
     levels = labels.cat.categories
     counts = labels.value_counts(sort=False).to_numpy()
-    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(float, copy=True)
+    for at in np.flatnonzero(np.isnan(numbers)):
+        if clock := _DURATION.fullmatch(str(levels[at])):
+            numbers[at] = np.dot([float(part or 0) for part in clock.groups()], [24, 1, 1 / 60, 1 / 3600])
     stray = [
         level
         for level in levels[np.isnan(numbers)]
         if not NON_ANSWER.fullmatch(str(level)) and str(level).lower() != "nan"
     ]
-    declared = isinstance(column.dtype, pd.CategoricalDtype) and kind is None  # Its numbers are labels.
+    # The numbers of a categorical are labels, but its durations are hours.
+    declared = (
+        isinstance(column.dtype, pd.CategoricalDtype) and kind is None and ":" not in str(levels[:1].tolist())
+    )
     if not stray and not declared:
         values = pd.Series(np.append(numbers, np.nan)[labels.cat.codes], index=column.index)
         return _from_numbers(values, name, kind, keep)
 
     few = len(levels) <= MAX_LEVELS
-    if stray and few and (places := scale_places([str(level) for level in levels])):
+    if stray and few and (places := scale_places([str(level) for level in levels], kind is not None)):
         ordinal = labels.cat.set_categories(sorted(places, key=places.__getitem__), ordered=True)
         return ordinal.cat.codes.where(ordinal.notna()) + 1.0 if kind == "numeric" else ordinal
     if kind == "ordinal":
         raise DataError(
             f"The order of the answers in column '{name}', such as '{stray[0]}', is not known. "
-            "Number them, as in '1 - low', or make the column nominal."
+            "Give the order of its levels, or make the column nominal."
         )
     if kind == "numeric" or (stray and not declared and 2 * counts[~np.isnan(numbers)].sum() > counts.sum()):
         raise DataError(
@@ -179,9 +229,19 @@ def as_nominal(column: pd.Series) -> pd.Series:
     elif pd.api.types.infer_dtype(levels) not in ("floating", "integer", "boolean"):
         levels = _one_spelling(levels, np.bincount(codes[codes >= 0]))
     tidy = pd.Categorical(levels.infer_objects())
-    return pd.Series(
-        pd.Categorical.from_codes(np.append(tidy.codes, -1)[codes], dtype=tidy.dtype), column.index
-    )
+    return pd.Series(tidy.take(codes, allow_fill=True), column.index)
+
+
+def in_order(column: pd.Series, levels: Sequence[str]) -> pd.Series:
+    """An ordinal column whose answers run from the first of `levels` to the last."""
+    labels = as_nominal(column).cat.rename_categories(str)
+    levels = list(dict.fromkeys(map(str, levels)))
+    if unplaced := [level for level in labels.cat.categories if level not in levels]:
+        raise DataError(
+            f"The order given for column '{column.name}' lacks its answer '{unplaced[0]}'. "
+            "List every answer, or read that one as missing."
+        )
+    return labels.cat.set_categories(levels, ordered=True)
 
 
 def _one_spelling(levels: pd.Series, counts: Ints) -> pd.Series:

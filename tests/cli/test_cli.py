@@ -3,6 +3,7 @@ import shutil
 import sys
 from argparse import ArgumentParser
 from dataclasses import fields
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -113,6 +114,44 @@ def test_unusable_input_exits_2_with_one_line(capsys, words, message):
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+def test_a_pattern_that_the_shell_left_is_expanded(capsys, folder):
+    for ticker in PRICES:
+        PRICES[ticker].rename("Close").to_csv(f"stock_{ticker}.csv")
+    assert main(["fit", "stock_*.csv", *QUICK[1:]]) == 0
+    assert "in 4 columns" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_links_may_be_saved_by_a_spreadsheet(capsys, folder, encoding):
+    PRICES.rename(columns={"BAC": "Société"}).to_csv("prices.csv")
+    (folder / "links.csv").write_bytes("Source;Target\r\nJPM;Société\r\n;\r\n".encode(encoding))
+    assert main(["fit", "prices.csv", "--links", "links.csv"]) == 0
+    assert capsys.readouterr().out.splitlines()[1].startswith("JPM,Société,")
+
+
+@pytest.mark.parametrize("time", ["when", "count"])
+def test_the_subject_and_time_can_be_named(capsys, time):
+    diary = pd.read_csv(ROOT / "tests/datasets/awkward/diary_numbered_people.csv", parse_dates=["date"])
+    diary = diary.rename(columns={"person": "who", "date": "when"})
+    if time == "count":
+        diary = diary.drop(columns="when").assign(count=diary.index)
+    diary.sample(frac=1, random_state=0).to_csv("diary.csv", index=False, date_format="%d.%m.%Y")
+    assert main(["fit", "diary.csv", "--subject", "who", "--time", time]) == 0
+    out, err = capsys.readouterr()
+    assert "'who'" in err
+    assert sorted(pd.read_csv(io.StringIO(out)).source[:3]) == ["mood", "sleep", "stress"]
+
+
+def test_an_image_without_chrome_is_refused_in_words(capsys, monkeypatch):
+    from choreographer.errors import ChromeNotFoundError
+
+    monkeypatch.setattr("kaleido.calc_fig_sync", Mock(side_effect=ChromeNotFoundError))
+    assert main(["fit", *QUICK, "--out", "network.png"]) == 2
+    out, err = capsys.readouterr()
+    assert "Chrome" in err
+    assert out.startswith("source,target")  # The fit is not lost.
 
 
 def test_every_setting_and_reading_option_has_a_flag():

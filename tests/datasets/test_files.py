@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adefgm.datasets import File, Question, ReadOptions, cells, load_stocks, read_files
+from adefgm.datasets import File, Question, ReadOptions, load_stocks, read_files
 from adefgm.errors import DataError
 from adefgm.root import ROOT
+from adefgm.table import capacity
 
 SHARED = ROOT.parent / "shared" / "data"
 WORKBOOKS = Path(__file__).with_name("workbooks")  # PRICES, in formats that our libraries cannot write
@@ -206,7 +207,7 @@ def test_bad_input_is_named(content, message):
 
 
 def test_the_size_limit_holds_before_and_after_unpacking(monkeypatch):
-    monkeypatch.setattr(cells, "_MAX_BYTES", len(CLEAN) - 1)
+    monkeypatch.setattr(capacity, "PRIVATE", capacity.PRIVATE._replace(megabytes=0))
     for content in (CLEAN, gzip.compress(CLEAN.encode())):
         with pytest.raises(DataError, match="larger than the limit"):
             read(content)

@@ -38,6 +38,27 @@ def test_markets_in_different_time_zones_are_steered_to_weekly_returns(yahoo):
     assert weekly.notes == ()
 
 
+@pytest.mark.parametrize("tickers", ["JPM 7203.T", "AAPL JPM NEWCO VOD.L 7203.T", "JPM VOD.L 7203.T BHP.AX"])
+def test_every_return_of_a_row_spans_the_same_days_whatever_the_holidays(yahoo, tickers):
+    holidays = {
+        "": ["02-17", "04-10"],
+        "L": ["04-10", "04-13"],
+        "T": ["02-11", "02-24", "03-20", "04-29"],
+        "AX": ["04-10", "04-13", "04-27"],
+    }
+    prices = yahoo.prices.assign(
+        **{"7203.T": yahoo.prices.FUND, "BHP.AX": yahoo.prices.FUND[::-1].to_numpy()}
+    )
+    for ticker in prices:
+        prices.loc[[f"2020-{day}" for day in holidays[ticker.partition(".")[2]]], ticker] = np.nan
+    yahoo.prices = prices
+    table = load_yahoo(tickers, *SPRING).table
+    closes = prices.loc[[pd.Timestamp(SPRING[0]), *table.index], tickers.split()]
+    np.testing.assert_allclose(table, np.log(closes / closes.shift()).iloc[1:])
+    assert set(prices.loc["2020-02-04" : SPRING[1], tickers.split()].dropna().index) <= set(table.index)
+    assert not (table == 0).any(axis=None)
+
+
 def test_sectors_come_from_the_bundle_first_in_one_spelling(yahoo):
     yahoo.sectors["JPM"] = "Energy"
     groups = load_yahoo("NEWCO AAPL JPM FUND", *SPRING).groups

@@ -5,7 +5,9 @@ import pytest
 from adefgm.datasets import default_tickers, load_sachs, load_stocks, stock_directory
 from adefgm.errors import DataError
 from adefgm.root import ROOT
-from adefgm.table.checking import check_size, check_table
+from adefgm.table import capacity
+from adefgm.table.capacity import check_size
+from adefgm.table.checking import check_table, code_notes, screen_table
 
 
 @pytest.fixture
@@ -42,13 +44,12 @@ def test_an_array_gets_names_and_is_not_shared(table):
     ("spoil", "message"),
     [
         (lambda t: t.assign(b=[*t.b[1:], "word"]), "'b' holds text"),
-        (lambda t: t.assign(b=1.0), "'b' cannot be used: it is constant"),
-        (lambda t: t.assign(b=np.nan), "'b' cannot be used: it is empty"),
-        (lambda t: t.assign(b=t.b.head(3)), "'b' cannot be used: it has fewer than 8 values"),
         (lambda t: t.assign(b=t.b.where(t.index != 2, np.inf)), "Infinite.*'b'"),
+        (lambda t: t.assign(b=1.0, c=t.a), "there are 1.*'c': it repeats 'a'.*'b': it is constant"),
+        (lambda t: t.assign(b=[[1, 2]] * 20), "'b' holds lists"),
+        (lambda t: t.assign(b=[{"x": 1}, *t.b[1:]]), "'b' holds lists or records"),
         (lambda t: t.assign(b=t.b * 1j), "'b' holds complex"),
         (lambda t: t[["a"]].assign(b=pd.Timestamp("2020")), "'b': it holds dates"),
-        (lambda t: t.assign(c=t.a), "'c' cannot be used: it repeats 'a'"),
         (lambda t: t.set_axis(["a", "b", "a"], axis=1), "named 'a'"),
         (lambda t: pd.concat([t.a[:10], t.b[10:]], axis=1), "hardly ever have values in the same row"),
         (lambda t: t.head(7), "at least 8 rows"),
@@ -62,6 +63,46 @@ def test_an_array_gets_names_and_is_not_shared(table):
 def test_unusable_tables_are_named(table, spoil, message):
     with pytest.raises(DataError, match=message):
         check_table(spoil(table))
+
+
+def test_unusable_columns_are_left_out_with_their_reasons(table):
+    checked, left_out = screen_table(table.assign(flat=1.0, blank=np.nan, few=table.b.head(3), twin=table.a))
+    pd.testing.assert_frame_equal(checked, table)
+    assert left_out == {
+        "flat": "it is constant",
+        "blank": "it is empty",
+        "few": "it has fewer than 8 values",
+        "twin": "it repeats 'a'",
+    }
+
+
+def test_a_likely_missing_code_in_a_frame_is_pointed_out(table):
+    assert code_notes(check_table(table)) == []
+    table.loc[:3, "b"] = 999
+    (note,) = code_notes(check_table(table))
+    assert note.startswith("999 lies far from the other values of 'b'")
+    assert code_notes(screen_table(table, {"b": "numeric"})[0]) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"memory.max": 10**9, "memory.current": 9 * 10**8, "memory.stat": "anon 1\ninactive_file 200000000"},
+        {
+            "memory/memory.limit_in_bytes": 10**9,
+            "memory/memory.usage_in_bytes": 9 * 10**8,
+            "memory/memory.stat": "inactive_file 1\ntotal_inactive_file 200000000",
+        },
+    ],
+)
+def test_a_containers_memory_counts_and_not_its_hosts(files, tmp_path, monkeypatch):
+    (tmp_path / "memory").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(capacity, "_CONTROL_GROUP", tmp_path)
+    capacity.check_memory(1_000, 100)
+    with pytest.raises(DataError, match=r"0\.30 GB is free"):
+        capacity.check_memory(100_000, 50)
 
 
 def test_the_limits_admit_what_people_bring():

@@ -39,6 +39,10 @@ def test_a_table_of_floats_is_handed_back_as_it_is():
         "None|1|2|3+",
         "Under 18|18-24|25-34|65 or older",
         "1 - Cold|2|3|10 - Hot",
+        "(1) Not at all|(2)|(3)|(10) Completely",
+        "Awful (-1)|Middling (0)|Fine (1)|Very fine (2)|Quite splendid (3)",
+        "1. < HS Grad|2. HS Grad|3. Some College",
+        "1 day|2 days|10 days",
     ],
 )
 def test_answer_scales_are_ordinal_in_their_own_order(scale):
@@ -62,6 +66,24 @@ def test_text_booleans_and_categoricals_are_nominal_whatever_the_order_of_levels
     ):
         assert kind_of(typed(values)) == "nominal"
     assert len(typed(drawn(["AA", "Aa", "aa", " aa "])).cat.categories) == 3
+
+
+def test_codes_give_no_order_to_labels_that_have_none():
+    races = drawn(["1. White", "2. Black", "3. Asian", "4. Other"])
+    assert kind_of(typed(races)) == "nominal"
+    assert kind_of(typed(races, kinds={"x": "ordinal"})) == "ordinal"
+    answers = ["1 - nie", "2 - selten", "10 - oft"]
+    grid, _ = with_kinds(pd.DataFrame({item: drawn(answers, item) for item in range(3)}))
+    assert [list(column.cat.categories) for _, column in grid.items()] == [answers] * 3
+    assert typed(drawn(["1 never", "2 often", "3 always", "9 (Don't know)"])).count() == 0.75 * N
+
+
+@pytest.mark.parametrize("tick", ["Bus", "x", 1.0])
+def test_an_empty_tick_box_is_no(tick):
+    frame = pd.DataFrame({"box": drawn([tick, None]), "other": np.sqrt(np.arange(N))}).infer_objects()
+    table, _ = with_kinds(frame)
+    np.testing.assert_array_equal(table["box"].cat.codes, frame["box"].notna())
+    pd.testing.assert_frame_equal(with_kinds(table)[0], table)
 
 
 def test_slips_of_spelling_are_one_level():

@@ -10,28 +10,41 @@ import streamlit as st
 from starlette.formparsers import MultiPartParser
 
 from adefgm.datasets import Dataset, File, Question, Reading, ReadOptions, read_files
-from adefgm.datasets.cells import MAX_FILE_MB, as_text, read_cells
+from adefgm.datasets.cells import as_text, read_cells
 from adefgm.datasets.dates import show_date
-from adefgm.datasets.groups import split_groups
+from adefgm.datasets.groups import find_groups_file
 from adefgm.datasets.header import column_names, to_frame
-from adefgm.datasets.options import CHOICES, NO_DATES
+from adefgm.datasets.options import CHOICES, ENCODINGS, NO_DATES
 from adefgm.errors import DataError
+from adefgm.table.capacity import PRIVATE, limits
 from adefgm.table.checking import unusable_columns
-from adefgm.table.kinds import KINDS, kind_of
+from adefgm.table.kinds import KINDS, MAX_LEVELS, kind_of
 from adefgm.table.rows import as_numbers
 from adefgm.ui.data.memory import close_dialog, dialog_button, remember
 from adefgm.ui.text import escape_markdown
 
 # The server would otherwise put an upload of more than 1 MB in a temporary file.
-MultiPartParser.spool_max_size = 2 * MAX_FILE_MB * 2**20
+MultiPartParser.spool_max_size = 2 * PRIVATE.megabytes * 2**20
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 50, 30
 _SLOW_COLUMNS = 500
+_SCRIPTS = (
+    "Western",
+    "Central European",
+    "Cyrillic",
+    "Japanese",
+    "Simplified Chinese",
+    "Korean",
+    "Traditional Chinese",
+)
+_ENCODING_NAMES = {code: f"{script} ({code})" for code, script in zip(ENCODINGS, _SCRIPTS, strict=True)}
+_NO_COLUMNS: dict[str, Any] = {"kinds": {}, "levels": {}, "date_column": None, "value_column": None}
 # Corrections that name columns lapse when another one changes what the columns are.
 _LAPSES: dict[str, dict[str, Any]] = {
-    "sheet": {"kinds": {}, "date_column": None, "value_column": None, "header_row": None},
-    "header_row": {"kinds": {}, "date_column": None, "value_column": None},
-    "variables_in": {"kinds": {}},
+    "sheet": _NO_COLUMNS | {"header_row": None},
+    "header_row": _NO_COLUMNS,
+    "encoding": _NO_COLUMNS,
+    "variables_in": {"kinds": {}, "levels": {}},
     "groups_sheet": {"groups_column": None},
 }
 
@@ -106,7 +119,7 @@ def _dialog() -> None:
             for at, choice in enumerate(question.choices):
                 is_gap = question.option == "missing"
                 st.button(
-                    escape_markdown(f"Read '{choice}' as missing" if is_gap else choice),
+                    escape_markdown(f"Read '{choice}' as missing" if is_gap else _spelled(choice)),
                     key=f"answer_{at}",
                     on_click=_correct,
                     args=(question.option, (*upload.options.missing, choice) if is_gap else choice),
@@ -119,6 +132,7 @@ def _dialog() -> None:
     )
     if not outline.preview.empty:
         _show_columns(upload, outline)
+        _show_order(upload)
     if dataset is not None:
         slow = "So many columns take long to fit. You can keep only the most variable ones below."
         notes = [*dataset.notes, *[slow] * (dataset.table.shape[1] > _SLOW_COLUMNS)]
@@ -139,7 +153,7 @@ def _show_files(upload: _Upload) -> None:
     left.file_uploader(
         "Data: one table, or one file per ticker",
         accept_multiple_files=True,
-        max_upload_size=MAX_FILE_MB,
+        max_upload_size=limits().megabytes,
         key=f"upload_files_{turn}",
         help="CSV, TSV, Excel, OpenDocument, Parquet, SPSS or Stata. Only you see them. New files replace "
         "the earlier ones, except that files of one ticker each add up.",
@@ -147,7 +161,7 @@ def _show_files(upload: _Upload) -> None:
     )
     right.file_uploader(
         "Groups (optional)",
-        max_upload_size=10,
+        max_upload_size=min(10, limits().megabytes),
         key=f"upload_groups_{turn}",
         help="A row per variable, with its name and its sector or other group.",
         on_change=lambda: _take_groups(*_taken([st.session_state[f"upload_groups_{turn}"]])),
@@ -167,6 +181,8 @@ def _show_columns(upload: _Upload, outline: _Outline) -> None:
         for row, edit in st.session_state[key]["edited_rows"].items():
             kinds[outline.columns[row][0]] = edit["Kind"]
         _correct("kinds", {name: kind for name, kind in kinds.items() if kind})
+        orders = upload.options.levels.items()
+        _correct("levels", {name: order for name, order in orders if kinds.get(name) in (None, "ordinal")})
 
     left, right = st.columns(2)
     # New keys for each reading, or the tables would keep the widths and edits of the last one.
@@ -192,6 +208,37 @@ def _show_columns(upload: _Upload, outline: _Outline) -> None:
     )
 
 
+def _show_order(upload: _Upload) -> None:
+    """Let the visitor pick a column's answers from lowest to highest. The order holds once all are picked."""
+    text = upload.last_reading.values.select_dtypes("category") if upload.last_reading else pd.DataFrame()
+    levels = {name: list(map(str, column.cat.categories)) for name, column in text.items()}
+    names = [name for name in levels if 2 <= len(levels[name]) <= MAX_LEVELS]
+    if not names:
+        return
+
+    def take_order() -> None:
+        orders = {other: order for other, order in upload.options.levels.items() if other != name}
+        if len(picked := st.session_state[key]) == len(levels[name]):
+            orders[name] = tuple(picked)
+            _correct("kinds", {other: kind for other, kind in upload.options.kinds.items() if other != name})
+        _correct("levels", orders)
+
+    with st.container(horizontal=True):
+        about = "Ordered answers give their links a sign."
+        name = st.selectbox("Put in order", names, None, placeholder="Choose a column", help=about, width=190)
+        if name is not None:
+            key = f"upload_order_{st.session_state.get('upload_turn')}_{name}"
+            st.session_state.setdefault(key, list(upload.options.levels.get(name, ())))
+            st.multiselect(
+                "Its answers, lowest first",
+                sorted(levels[name]),
+                key=key,
+                on_change=take_order,
+                placeholder=f"Pick all {len(levels[name])}, starting with the lowest",
+                select_all=False,
+            )
+
+
 def _show_group_choices(upload: _Upload) -> None:
     if upload.groups and upload.last_reading:
         _, columns, sheets = upload.last_reading.groups
@@ -209,6 +256,7 @@ def _show_corrections(upload: _Upload, outline: _Outline) -> None:
         _select("date_order", "Date order", CHOICES["date_order"], "How to read 01/02/24.")
         _select("decimal", "Decimal mark", CHOICES["decimal"], "How to read 1,234.")
         _select("variables_in", "Variables are in", CHOICES["variables_in"], "Choose rows to turn the table.")
+        _select("encoding", "Encoding", ENCODINGS, "For text whose letters come out garbled.")
         if upload.last_reading and len(fields := upload.last_reading.source.fields) > 1:
             _select("value_column", "Column to use", sorted(fields), "Each series has several.", fields[0])
         if len(outline.sheets) > 1:
@@ -233,7 +281,11 @@ def _show_corrections(upload: _Upload, outline: _Outline) -> None:
 def _select(option: str, label: str, choices: Sequence[str], help_text: str, used: str = "Automatic") -> None:
     """`used` is what the reader chose by itself, if that is known."""
     offered = list(dict.fromkeys([*choices, *filter(None, [getattr(_current().options, option)])]))
-    st.selectbox(label, offered, index=None, **_control(option, help_text, used))
+    st.selectbox(label, offered, index=None, format_func=_spelled, **_control(option, help_text, used))
+
+
+def _spelled(choice: str) -> str:
+    return _ENCODING_NAMES.get(choice, choice)
 
 
 def _control(option: str, help_text: str, placeholder: str = "Automatic") -> dict[str, Any]:
@@ -258,7 +310,8 @@ def _taken(uploaded: Sequence[Any]) -> list[File]:
 def _take_files(taken: list[File]) -> None:
     if not taken:
         return
-    files, groups = split_groups(taken)
+    groups = find_groups_file(taken)
+    files = [file for file in taken if file is not groups]
     if groups:
         _take_groups(groups)
     upload = _current()
@@ -308,8 +361,8 @@ def _raw_outline(upload: _Upload) -> _Outline:
     file, options = upload.files[0], upload.options
     preview, sheets, names = pd.DataFrame(), tuple[str, ...](), tuple[str, ...]()
     with suppress(DataError):
-        preview, sheets = as_text(file, options.sheet, _PREVIEW_ROWS)
-        names = column_names(to_frame(read_cells(file, options.sheet), replace(options, decimal="point"), []))
+        preview, sheets = as_text(file, options.sheet, _PREVIEW_ROWS, options.encoding)
+        names = column_names(to_frame(read_cells(file, options), replace(options, decimal="point"), []))
     preview = preview.rename(index=lambda row: row + 1, columns=lambda column: column + 1)
     rows = [(name, options.kinds.get(name), "") for name in dict.fromkeys([*names, *options.kinds])]
     return _Outline(preview, rows, names, sheets)
