@@ -24,7 +24,7 @@ def read_gaps(frame: pd.DataFrame, options: ReadOptions, notes: list[str]) -> pd
     for word in options.missing:
         is_gap = frame.isin([word, *pd.to_numeric(pd.Series([word]), errors="coerce").dropna()])
         frame, found[f"'{word}' {READ_AS} missing"] = frame.mask(is_gap), list(frame.columns[is_gap.any()])
-    for at in np.flatnonzero(frame.dtypes == "category"):
+    for at in np.flatnonzero(frame.dtypes == "category").tolist():
         name, text = frame.columns[at], frame.iloc[:, at]
         text = text.mask(text == "").cat.remove_unused_categories()
         stays_text = text.cat.ordered or kinds.get(name) in ("nominal", "ignore")

@@ -216,7 +216,7 @@ def _show_order(upload: _Upload) -> None:
     if not names:
         return
 
-    def take_order() -> None:
+    def take_order(name: str) -> None:
         orders = {other: order for other, order in upload.options.levels.items() if other != name}
         if len(picked := st.session_state[key]) == len(levels[name]):
             orders[name] = tuple(picked)
@@ -234,6 +234,7 @@ def _show_order(upload: _Upload) -> None:
                 sorted(levels[name]),
                 key=key,
                 on_change=take_order,
+                args=(name,),
                 placeholder=f"Pick all {len(levels[name])}, starting with the lowest",
                 select_all=False,
             )
