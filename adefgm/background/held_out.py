@@ -3,8 +3,6 @@
 z = (sum of the rows' gains in log density) / (its standard error) > CLEAR
 """
 
-import numpy as np
-
 from adefgm.arrays import Floats
 from adefgm.constants import CLEAR
 

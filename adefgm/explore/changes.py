@@ -20,6 +20,7 @@ from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
 
 N_RESAMPLES = 9
+SURE = 0.95
 
 
 class Change:
@@ -33,6 +34,18 @@ class Change:
         self.counts = {"kept": scores.found, "gained": scores.false, "lost": scores.missed}
         self.share = (scores.false + scores.missed) / max(sum(self.counts.values()), 1)
         """Of the links in either network, the share that is in only one."""
+
+    @property
+    def n_borderline(self) -> int:
+        """The changed pairs that the rows leave in doubt, and whose probability moves by less than a half."""
+        changed = np.triu(self.before.adjacency != self.after.adjacency)
+        chances = []
+        for network in self.whole:
+            places = pd.Index(network.names).get_indexer(self.after.names)
+            known = network.adjacency if network.probability is None else network.probability
+            chances.append(known[np.ix_(places, places)][changed].astype(float))
+        in_doubt = (np.abs(np.array(chances) - 0.5) < SURE - 0.5).any(axis=0)
+        return int((in_doubt & (np.abs(chances[0] - chances[1]) < 0.5)).sum())
 
     def edges(self) -> pd.DataFrame:
         """source, target, change, and the effect before and after; changed links first, strongest first."""

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adefgm.explore.shock import known_rows
+from adefgm.explore.portfolio import price_moves
+from adefgm.explore.shock import known_rows, leverage_of, noise_limit
 from adefgm.joint.given import levels_of
 from adefgm.joint.outcomes import draw_outcomes
 from adefgm.progress import Progress, silent
@@ -17,16 +18,16 @@ N_LEVELS = 4
 
 
 def bad_day_losses(
-    table: pd.DataFrame, network: Result, log: bool = True, progress: Progress = silent
+    table: pd.DataFrame, network: Result, log: bool | None = None, progress: Progress = silent
 ) -> pd.DataFrame:
     """For a table of returns: the others' average loss on each stock's bad day, the largest first.
 
     `bad_day` is the stock's mean move on its worst 5% of days. `loss` is the model's answer to that move, and
-    `real_loss` is what the others lost on those days. With `log`, the table holds log returns and the
-    results are price moves.
+    `real_loss` is what the others lost on those days. The results are price moves, and `log` is that of
+    `Shock.portfolio`. `clear` says that the real loss is more than chance gives.
     """
     rows = known_rows(table, network)[list(network.names)].select_dtypes("number")
-    as_move, found = np.expm1 if log else np.asarray, {}
+    as_move, found = price_moves(rows, log), {}
 
     def others_loss(outcomes: pd.DataFrame, held: int) -> float:
         return -float(np.nanmean(as_move(np.delete(outcomes.to_numpy(), held, axis=1))))
@@ -34,16 +35,21 @@ def bad_day_losses(
     for number, (name, column) in enumerate(rows.items()):
         bad = rows[column <= column.quantile(TAIL)]
         drawn = draw_outcomes(network, N_DRAWS, {name: bad[name].mean()}).rows[rows.columns]
-        found[name] = float(as_move(bad[name].mean())), others_loss(drawn, number), others_loss(bad, number)
+        losses = others_loss(drawn, number), others_loss(bad, number)
+        others = rows.drop(columns=name).mean(axis=1)
+        on_bad_days = others[(column <= column.quantile(TAIL)).to_numpy()]
+        limit = noise_limit(1 / len(bad), len(rows), rows.shape[1]) * max(others.std(), on_bad_days.std())
+        found[name] = float(as_move(bad[name].mean())), *losses, others.mean() - on_bad_days.mean() > limit
         progress((number + 1) / rows.shape[1])
-    return _ranked(found, ["bad_day", "loss", "real_loss"], "loss")
+    return _ranked(found, ["bad_day", "loss", "real_loss", "clear"], "loss")
 
 
 def mean_effects(table: pd.DataFrame, network: Result, progress: Progress = silent) -> pd.DataFrame:
     """For any table: how far the others shift on average when each variable is held at `telling_value`.
 
     `effect` is in usual standard deviations. A category is held at whichever of its commonest levels shifts
-    the others most, and responds by the level whose share changes most.
+    the others most, and responds by the level whose share changes most. `clear` says that some shift is
+    beyond the noise.
     """
     rows = known_rows(table, network)[list(network.names)]
     usual, found = _indicators(rows), {}
@@ -51,13 +57,16 @@ def mean_effects(table: pd.DataFrame, network: Result, progress: Progress = sile
     for done, (name, column) in enumerate(rows.items(), start=1):
         commonest, effects = column.value_counts().loc[lambda count: count > 0].index[:N_LEVELS], {}
         for value in commonest if column.dtype == "category" else [telling_value(column)]:
-            shifts = (
-                _indicators(draw_outcomes(network, N_DRAWS, {name: value}).rows).mean() - centre
-            ) / spread
-            effects[value] = shifts.abs().groupby(level=0).max().drop(name).mean()
-        found[name] = max(effects.items(), key=lambda item: item[1])
+            drawn = _indicators(draw_outcomes(network, N_DRAWS, {name: value}).rows).drop(
+                columns=name, level=0
+            )
+            shifts = ((drawn.mean() - centre) / spread).abs().dropna()
+            limit = noise_limit(leverage_of(rows, {name: value}), N_DRAWS, usual.shape[1] ** 2)
+            clear = (shifts > limit * (drawn.std() / spread)[shifts.index].clip(lower=1)).any()
+            effects[value] = value, shifts.groupby(level=0).max().mean(), clear
+        found[name] = max(effects.values(), key=lambda effect: effect[1])
         progress(done / rows.shape[1])
-    return _ranked(found, ["held_at", "effect"], "effect")
+    return _ranked(found, ["held_at", "effect", "clear"], "effect")
 
 
 def telling_value(column: pd.Series) -> Any:

@@ -1,7 +1,6 @@
-"""A portfolio's move and risk under a shock, and its weights read from text."""
+"""A portfolio's move and risk under a shock."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -15,7 +14,8 @@ from adefgm.errors import DataError
 from adefgm.table.checking import list_names
 
 RANGE = (0.1, 0.9)
-_AMOUNT = r"[-+−]?[$€£]?(?:\d{1,3}(?:,\d{3})+(?:\.\d*)?|\d+[.,]\d+|\d+\.?|\.\d+)(?:e[-+]?\d+)?"
+LARGEST_TYPICAL_RETURN = 0.1
+"""Returns that are typically larger are in percent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +39,30 @@ class Portfolio:
     """The portfolio's move in each draw."""
 
 
+def in_percent(returns: pd.DataFrame) -> bool:
+    return bool(returns.select_dtypes("number").abs().median().median() >= LARGEST_TYPICAL_RETURN)
+
+
+def price_moves(returns: pd.DataFrame, log: bool | None) -> Callable[[Any], Any]:
+    """Turns values like these into price moves. Unless `log` says, they are log returns or percentages."""
+    if log is None and in_percent(returns):
+        return lambda percent: percent / 100
+    return np.positive if log is False else np.expm1
+
+
 def portfolio_under(
     draws: pd.DataFrame,
     history: pd.DataFrame,
     given: Mapping[str, Any],
     weights: Mapping[str, float],
     level: float,
-    log: bool,
+    log: bool | None,
 ) -> Portfolio:
     if not 0 < level < 1:
         raise DataError(f"level is {level!r}. Use a chance between 0 and 1, such as 0.05.")
     shares = pd.Series(check_weights(weights, draws.select_dtypes("number").columns))
-    each = np.expm1(draws[shares.index]) if log else draws[shares.index]
+    as_move = price_moves(history, log)
+    each = as_move(draws[shares.index])
     moves = each.to_numpy() @ shares.to_numpy()
     worst, low, high = np.quantile(moves, [level, *RANGE]).tolist()
     holdings = pd.DataFrame({"weight": shares, "move": each.mean(), "contribution": shares * each.mean()})
@@ -62,7 +74,7 @@ def portfolio_under(
         high,
         -worst,
         float(holdings["shortfall"].sum()),
-        float(shares @ (np.expm1(by_beta) if log else by_beta)),
+        float(shares @ as_move(by_beta)),
         level,
         holdings.rename_axis("holding").sort_values("contribution", key=abs, ascending=False),
         moves,
@@ -88,40 +100,3 @@ def check_weights(weights: Mapping[str, float], names: Collection[str]) -> dict[
     if not (all(isinstance(w, Real) and np.isfinite(w) for w in weights.values()) and any(weights.values())):
         raise DataError("Weights must be finite numbers, and not all zero.")
     return weights
-
-
-def read_weights(text: str, names: Collection[str]) -> dict[str, float]:
-    """Shares of capital from text such as "JPM 40, XOM 35, KO 25", or a name and an amount on each line.
-
-    Amounts that add up to 1 or 100 are shares or percentages. Any others are divided by the sum of their
-    sizes, and names without amounts get equal shares. A first line of headings is skipped.
-    """
-    known = {name.casefold(): name for name in names} | {name: name for name in names}
-    listed = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    # A whole name between separators, perhaps followed by its amount.
-    holding = re.compile(rf"(?i)(?<![^\s,;])({listed})(?![^\s,;:=])(?:[\s,;:=]+({_AMOUNT}) ?%?(?![^\s,;]))?")
-    first, _, rest = (text := text.replace('"', " ").strip()).partition("\n")
-    if rest and not holding.search(first) and not re.search(r"\d", first):
-        text = rest
-    if strays := [word for word in re.split(r"[\s,;:=]+", holding.sub(" ", text)) if word]:
-        unknown = [word for word in strays if not re.fullmatch(rf"{_AMOUNT}%?", word)]
-        raise DataError(
-            f"The portfolio names {list_names(unknown)}, which the data lack. Add them or take them out."
-            if unknown
-            else f"The portfolio has {list_names(strays)} without a name. Give each holding one amount."
-        )
-    found = [(known.get(name) or known[name.casefold()], amount) for name, amount in holding.findall(text)]
-    bare = [name for name, amount in found if not amount]
-    if 0 < len(bare) < len(found):
-        raise DataError(f"The portfolio has no amount for {list_names(bare)}. Give one for all, or for none.")
-    amounts = pd.Series([_number(amount or "1") for _, amount in found], [name for name, _ in found], float)
-    amounts = pd.Series(check_weights(amounts.groupby(level=0, sort=False).sum().to_dict(), names))
-    whole = amounts.sum() if np.isclose(amounts.sum(), [1, 100], rtol=0.005).any() else amounts.abs().sum()
-    return dict((amounts / whole).to_dict())
-
-
-def _number(amount: str) -> float:
-    """Commas that set off threes are thousands; any other comma is the decimal mark."""
-    amount = re.sub("[$€£]", "", amount).replace("−", "-")
-    thousands = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", amount)
-    return float(amount.replace(",", "" if thousands else "."))

@@ -6,14 +6,16 @@ This is association, not cause: it describes the occasions on which the held val
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from adefgm.errors import DataError
 from adefgm.explore.portfolio import RANGE, Portfolio, check_weights, portfolio_under
-from adefgm.joint.given import ENOUGH_ROWS, nearest_rows, with_baskets
+from adefgm.joint.given import ENOUGH_ROWS, meeting_baskets, nearest_rows, with_baskets
 from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of
 from adefgm.results import Result
 from adefgm.sampling.sample import MIXED
@@ -24,8 +26,12 @@ if TYPE_CHECKING:
 
 N_DRAWS, N_QUICK_DRAWS = 1000, 4000
 """The number of draws when each needs a Gibbs chain, and when none does."""
-NOISE = 0.15
-"""A shift below this many standard deviations is within the noise of the draws."""
+FALSE_ALARM = 0.01
+"""The chance that noise alone makes any of the shifts count as clear."""
+SHORTEST_HISTORY = 60
+"""With fewer rows up to `as_of`, the similar rows and the regression use the fitted ones."""
+OTHER_UNITS = 20
+"""A column whose typical size is this many times that of the fitted one, or as far below, has other units."""
 TOTAL_ERROR = 0.02
 """The share of a total's standard deviation that rounding may leave unexplained by its parts."""
 
@@ -42,15 +48,19 @@ class Shock:
     similar: pd.DataFrame
     """The real rows nearest to the given values, nearest first."""
     history: pd.DataFrame
-    """The real rows up to `as_of`."""
+    """The real rows up to `as_of`, unless they are too few to learn from."""
     as_of: pd.Timestamp | None
     """The date of the last row that was taken into account."""
     extrapolated: tuple[str, ...]
-    """The given variables that are held outside the range of the fitted rows."""
+    """The given variables that are held outside the range of the fitted rows, or at `unseen` levels."""
+    unseen: tuple[str, ...]
+    """The given categories, if no fitted row has their levels together."""
     n_scenarios: int
     """The number of different real rows that the draws were made from."""
     thin: bool
     """Whether those rows are few, and the sampler's chains did not leave them."""
+    leverage: float
+    """The variance of a fitted mean at the given values, as a share of one row's."""
 
     def __repr__(self) -> str:
         held = ", ".join(f"{name}={value_text(value)}" for name, value in self.values.items())
@@ -115,22 +125,51 @@ class Shock:
         return table.loc[size.sort_values(ascending=False).index]
 
     def largest(self, same_units: bool = False) -> pd.DataFrame:
-        """`effects()` by the size of the shift alone, unless no shift stands out from the noise."""
-        effects = self.effects()
-        shift = effects["model_mean"] - effects["usual_mean"] if same_units else effects["effect"]
-        if not same_units and shift.abs().max() < NOISE:
-            return effects
-        return effects.loc[shift.abs().sort_values(ascending=False).index]
+        """`effects()` with `shifted` and `rescaled`: whether the mean and the spread clearly change.
 
-    def portfolio(self, weights: Mapping[str, float], level: float = 0.05, log: bool = True) -> Portfolio:
-        """The price move of these shares of capital. `log` says that the table holds log returns."""
+        The clear shifts come first, by their size. Without any, the order is that of `effects()`.
+        """
+        effects = self.effects()
+        limit = noise_limit(self.leverage, len(self.draws), 2 * len(effects))
+        effects["shifted"] = effects["effect"].abs() > limit * effects["spread"].clip(lower=1)
+        # The logarithm of a standard deviation has half the variance of a mean.
+        effects["rescaled"] = np.log(effects["spread"].clip(lower=1e-9)).abs() > limit / 2**0.5
+        if not (same_units or effects["shifted"].any()):
+            return effects
+        shift = effects["model_mean"] - effects["usual_mean"] if same_units else effects["effect"]
+        return effects.iloc[np.lexsort((-shift.abs(), ~effects["shifted"]))]
+
+    def portfolio(
+        self, weights: Mapping[str, float], level: float = 0.05, log: bool | None = None
+    ) -> Portfolio:
+        """The price move of these shares of capital, whose rest is cash.
+
+        `log` says whether the table holds log returns. By default it does, unless they are in percent.
+        """
         return portfolio_under(self.draws, self.history, self.values, weights, level, log)
 
     def plot(self, n: int = 10) -> "go.Figure":
         """The n largest effects, each beside the usual rows and the most similar ones."""
-        from adefgm.plots.what_if import effects_figure
+        from adefgm.plots.effects import effects_figure
 
-        return effects_figure(self, self.largest().head(n))
+        return effects_figure(self.largest().head(n), self.usual, self.titles)
+
+
+def noise_limit(leverage: float, n_draws: int, n_tests: int) -> float:
+    """The shift, in standard deviations, that the errors of the fit and the draws rarely pass in any test."""
+    return float(-ndtri(FALSE_ALARM / 2 / n_tests) * np.sqrt(leverage + 2 / n_draws))
+
+
+def leverage_of(rows: pd.DataFrame, given: Mapping[str, Any]) -> float:
+    """That of a regression on each given value apart: (1 + Σ z²) / n, and one over the count of a level."""
+    total = 1 / len(rows)
+    for name, value in given.items():
+        column = rows[name].dropna()
+        if column.dtype == "category":
+            total += 1 / max((column == value).sum(), 1) - 1 / len(column)
+        else:
+            total += (value - column.mean()) ** 2 / (len(column) * column.var())
+    return float(total)
 
 
 def value_text(value: Any) -> str:
@@ -145,18 +184,20 @@ def shock(
     *,
     as_of: date | str | None = None,
     baskets: Mapping[str, Mapping[str, float]] = {},
+    log: bool = False,
 ) -> Shock:
     """Hold the `given` columns of the table at values in its own units, and draw the other variables.
 
     With `as_of`, the shock comes on the row after that date, at the levels and volatility that the table
     shows up to and including it. The table may run past the fitted rows. `baskets` names weighted sums of
-    variables, such as a sector's mean, so that `given` can hold them.
+    variables, such as a sector's mean, so that `given` can hold them. With `log`, the table holds log
+    returns, and a basket is the log return of a portfolio with its weights.
     """
     given = {str(name): value for name, value in dict(given).items()}
     table = as_frame(table, dict(network.settings.kinds), network.settings.adjust_for)
     if not given or set(network.names) <= set(given):
         raise DataError("Hold at least one variable fixed, and leave at least one free.")
-    rows = known_rows(table, network)
+    rows, fitted = known_rows(table, network), source_of(network).table
     rows = rows if as_of is None else _up_to(rows, as_of)
     if taken := [name for name in baskets if name in rows]:
         raise DataError(f"{list_names(taken)} is already a column. Give the basket another name.")
@@ -168,23 +209,33 @@ def shock(
     past = None if as_of is None else rows
     n = min(N_QUICK_DRAWS if source_of(network).straight else N_DRAWS, MAX_CELLS // len(network.names))
     outcomes = draw_outcomes(network, n, given, seed, past, baskets)
+    drawn, sums = outcomes.rows, partial(with_baskets, baskets=baskets, log=log)
+    if log and (held := [name for name in given if name in baskets]):
+        # The draws meet sums of logarithms, which fall short of the portfolios' returns by a little.
+        aims = {name: 2 * given[name] - float(sums(drawn)[name].mean()) for name in held}
+        outcomes = draw_outcomes(network, n, given | aims, seed, past, baskets)
+        drawn = meeting_baskets(outcomes.rows, given, baskets)
 
     others = {name: value for name, value in given.items() if name not in network.names}
-    draws = with_baskets(outcomes.rows, baskets).assign(**others)
-    usual = history = with_baskets(rows, baskets)
-    if past is not None:
-        usual = with_baskets(draw_outcomes(network, n, {}, seed, past).rows, baskets)
+    draws = sums(drawn).assign(**others)
+    values = {name: draws[name].iloc[0] for name in given}
+    usual = sums(rows if past is None else draw_outcomes(network, n, {}, seed, past).rows)
+    history = sums(fitted if past is not None and len(past) < min(SHORTEST_HISTORY, len(fitted)) else rows)
+    levels = pd.Series({name: values[name] for name in fitted.select_dtypes("category") if name in given})
+    unseen = () if fitted[levels.index].eq(levels).all(axis=1).any() else tuple(levels.index)
     return Shock(
         tuple(given),
         usual,
         draws,
-        usual if outcomes.unlinked is None else with_baskets(outcomes.unlinked, baskets).assign(**others),
-        similar_rows(history, {name: draws[name].iloc[0] for name in given}),
+        usual if outcomes.unlinked is None else sums(outcomes.unlinked).assign(**others),
+        similar_rows(history, values),
         history,
         None if past is None else past.index[-1],
-        outcomes.rows.attrs["extrapolated"],
+        (*outcomes.rows.attrs["extrapolated"], *unseen),
+        unseen,
         outcomes.n_scenarios,
         thin=outcomes.rows.attrs["r_hat"] >= MIXED and outcomes.n_scenarios < ENOUGH_ROWS,
+        leverage=leverage_of(sums(fitted), values),
     )
 
 
@@ -194,8 +245,17 @@ def similar_rows(table: pd.DataFrame, given: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def known_rows(table: pd.DataFrame, network: Result) -> pd.DataFrame:
-    """The columns that were fitted, with the same kinds and levels."""
-    return typed_like(table.rename(columns=str), source_of(network).table)
+    """The columns that were fitted, with the same kinds, levels and units."""
+    fitted = source_of(network).table
+    rows = typed_like(table.rename(columns=str), fitted)
+    now, then = (some.select_dtypes("number").abs().replace(0, np.nan).median() for some in (rows, fitted))
+    ratios = (now / then)[rows[now.index].count() >= MIN_ROWS]
+    if len(other := ratios[np.log(ratios).abs() > np.log(OTHER_UNITS)]):
+        raise DataError(
+            f"The values of {list_names(other.index)} are about {other.median():.2g} times the size of those "
+            "that were fitted. Give the table in the fit's units."
+        )
+    return rows
 
 
 def _up_to(rows: pd.DataFrame, as_of: date | str) -> pd.DataFrame:

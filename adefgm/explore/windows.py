@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from adefgm.selection.refitting import fit_like, on_variables, own_columns, sett
 from adefgm.selection.splits import FEWEST_ROWS, dates_of
 from adefgm.table.rows import as_numbers
 
-MAX_WINDOWS = 24
+N_WINDOWS = 24
+"""More are taken where these would leave rows out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ def slide_window(
     progress: Progress = silent,
     landed: Callable[[Windows], None] = lambda windows: None,
 ) -> Windows:
-    """Learn evenly spaced windows of `length` rows, from the first to the last, each as `network` was.
+    """Learn evenly spaced windows of `length` rows, which leave no row out, each as `network` was.
 
     `landed` is given the windows so far after each fit. The wildest window is fitted first.
     """
@@ -68,7 +70,8 @@ def slide_window(
             f"A window needs at least {FEWEST_ROWS} rows and room to slide, "
             f"and the table has {len(table):,}. Change its length or widen the dates."
         )
-    firsts = np.unique(np.linspace(0, len(table) - length, MAX_WINDOWS).round().astype(int))
+    count = max(N_WINDOWS, ceil(len(table) / length))
+    firsts = np.unique(np.linspace(0, len(table) - length, count).round().astype(int))
     ordered = np.array(network.names)[~network.rows.nominal]
     numbers, pairs = pd.DataFrame(as_numbers(table[ordered])), np.triu_indices(len(ordered), 1)
     parts = [numbers[first : first + length] for first in firsts]
@@ -77,7 +80,7 @@ def slide_window(
     windows = Windows(table.index[firsts], table.index[firsts + length - 1], (), correlations, wildest)
 
     # Sorting by the reversed binary digits (0, 16, 8, 4, 20, …) fills the time axis evenly.
-    order = sorted(range(len(firsts)), key=lambda k: (k != wildest, f"{k:08b}"[::-1]))
+    order = sorted(range(len(firsts)), key=lambda k: (k != wildest, f"{k:024b}"[::-1]))
     tables = [table.iloc[firsts[k] : firsts[k] + length] for k in order]
     networks: list[Result | None] = [None] * len(firsts)
     fits = parallel_map(partial(fit_like, settings_like(network)), tables, progress)

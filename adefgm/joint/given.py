@@ -15,6 +15,8 @@ from adefgm.errors import DataError
 from adefgm.table.checking import list_names
 
 ENOUGH_ROWS = 20
+N_PASSES = 5
+"""Baskets that share members are met in turn, this many times."""
 FARTHEST = 1000
 """In standard deviations. A value farther out is a mistake of units."""
 
@@ -62,16 +64,36 @@ class Held:
         return rows
 
 
-def with_baskets(table: pd.DataFrame, baskets: Baskets) -> pd.DataFrame:
-    """With a column for each basket. The members that a row has stand in for those that it lacks."""
+def with_baskets(table: pd.DataFrame, baskets: Baskets, log: bool = False) -> pd.DataFrame:
+    """With a column for each basket. The members that a row has stand in for those that it lacks.
+
+    With `log`, all are log returns, and it is the price moves that add up: log(1 + Σ weight × (eˣ − 1)).
+    """
     if not baskets:
         return table
     sums = pd.DataFrame(index=table.index)
     for name, weights in baskets.items():
         members, shares = table[list(weights)].to_numpy(float), np.array(list(dict(weights).values()))
         seen = np.isfinite(members) @ np.abs(shares) / np.abs(shares).sum()
-        sums[name] = np.nan_to_num(members) @ shares / np.where(seen > 0, seen, np.nan)
+        total = np.nan_to_num(np.expm1(members) if log else members) @ shares / np.where(seen, seen, np.nan)
+        sums[name] = np.log1p(total) if log else total
     return pd.concat([table.drop(columns=sums.columns, errors="ignore"), sums], axis=1)
+
+
+def meeting_baskets(returns: pd.DataFrame, given: Mapping[str, Any], baskets: Baskets) -> pd.DataFrame:
+    """Log returns that nearly meet the held baskets, with their free members scaled to meet them exactly."""
+    prices = returns.select_dtypes("number").drop(columns=list(baskets), errors="ignore")
+    growth = np.exp(prices.to_numpy())
+    weights = pd.DataFrame(dict(baskets), prices.columns).fillna(0)
+    for name in [name for name in given if name in baskets] * N_PASSES:
+        shares = weights[name].to_numpy()
+        free = (shares != 0) & ~prices.columns.isin(list(given))
+        missing = np.expm1(given[name]) - (growth - 1) @ shares
+        growth[:, free] *= 1 + (missing / (growth[:, free] @ shares[free]))[:, None]
+    met = pd.DataFrame(np.log(growth), returns.index, prices.columns).drop(
+        columns=list(given), errors="ignore"
+    )
+    return pd.concat([returns.drop(columns=met.columns), met], axis=1)[returns.columns]
 
 
 def levels_of(column: pd.Series) -> list[Any] | None:

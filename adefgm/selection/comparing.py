@@ -92,9 +92,9 @@ class NetworkComparison:
 
     def plot(self) -> "go.Figure":
         """The pairs that differ most, with their partial correlation in each sample."""
-        from adefgm.plots.what_if import differences_figure
+        from adefgm.plots.effects import differences_figure
 
-        return differences_figure(self)
+        return differences_figure(self.edges(), self.titles, LEVEL)
 
     def __repr__(self) -> str:
         return f"<NetworkComparison of {self.n_rows[0]:,} and {self.n_rows[1]:,} rows. {self.sentence}>"

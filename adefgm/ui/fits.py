@@ -21,7 +21,6 @@ class Fit:
     problem: Problem
     network: Result
     """What `adefgm.fit` gives for these settings."""
-    lambdas: Floats
     positions: Floats
     """Where the nodes go, at every λ."""
 
@@ -32,7 +31,7 @@ def fit_task(dataset: Dataset, settings: Settings, label: str = "Learning the ne
     def work(job: Job[Fit]) -> Fit:
         problem = prepare(dataset.table, settings, stage(job, 0, 0.5))
         network = choose(problem, stage(job, 0.5, 1))
-        return Fit(problem, network, problem.lambdas, network_layout(network))
+        return Fit(problem, network, network_layout(network))
 
     return Task((dataset.digest, settings, "fit"), work, label)
 
@@ -48,7 +47,7 @@ def draw_table(design: dict[str, Any]) -> tuple[Simulation, Floats]:
 
 
 def path_task(dataset: Dataset, fit: Fit) -> Task[ResultPath]:
-    """The networks at `fit.lambdas`. Each joins the job's `partial` as it lands."""
+    """The networks at `fit.problem.lambdas`. Each joins the job's `partial` as it lands."""
 
     def work(job: Job[ResultPath]) -> ResultPath:
         return fit.problem.path(job, job.partial.append)

@@ -7,7 +7,6 @@ import adefgm
 from adefgm import DataError
 from adefgm.datasets import load_penguins, load_stocks
 from adefgm.explore.importance import bad_day_losses, mean_effects
-from adefgm.explore.portfolio import read_weights
 from adefgm.explore.shock import shock, similar_rows
 from adefgm.simulate import simulate
 
@@ -175,32 +174,53 @@ def test_a_portfolios_figures_are_those_of_its_draws(stocks):
     assert portfolio.beta_estimate == pytest.approx(by_beta)
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("JPM 60, BRK-B 40", (0.6, 0.4)),
-        ("jpm:60%,brk-b=40%", (0.6, 0.4)),
-        ('Ticker,Value\r\n"JPM","$6,000.00"\r\n"BRK-B","$4,000.00"\r\n', (0.6, 0.4)),
-        ("JPM;0,6\nBRK-B;0,4", (0.6, 0.4)),
-        ("JPM\t130\nBRK-B\t−30", (1.3, -0.3)),
-        ("JPM 5 BRK-B -5", (0.5, -0.5)),
-        ("JPM BRK-B", (0.5, 0.5)),
-        ("JPM 1, BRK-B 1, JPM 2", (0.75, 0.25)),
-    ],
-)
-def test_weights_are_read_as_people_write_them(text, expected):
-    assert read_weights(text, ["B", "BRK-B", "JPM"]) == pytest.approx(
-        {"JPM": expected[0], "BRK-B": expected[1]}
-    )
+@pytest.mark.parametrize("move", [-0.1, -0.5, 0.2])
+def test_a_portfolio_that_is_the_held_basket_moves_just_as_it_is_held(stocks, move):
+    baskets = {"market": dict.fromkeys(TWENTY, 1 / 20), "oil": {"XOM": 0.5, "CVX": 0.5}}
+    given = {"market": np.log1p(move), "oil": np.log1p(1.2 * move), "JPM": np.log1p(1.5 * move)}
+    result = shock(*stocks, given, baskets=baskets, log=True)
+    assert result.portfolio(baskets["market"]).moves == pytest.approx(move, abs=1e-4)
+    assert result.portfolio(baskets["oil"]).moves == pytest.approx(1.2 * move, abs=1e-4)
+    assert result.portfolio({"JPM": 1}).moves == pytest.approx(1.5 * move)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [("JPM 5, NOPE 5", "'NOPE'"), ("JPM 5, B", "no amount for 'B'"), ("JPM 5 6", "'6'"), ("JPM 0", "zero")],
-)
-def test_unclear_weights_are_refused(text, message):
-    with pytest.raises(DataError, match=message):
-        read_weights(text, ["B", "JPM"])
+def test_returns_in_percent_give_the_same_price_moves(stocks):
+    table = stocks[0].iloc[:, :6]
+    percent = 100 * np.expm1(table)
+    plain = shock(table, adefgm.fit(table), {"JPM": np.log(1.08)}).portfolio({"BAC": 0.7, "IBM": 0.3})
+    network = adefgm.fit(percent)
+    portfolio = shock(percent, network, {"JPM": 8}).portfolio({"BAC": 0.7, "IBM": 0.3})
+    assert portfolio.expected == pytest.approx(plain.expected, abs=0.005)
+    assert bad_day_losses(percent, network)["real_loss"].between(0.01, 0.1).all()
+    with pytest.raises(DataError, match="01 times the size"):
+        shock(table, network, {"JPM": -0.08})
+
+
+def test_a_shock_on_the_second_day_has_a_beta_and_similar_days(stocks):
+    result = shock(*stocks, {"JPM": -0.08}, as_of="2008-01-04")
+    assert len(result.similar) >= 20
+    slope, level = np.polyfit(stocks[0]["JPM"], stocks[0]["BAC"], 1)
+    assert result.portfolio({"BAC": 1}).beta_estimate == pytest.approx(np.expm1(level - 0.08 * slope))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_links_of_spread_alone_shift_no_mean(seed):
+    table = simulate("chain", "spread", p=8, n=400, strength=2, seed=seed).table
+    effects = shock(table, adefgm.fit(table), {"X4": table["X4"].quantile(0.95)}).largest()
+    assert not effects["shifted"].any()
+    assert set(effects.index[effects["rescaled"]]) & {"X3", "X5"}
+
+
+def test_nobody_matters_among_unrelated_columns():
+    table = pd.DataFrame(0.01 * np.random.default_rng(0).standard_t(5, (300, 8))).add_prefix("s")
+    network = adefgm.fit(table)
+    assert not mean_effects(table, network)["clear"].any()
+    assert not bad_day_losses(table, network)["clear"].any()
+
+
+def test_levels_that_no_row_has_together_are_marked(penguins):
+    assert shock(*penguins, {"species": "Gentoo", "island": "Dream"}).extrapolated == ("species", "island")
+    assert not shock(*penguins, {"species": "Gentoo", "island": "Biscoe"}).extrapolated
 
 
 def test_stocks_that_follow_the_market_closely_matter_most():
@@ -211,6 +231,7 @@ def test_stocks_that_follow_the_market_closely_matter_most():
     )
     table = pd.DataFrame(0.01 * moves * (6 / rng.chisquare(6, (3000, 1))) ** 0.5).add_prefix("s")
     ranking = bad_day_losses(table, adefgm.fit(table))
+    assert ranking["clear"].all()
     assert np.corrcoef(ranking["loss"][table.columns], closeness)[0, 1] > 0.95
     assert ranking["loss"].to_numpy() == pytest.approx(ranking["real_loss"], abs=0.0025)
 
@@ -218,7 +239,7 @@ def test_stocks_that_follow_the_market_closely_matter_most():
 def test_the_year_matters_least_to_penguins(penguins):
     ranking = mean_effects(*penguins)
     assert ranking.index[-1] == "year"
-    assert ranking["effect"]["species"] > 0.5
+    assert ranking["effect"]["species"] > 0.5 and ranking["clear"]["species"]
 
 
 def test_similar_rows_are_the_nearest_complete_ones_with_all_ties():

@@ -126,6 +126,12 @@ def test_windows_are_shown_as_they_land_with_the_wildest_first():
     assert abs(windows.starts[windows.wildest] - table.index[300]).days < 15
 
 
+def test_short_windows_leave_no_row_out():
+    table = rewired()[:610]
+    windows = slide_window(table, adefgm.fit(table, estimator="neighborhood", lam=0.2), 20)
+    assert all(((windows.starts <= day) & (day <= windows.ends)).any() for day in table.index)
+
+
 def test_resampling_changes_less_with_more_rows():
     few, many = (
         changes.resampled_changes(adefgm.fit(table, estimator="neighborhood", lam=0.15)).mean()

@@ -1,4 +1,5 @@
 import re
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,38 @@ def test_a_portfolio_is_typed_or_uploaded():
     app.run()
     assert app.dataframe[0].value["weight"].tolist() == [75, 25]
     assert float(app.metric[0].value[1:-1]) == pytest.approx(7.5 - means(app)["KO"] / 4, abs=0.06)
+
+
+def test_the_market_and_the_holdings_are_the_panels_whatever_is_drawn():
+    asked = {
+        "from": date(2012, 4, 1),
+        "hold": ["The market"],
+        "at_The market": -10.0,
+        "shock_view": "A portfolio",
+    }
+    figures = [
+        [
+            metric.value
+            for metric in run_page("what_if", stocks="By name", tickers=drawn, portfolio=held, **asked).metric
+        ]
+        for drawn, held in ((["KO", "PEP"], "KO 60%, PEP 40%"), (TICKERS[:3], "KO 6, PEP 4"), (TICKERS, ""))
+    ]
+    assert figures[0] == figures[1]
+    assert -8 < float(figures[0][0].replace("−", "-")[:-1]) < -2  # drinks follow the market only by half
+    assert figures[2][0] == "−10.0%" and figures[2][2] == "−10.0% to −10.0%"
+
+
+def test_the_reading_of_the_amounts_is_said_and_can_be_changed():
+    app = run_page("what_if", **FEW_STOCKS, at_JPM=-10.0, shock_view="A portfolio", portfolio="JPM 40")
+    assert "Read as money" in said(app) and app.metric[0].value == "−10.0%"
+    app.selectbox(key="amounts").select("Percent").run()
+    assert "60% in cash" in said(app) and app.metric[0].value == "−4.0%"
+
+
+def test_levels_that_no_bird_has_get_no_answer():
+    held = {"hold": ["species", "island"], "at_species": "Gentoo", "at_island": "Dream"}
+    app = run_page("what_if", data="Palmer penguins", **held)
+    assert "no row in which species is Gentoo and island is Dream" in said(app) and not charts(app)
 
 
 def test_the_headline_names_what_the_figure_shows_moving_furthest():

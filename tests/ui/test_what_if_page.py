@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import numpy as np
@@ -59,6 +60,20 @@ def test_every_question_answers_an_undated_table_and_shows_its_names_as_text(que
         assert "<a href" not in str(chart)
 
 
+def test_two_estimators_open_on_an_answer_for_a_table_with_categories():
+    app = run_page("what_if", data="Palmer penguins", question="Two estimators")
+    assert "both fits adjust for them" in said(app) and not app.warning and len(charts(app)) == 1
+
+
+def test_taking_out_a_real_factor_is_a_clear_change():
+    table = simulate("chain", "gaussian", p=24, n=400, background="factor").table
+    clear, changed = re.search(
+        r"(\d+) of (\d+) changes are clear",
+        said(run_page("what_if", **own(table), question="Remove the market")),
+    ).groups()
+    assert int(clear) > int(changed) / 3
+
+
 def test_the_starting_network_fills_the_wait_and_then_gives_way(monkeypatch):
     shown, show = [], subject.show_figure
     monkeypatch.setattr(subject, "QUICK_SECONDS", 0)
@@ -67,7 +82,7 @@ def test_the_starting_network_fills_the_wait_and_then_gives_way(monkeypatch):
     )
     app = run_page("what_if", **FEW_STOCKS, question="Drop some", drop=["KO"])
     assert shown[:2] == ["meanwhile", "change"]
-    assert "Meanwhile" not in said(app) and len(charts(app)) == 2
+    assert "Meanwhile" not in said(app) and len(charts(app)) == 1
 
 
 def test_a_stock_that_lists_late_does_not_stop_the_windows():
@@ -103,4 +118,4 @@ def test_every_comparison_takes_categories(question):
         ["species", "sex", "bill_length_mm", "body_mass_g"]
     ]
     app = run_page("what_if", **own(table.set_axis(pd.date_range("2020", periods=80))), question=question)
-    assert len(charts(app)) == 2
+    assert len(charts(app)) == (1 if question == "Drop some" else 2)

@@ -7,17 +7,17 @@ import streamlit as st
 
 from adefgm.datasets import Dataset, load_penguins, load_sachs
 from adefgm.errors import DataError
-from adefgm.ui.address import arrived_with, setting
-from adefgm.ui.data.stocks import pick_stocks
+from adefgm.ui.address import arrived_with, chosen, setting
+from adefgm.ui.data.stocks import pick_stocks, whole_panel
 from adefgm.ui.data.upload import pick_upload
 from adefgm.ui.data.yahoo import pick_yahoo
 from adefgm.ui.fits import draw_table
 from adefgm.ui.lab.controls import pick_design
 from adefgm.ui.shell import NoTable
 
-SIMULATED, UPLOADED = "Simulated table", "Your own files"
+STOCKS, SIMULATED, UPLOADED = "S&P 500 stocks", "Simulated table", "Your own files"
 _SOURCES: dict[str, Callable[[], Dataset]] = {
-    "S&P 500 stocks": pick_stocks,
+    STOCKS: pick_stocks,
     "Sachs proteins": cache(load_sachs),
     "Palmer penguins": cache(load_penguins),
     "Yahoo Finance": pick_yahoo,
@@ -44,3 +44,8 @@ def pick_data() -> Dataset:
     except DataError as error:
         gone = source == UPLOADED and arrived_with("data", UPLOADED)
         raise NoTable(_UPLOAD_IS_GONE * gone + str(error)) from None
+
+
+def market_of(dataset: Dataset) -> Dataset:
+    """All the stocks of which the picked ones are a selection. Any other table is its own market."""
+    return whole_panel(dataset) if chosen("data") in (None, STOCKS) else dataset

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import streamlit as st
 
 from adefgm.datasets import Dataset, default_tickers, load_stocks, stock_directory
-from adefgm.datasets.bundled import PANELS
+from adefgm.datasets.bundled import DEFAULT_PANEL, PANELS
 from adefgm.errors import DataError
 from adefgm.table.checking import check_table
 from adefgm.ui.address import choose, chosen, setting
@@ -33,6 +33,12 @@ def pick_stocks() -> Dataset:
     if tickers is not None and len(tickers) < 2:
         raise DataError("Choose at least two stocks.")
     return _load(tickers, start if start > first else None, end if end < last else None, panel)
+
+
+def whole_panel(dataset: Dataset) -> Dataset:
+    """Every stock of the chosen years, on the days of `dataset`."""
+    panel, (start, end) = chosen("panel") or DEFAULT_PANEL, dataset.table.index[[0, -1]].date
+    return _load(None, start, end, panel)
 
 
 def pick_dates(key_prefix: str, start: date, end: date, pinned: bool = False) -> tuple[date, date]:

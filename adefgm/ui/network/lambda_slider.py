@@ -34,10 +34,11 @@ def pick_lambda(dataset: Dataset, fit: Fit, path: Task[ResultPath]) -> str:
     job, counted = path.peek(), _counted_steps(fit)
     ended = job is not None and job.done and job.error is None
     landed: list[Result] = list(job.partial) if job else []
-    labels = _labels(fit)[: len(landed) if ended else None]
     place = _place(fit, landed)
     placed = ended or place < len(landed)
     asked = chosen("lam") or AUTOMATIC
+    # The penalties can be slow to find, so the first picture does not wait for them.
+    labels = _labels(fit)[: len(landed) if ended else None] if placed or asked not in counted else []
     if asked not in (*labels, *counted):
         asked = _meant_by(asked, dataset, fit, path)
     if asked in counted and not placed:
@@ -83,7 +84,7 @@ def network_at(label: str, dataset: Dataset, fit: Fit, path: Task[ResultPath]) -
 
 
 def _labels(fit: Fit) -> list[str]:
-    return [lambda_label(lam) for lam in fit.lambdas]
+    return [lambda_label(lam) for lam in fit.problem.lambdas]
 
 
 def _place(fit: Fit, landed: list[Result]) -> int:
@@ -93,7 +94,7 @@ def _place(fit: Fit, landed: list[Result]) -> int:
 
 
 def _counted_steps(fit: Fit) -> dict[str, int]:
-    reach = len(fit.lambdas) // 2
+    reach = fit.problem.settings.n_lambdas // 2
     fewer = {f"Fewer ({count})": -count for count in range(reach, 0, -1)}
     return fewer | {AUTOMATIC: 0} | {f"More ({count})": count for count in range(1, reach + 1)}
 
@@ -107,9 +108,9 @@ def _meant_by(asked: str, dataset: Dataset, fit: Fit, path: Task[ResultPath]) ->
     if unversioned and fit.problem.asked.background == "auto" and fit.problem.settings.background != "none":
         # The first addresses had no background. Their λ is a step of that path, or else would empty this one.
         plain = fit_task(dataset, replace(fit.problem.asked, background="none")).wait()
-        if asked in _labels(plain) or lam > fit.lambdas[:2].mean():
+        if asked in _labels(plain) or lam > fit.problem.lambdas[:2].mean():
             choose(background="false")
             st.rerun()
-    nearest = min(fit.lambdas, key=lambda step: abs(step - lam))
-    off_the_path = not fit.lambdas[-1] / 2 < lam < 2 * fit.lambdas[0]
+    nearest = min(fit.problem.lambdas, key=lambda step: abs(step - lam))
+    off_the_path = not fit.problem.lambdas[-1] / 2 < lam < 2 * fit.problem.lambdas[0]
     return lambda_label(nearest if off_the_path or isclose(lam, nearest, rel_tol=SAME_STEP) else lam)

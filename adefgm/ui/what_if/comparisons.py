@@ -1,6 +1,7 @@
 """The questions whose answer is one network against another."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -13,9 +14,9 @@ from adefgm.explore.changes import Change
 from adefgm.explore.structure import hubs
 from adefgm.explore.summary import count_links, nouns
 from adefgm.explore.windows import share_within
-from adefgm.plots.what_if import chance_figure, change_edges, differences_figure
+from adefgm.plots.what_if import change_edges
 from adefgm.selection import splits
-from adefgm.selection.comparing import compare
+from adefgm.selection.comparing import LEVEL, compare
 from adefgm.settings import Settings
 from adefgm.table.checking import list_names
 from adefgm.ui.address import pick_view, setting
@@ -26,7 +27,6 @@ from adefgm.ui.slow import run_slow
 from adefgm.ui.text import escape_markdown
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
-CLEARLY_MORE = 1.2
 MOST_GROUPS = 20
 MOST_PAIRS = 1000
 SAMPLES = ("first", "second")
@@ -47,7 +47,9 @@ def remove_market(subject: Subject) -> None:
         "market", lambda table, network, _: changes.without_factor(table, network), "Fitting it the other way"
     )
     if (found := change.after.background) is None or found.factors is None:
-        raise DataError("A common factor needs at least 3 columns with ordered values. Add columns.")
+        raise DataError(
+            "A common factor needs at least 3 columns with ordered values that are not adjusted for."
+        )
     if (count := found.factors.loadings.shape[1]) == 1:
         factors = "the market" if is_returns else "the common factor"
     else:
@@ -129,8 +131,15 @@ def compare_estimators(subject: Subject) -> None:
     if other == own:
         st.info("That is the sidebar's estimator. Choose another to compare it with.")
         return
-    change = Change(subject.network, subject.with_estimator(other).network)
     method = "Their penalties are on different scales, so each estimator chooses its own from the data."
+    network = subject.network
+    unordered = [name for name, nominal in zip(network.names, network.rows.nominal, strict=True) if nominal]
+    if unordered and "basis" not in ESTIMATORS[other].options:
+        adjust_for = (*subject.settings.adjust_for, *unordered)
+        subject = Subject(subject.dataset, replace(subject.settings, adjust_for=adjust_for))
+        names = escape_markdown(list_names(unordered))
+        method += f" {ESTIMATORS[other].title} cannot draw {names}, so both fits adjust for them."
+    change = Change(subject.network, subject.with_estimator(other).network)
     _show(subject, other, change, f"From {ESTIMATORS[own].title} to {ESTIMATORS[other].title},", method)
 
 
@@ -144,12 +153,15 @@ def _show_test(subject: Subject, question: Hashable, samples: dict[str, pd.DataF
         lambda job: compare(dataset.table, progress=job, **options),
         "Testing for a difference",
     )
-    main, *others = map(escape_markdown, result.findings)
+    findings = result.findings
+    if result.p_value > LEVEL:  # the answer is then that nothing differs, whatever else is listed
+        findings = [findings[-1], *findings[:-1]]
+    main, *others = map(escape_markdown, findings)
     show_headline(" ".join([f"**{main}**", *others]))
     left, right = st.columns([5, 6], gap="medium")
     with left:
         st.markdown("**The pairs that differ most**")
-        show_figure(differences_figure(result), "differences", alt="The pairs that differ most")
+        show_figure(result.plot(), "differences", alt="The pairs that differ most")
         method = (
             f"The test compares {result.n_rows[0]:,} rows with {result.n_rows[1]:,}, whichever estimator is "
             "chosen. Each pair's p-value allows for the number of pairs."
@@ -167,7 +179,7 @@ def _show_test(subject: Subject, question: Hashable, samples: dict[str, pd.DataF
 
 
 def _show(subject: Subject, question: Hashable, change: Change, opening: str, method: str) -> None:
-    """The picture comes first. The links' effects and the resampling take longer, and follow it."""
+    """The picture comes first. The links' effects and probabilities take longer, and follow it."""
     sentence = f"{opening} {_counts(change, '**')}."
     before, after = (share_within(one, subject.dataset.groups)[0] for one in (change.before, change.after))
     if pd.notna(before + after):
@@ -183,7 +195,7 @@ def _show(subject: Subject, question: Hashable, change: Change, opening: str, me
     show_table(edges.rename(columns={"before": "effect before", "after": "effect after"}), placeholder="")
     warn_if_unconverged(change.before, change.after)
     with chance:
-        _show_resampling(subject, change.share)
+        _show_verdict(subject, question, change)
 
 
 def _counts(change: Change, mark: str = "") -> str:
@@ -198,15 +210,17 @@ def _show_change(subject: Subject, change: Change) -> str:
     return shown
 
 
-def _show_resampling(subject: Subject, share: float) -> None:
-    by_chance = subject.task(
-        "resampled", lambda _, network, job: changes.resampled_changes(network, job), "Resampling"
-    ).wait()
-    least, most = by_chance.min(), by_chance.max()
-    verdict = "More" if share > CLEARLY_MORE * most else "A little more" if share > most else "No more"
-    st.markdown(
-        f"**{verdict} change than resampling makes:** "
-        f"{share:.0%} of the links, against {least:.0%} to {most:.0%}.",
-        help="Each dot refits a random half of the rows, and compares it with the network of all of them.",
+def _show_verdict(subject: Subject, question: Hashable, change: Change) -> None:
+    """Both networks are of the same rows, so what matters is whether a pair was a close call anyway."""
+    if not (n_changed := change.counts["gained"] + change.counts["lost"]):
+        return
+    n_close = subject.task(("borderline", question), lambda *_: change.n_borderline, "Testing").wait()
+    verdict = (
+        "No change is clear-cut."
+        if n_close == n_changed
+        else f"{n_changed - n_close:,} of {n_changed:,} changes are clear-cut."
     )
-    show_figure(chance_figure(share, by_chance), "chance", alt="The change beside resampling's")
+    st.markdown(
+        f"**{verdict}**" + f" Close calls, which other rows could tip as well: {n_close:,}." * bool(n_close),
+        help="A close call has a probability of 5% to 95% in either network, which moves by under half.",
+    )

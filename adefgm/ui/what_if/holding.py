@@ -1,6 +1,10 @@
 """The shock: hold some variables fixed and see what the others do."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,13 +14,16 @@ import streamlit as st
 from adefgm.datasets import Dataset
 from adefgm.errors import DataError
 from adefgm.explore.importance import telling_value
-from adefgm.explore.shock import NOISE, Shock, known_rows, shock, value_text
+from adefgm.explore.shock import Shock, known_rows, shock, value_text
 from adefgm.explore.summary import nouns
 from adefgm.joint.given import levels_of, with_baskets
-from adefgm.plots.what_if import effect_names, effects_figure, outcome_figure, parts_figure
+from adefgm.plots.effects import effect_names, effects_figure
+from adefgm.plots.what_if import outcome_figure, parts_figure
 from adefgm.results import Result
+from adefgm.settings import Settings
 from adefgm.ui.address import pick_view, setting
 from adefgm.ui.charts import show_figure, show_table
+from adefgm.ui.data.picker import market_of
 from adefgm.ui.text import escape_markdown
 from adefgm.ui.what_if.portfolio import show_portfolio
 from adefgm.ui.what_if.subject import Moves, Subject, show_headline, signed
@@ -31,21 +38,39 @@ MOVE = "Price move (%)"
 def hold_fixed(subject: Subject) -> None:
     subject, borrowed = subject.with_model()
     dataset, network, moves = subject.dataset, subject.network, Moves.of(subject.dataset)
-    rows = known_rows(dataset.table, network)
-    stocks = list(rows[list(network.names)].select_dtypes("number")) if moves else []
-    baskets = _baskets(dataset, stocks)
-    given, as_of = _pick_shock(dataset, network, rows, baskets, moves)
+    rows, market = known_rows(dataset.table, network), market_of(dataset)
+    drawn = list(rows[list(network.names)].select_dtypes("number")) if moves else []
+    stocks = (
+        drawn if market is dataset else list(market.table.columns.drop(list(subject.settings.adjust_for)))
+    )
+    baskets = _baskets(market, stocks)
+    given, as_of = _pick_shock(dataset, market, network, rows, baskets, moves)
     baskets = {name: baskets[name] for name in given if name in baskets}
-    result = subject.task(
-        ("shock", as_of, *given.items()),
-        lambda table, network, _: shock(table, network, given, as_of=as_of, baskets=baskets),
-        "Drawing outcomes",
-    ).wait()
-    if moves:
-        result = result.converted(moves.shown)
+
+    def answer(holdings: Iterable[str] = ()) -> Shock:
+        """From the whole market's model, if the shock or the holdings reach beyond the stocks on show."""
+        reached = {*holdings, *chain(*baskets.values())}
+        asked = subject
+        if not reached <= set(drawn):
+            asked = replace(subject.with_estimator(Settings.estimator), dataset=market)
+        options = {"as_of": as_of, "baskets": baskets, "log": bool(moves and moves.log)}
+        result = asked.task(
+            ("shock", as_of, options["log"], *given.items()),
+            lambda table, network, _: shock(table, network, given, **options),
+            "Drawing outcomes",
+        ).wait()
+        return result.converted(moves.shown) if moves else result
+
+    result = answer()
+    if result.unseen:
+        both = " and ".join(_doing(name, result.values[name], False) for name in result.unseen)
+        show_headline(f"**The data cannot say:** there is no row in which {both}. Choose other levels.")
+        return
     effects = result.largest(same_units=bool(moves))
+    effects = effects[effects.index.isin(rows.columns)] if set(drawn) - set(given) else effects
 
     show_headline(_sentence(result, effects, bool(moves)))
+    effects = effects.drop(columns=["shifted", "rescaled"])
     if result.extrapolated:
         names = " and ".join(map(_called, result.extrapolated))
         st.caption(f":orange-badge[Extrapolation] The data never go so far for {names}. This extends a line.")
@@ -58,8 +83,9 @@ def hold_fixed(subject: Subject) -> None:
             elif tab.open and view == "On the network":
                 _show_routes(subject, result, effects, bool(moves))
             elif tab.open:
-                show_portfolio(result, stocks)
-    st.caption(_caption(result, borrowed, bool(moves)))
+                show_portfolio(answer, stocks, stocks if baskets else drawn)
+    notes = borrowed + _about_market(len(stocks), market is dataset) * (MARKET in given)
+    st.caption(_caption(result, notes, bool(moves)))
     with st.expander(f"All {len(effects):,} {nouns(dataset)[0]}"):
         shares = " A category's numbers are the share of the level named." if "level" in effects else ""
         st.caption(
@@ -81,7 +107,12 @@ def _baskets(dataset: Dataset, stocks: list[str]) -> dict[str, dict[str, float]]
 
 
 def _pick_shock(
-    dataset: Dataset, network: Result, rows: pd.DataFrame, baskets: dict[str, Any], moves: Moves | None
+    dataset: Dataset,
+    market: Dataset,
+    network: Result,
+    rows: pd.DataFrame,
+    baskets: dict[str, Any],
+    moves: Moves | None,
 ) -> tuple[dict[str, Any], date | None]:
     """The held values in the table's units, and the date."""
     busiest = network.names[network.adjacency.sum(axis=1).argmax()]
@@ -97,17 +128,18 @@ def _pick_shock(
             key="hold",
             width=340,
             help=f"Up to {MOST_HELD} to set by hand. The model answers for all the others."
-            + " The market and each sector are equal parts of their stocks here." * bool(baskets),
+            + " The market and each sector are equal parts of their stocks." * bool(baskets),
         )
         places = [st.container(width=170) for _ in names]
         as_of = _pick_date(rows.index, network)
     held = {name: baskets[name] for name in names if name in baskets}
-    rows = with_baskets(rows.assign(**{name: dataset.table[name] for name in names if name in others}), held)
+    rows = rows.assign(**{name: dataset.table[name] for name in names if name in others})
+    sums = with_baskets(rows if market is dataset else market.table, held, bool(moves and moves.log))
     memory = network.background.memory if network.background else None
     given = {}
     for name, place in zip(names, places, strict=True):
         with place:
-            column = rows[name]
+            column = (sums if name in held else rows)[name]
             if moves and column.dtype != "category":
                 given[name] = _pick_move(moves.shown(column), moves)
             else:
@@ -172,7 +204,8 @@ def _number(column: pd.Series, verb: str, default: float, spread: float, suffix:
 def _show_largest(result: Shock, effects: pd.DataFrame, unit: str | None) -> None:
     left, right = st.columns([3, 2])
     with left:
-        show_figure(effects_figure(result, effects.head(N_SHOWN), unit), "effects", alt="The largest effects")
+        figure = effects_figure(effects.head(N_SHOWN), result.usual, result.titles, unit)
+        show_figure(figure, "effects", alt="The largest effects")
     with right:
         options = {"placeholder": effects.index[0], "help": "Listed from the largest effect down."}
         name = setting(st.selectbox, "Look closer at", effects.index, None, key="closer", **options)
@@ -205,17 +238,26 @@ def _called(name: str) -> str:
     return "the market" if name == MARKET else escape_markdown(name)
 
 
-def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
-    def doing(name: str, value: Any) -> str:
-        if percent and isinstance(value, float):
-            state = f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
-        else:
-            state = f"is {'at ' * isinstance(value, float)}{escape_markdown(value_text(value))}"
-        return f"{_called(name)} {state}"
+def _doing(name: str, value: Any, percent: bool) -> str:
+    if percent and isinstance(value, float):
+        state = f"{'falls' if value < 0 else 'rises'} {abs(round(value, 1)):g}%"
+    else:
+        state = f"is {'at ' * isinstance(value, float)}{escape_markdown(value_text(value))}"
+    return f"{_called(name)} {state}"
 
+
+def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
+    doing = partial(_doing, percent=percent)
     when = "When " + " and ".join(doing(name, value) for name, value in result.values.items())
     name, top, similar = effects.index[0], effects.iloc[0], result.titles["similar"]
-    if pd.notna(top.get("level")) and abs(top["effect"]) > NOISE:
+    if not top["shifted"]:
+        numbers = effects[effects["level"].isna()] if "level" in effects else effects
+        if (spreads := numbers["spread"][numbers["rescaled"]]).empty:
+            return f"{when}, **nothing else clearly changes.**"
+        name = np.log(spreads).abs().idxmax()
+        swings = f"{escape_markdown(name)} swings {spreads[name]:.1f} times as widely"
+        return f"{when}, no mean clearly shifts, but **{swings}** as usual."
+    if pd.notna(top.get("level")):
         return (
             f"{when}, **{doing(name, str(top['level']))} in {top['model_mean']:.0%} of cases**, "
             f"against a usual {top['usual_mean']:.0%}. The {similar} gave {top['similar_mean']:.0%}."
@@ -225,15 +267,19 @@ def _sentence(result: Shock, effects: pd.DataFrame, percent: bool) -> str:
             f"{when}, **{doing(name, top['model_mean'])}** on average, the largest move. "
             f"The average stock moves {signed(effects['model_mean'].mean())}."
         )
-    if abs(top["effect"]) > NOISE:
-        return (
-            f"{when}, **{doing(name, top['model_mean'])}** on average, against a usual "
-            f"{top['usual_mean']:.4g}, the largest shift. The {similar} gave {top['similar_mean']:.4g}."
-        )
-    if abs(top["spread"] - 1) > NOISE:
-        swings = f"{escape_markdown(name)} swings {top['spread']:.1f} times as widely"
-        return f"{when}, the means stay, but **{swings}** as usual."
-    return f"{when}, **the others hardly change.**"
+    return (
+        f"{when}, **{doing(name, top['model_mean'])}** on average, against a usual "
+        f"{top['usual_mean']:.4g}, the largest shift. The {similar} gave {top['similar_mean']:.4g}."
+    )
+
+
+def _about_market(n_stocks: int, own: bool) -> str:
+    if not own:
+        return f"The market is equal parts of all {n_stocks:,} stocks of these years."
+    return (
+        f"The market here is only your {n_stocks:,} stocks, in equal parts. "
+        "For the real one, add an index fund such as SPY and hold that."
+    )
 
 
 def _caption(result: Shock, borrowed: str, percent: bool) -> str:
@@ -242,7 +288,11 @@ def _caption(result: Shock, borrowed: str, percent: bool) -> str:
         borrowed,
     ]
     if result.as_of:
-        notes.append(f"The shock comes right after {result.as_of:%Y-%m-%d}. The similar days are earlier.")
+        notes.append(f"The shock comes right after {result.as_of:%Y-%m-%d}.")
+        earlier = result.history.index.max() <= result.as_of
+        notes.append(
+            "The similar days are earlier." if earlier else "So early, later days count as similar too."
+        )
     means = result.similar[list(result.given)].select_dtypes("number").mean()
     if len(means):
         text = signed if percent else value_text

@@ -45,7 +45,10 @@ def rank_variables(subject: Subject) -> None:
         figure = parts_figure(values.head(N_SHOWN).to_frame(title), unit)
         method = f"A number is held at its {1 - TAIL:.0%} point, and a category at its strongest level."
 
-    show_headline(f"**{escape_markdown(ranking.index[0])} matters most:** {sentence}")
+    if ranking.pop("clear").any():
+        show_headline(f"**{escape_markdown(ranking.index[0])} matters most:** {sentence}")
+    else:
+        show_headline("**None stands out:** none shifts the others' means by more than chance would.")
     left, right = st.columns([2, 3])
     with left:
         show_figure(figure, "ranking", alt="Those that matter most")

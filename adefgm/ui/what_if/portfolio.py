@@ -1,44 +1,28 @@
 """A portfolio under the shock: its weights, its risk and each holding's part."""
 
+from collections.abc import Callable, Iterable
+
 import streamlit as st
 
-from adefgm.datasets.cells import File, as_text
+from adefgm.datasets.cells import File
 from adefgm.errors import DataError
-from adefgm.explore.portfolio import read_weights
+from adefgm.explore.holdings import UNITS, holdings_text, read_holdings
 from adefgm.explore.shock import Shock
 from adefgm.plots.what_if import portfolio_figure
-from adefgm.table.checking import MAX_COLUMNS
 from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.text import escape_markdown
 from adefgm.ui.what_if.subject import signed
 
 
-def show_portfolio(result: Shock, names: list[str]) -> None:
-    """`result` is in percent, and `names` are the stocks that can be weighed."""
-    left, right = st.columns([3, 2])
-    with left:
-        text = setting(
-            st.text_area,
-            "Holdings",
-            "",
-            height=68,
-            key="portfolio",
-            placeholder=f"Equal parts of all {len(names):,}. Or type: {names[0]} 60, {names[-1]} 40",
-            help="Names with percentages, shares or amounts of money, typed or pasted from a sheet. "
-            "A negative amount is a short position. The holdings become part of this page's address.",
-        )
-    right.file_uploader(
-        "Or a file of names and amounts", max_upload_size=1, key="weights_file", on_change=_take_file
-    )
+def show_portfolio(answer: Callable[[Iterable[str]], Shock], names: list[str], usual: list[str]) -> None:
+    """`answer` gives the shock, in percent, to any of the stocks `names`. `usual` are held by default."""
     try:
-        if problem := st.session_state.pop("weights_problem", None):
-            raise problem
-        weights = read_weights(text, names) if text.strip() else dict.fromkeys(names, 1 / len(names))
+        weights = _pick_weights(names, usual)
     except DataError as error:
         st.warning(escape_markdown(str(error)))
         return
-    portfolio = result.portfolio(weights, log=False)
+    portfolio = answer(weights).portfolio(weights, log=False)
     expected, beta, low, high = map(
         signed, (portfolio.expected, portfolio.beta_estimate, portfolio.low, portfolio.high)
     )
@@ -49,8 +33,9 @@ def show_portfolio(result: Shock, names: list[str]) -> None:
         "Value at risk, 5%": (_loss(portfolio.value_at_risk), "One outcome in twenty loses more than this."),
         "Expected shortfall": (_loss(portfolio.expected_shortfall), "The mean loss of that worst twentieth."),
     }
-    for place, (label, (value, meaning)) in zip(st.columns([2, 2, 3.4, 2, 2]), figures.items(), strict=True):
-        place.metric(label, value, help=meaning)
+    with st.container(horizontal=True, gap="medium", key="risk"):
+        for label, (value, meaning) in figures.items():
+            st.metric(label, value, help=meaning, width="content")
     left, right = st.columns(2)
     with left:
         show_figure(portfolio_figure(portfolio), "portfolio_moves", alt="The portfolio's outcomes")
@@ -62,15 +47,43 @@ def show_portfolio(result: Shock, names: list[str]) -> None:
         )
 
 
+def _pick_weights(names: list[str], usual: list[str]) -> dict[str, float]:
+    left, right = st.columns([3, 2])
+    text = setting(
+        left.text_area,
+        "Holdings",
+        "",
+        height=68,
+        key="portfolio",
+        placeholder=f"Equal parts of all {len(usual):,}. Or type: {usual[0]} 60%, {usual[-1]} 30%, cash 10%",
+        help=f"Tickers with percentages, money, or shares and prices ({usual[0]} 10 @ 200), typed or pasted "
+        "from a sheet. A negative amount is a short position. Holdings become part of the page's address.",
+        on_change=lambda _: choose(amounts=None),
+    )
+    label = "Or a file, such as a broker's export"
+    right.file_uploader(label, max_upload_size=1, key="weights_file", on_change=_take_file, args=[names])
+    if problem := st.session_state.pop("weights_problem", None):
+        raise problem
+    if not text.strip():
+        return dict.fromkeys(usual, 1 / len(usual))
+    holdings = read_holdings(text, names)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        unit = setting(
+            st.selectbox, "The amounts are", UNITS, UNITS.index(holdings.unit), key="amounts", width=180
+        )
+        weights, reading = holdings.weights(unit)
+        st.markdown(reading, width="stretch")
+    return weights
+
+
 def _loss(percent: float) -> str:
     return signed(percent).removeprefix("+")
 
 
-def _take_file() -> None:
-    """The file's cells go into the text box, where they can be checked and edited."""
+def _take_file(names: list[str]) -> None:
+    """The file's holdings go into the text box, where they can be checked and edited."""
     if upload := st.session_state["weights_file"]:
         try:
-            cells = as_text(File(upload.name, upload.getvalue()), None, MAX_COLUMNS)[0]
-            choose(portfolio="\n".join(" ".join(row) for row in cells.to_numpy()))
+            choose(portfolio=holdings_text(File(upload.name, upload.getvalue()), names), amounts=None)
         except DataError as error:
             st.session_state["weights_problem"] = error

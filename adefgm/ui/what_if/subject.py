@@ -10,6 +10,7 @@ import streamlit as st
 
 from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
+from adefgm.explore.portfolio import in_percent
 from adefgm.plots.edge_sets import EdgeSet, plain_edges
 from adefgm.plots.network import NodeValues, network_figure
 from adefgm.results import Result
@@ -25,8 +26,6 @@ Work = Callable[[pd.DataFrame, Result, Job[Value]], Value]
 
 QUICK_SECONDS = 0.5
 """An answer that comes this soon needs no picture to fill the wait."""
-LARGEST_TYPICAL_RETURN = 0.1
-"""Returns that are typically larger are in percent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +104,7 @@ class Moves:
         """None unless the table holds returns. Those that a file gives as such are price moves already."""
         if not dataset.is_returns:
             return None
-        if dataset.table.select_dtypes("number").abs().median().median() >= LARGEST_TYPICAL_RETURN:
+        if in_percent(dataset.table):
             return cls(False, 1)
         return cls(dataset.logarithmic, 100)
 

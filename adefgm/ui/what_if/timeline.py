@@ -15,13 +15,15 @@ from adefgm.ui.slow import Task, run_behind
 from adefgm.ui.what_if.subject import Subject, show_headline, warn_if_unconverged
 
 LENGTHS = (FEWEST_ROWS, 60, 125, 250, 500, 1000, 5000)
+MOST_WINDOWS = 100
 USUAL_LENGTH = 125
 
 
 def slide(subject: Subject) -> None:
     dataset = subject.dataset
     n_rows = len(dates_of(dataset.table))
-    lengths = [length for length in LENGTHS if 2 * length <= n_rows]
+    lengths = [length for length in LENGTHS if 2 * length <= n_rows <= MOST_WINDOWS * length]
+    lengths += [n_rows // MOST_WINDOWS] * (n_rows > MOST_WINDOWS * LENGTHS[-1])
     if not lengths:
         raise DataError(f"A window needs at least {2 * LENGTHS[0]} rows to slide through. Widen the dates.")
     narrow, wide = st.columns([1, 4], gap="large")
@@ -29,7 +31,7 @@ def slide(subject: Subject) -> None:
         narrow.selectbox,
         "Window",
         lengths,
-        lengths.index(min(USUAL_LENGTH, lengths[-1])),
+        lengths.index(min(max(USUAL_LENGTH, lengths[0]), lengths[-1])),
         format_func=lambda rows: f"{rows:,} rows",
         key="window",
         help="Short windows follow events closely, and are noisier. A year has about 250 trading days.",
