@@ -6,11 +6,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from adefgm.additive.model import AdditiveModel
 from adefgm.arrays import Floats
 from adefgm.bases.encoding import Encoding
 from adefgm.errors import DataError
-from adefgm.explore.kinds import EdgeKinds, edge_kinds
-from adefgm.explore.local import Reading, column_of, fit_local, local_encoding, neighbours_of, reading_of
+from adefgm.explore.curves import Curve, curves_of
+from adefgm.explore.kinds import kinds_from, link_parts
+from adefgm.explore.local import (
+    N_NODES,
+    Reading,
+    column_of,
+    fit_local,
+    local_encoding,
+    neighbours_of,
+    reading_of,
+)
+from adefgm.explore.shapes import describe_curve, shows_mean
 from adefgm.results import Result
 
 LEVELS = (0.1, 0.5, 0.9)
@@ -52,7 +63,7 @@ def inspect_edge(
     # Plain correlation holds nothing else fixed, so neither does its picture.
     others = [] if network.weight_name == "correlation" else neighbours[neighbours != s].tolist()
     columns = [t, s, *others]
-    local = fit_local(local_encoding(network, columns), values[:, columns], len(columns) - 1)
+    local = fit_local(local_encoding(network, columns), values[:, columns])
 
     across, up = reading_of(network, s, returns), reading_of(network, t, returns)
     levels = _levels(values[:, s], across)
@@ -60,21 +71,18 @@ def inspect_edge(
     rows[:, 1] = levels
     outcomes, probabilities = local.distribution(rows)
 
-    if network.model is None:
-        encoding, ends, block = local.encoding, (1, 0), local.coefficients.blocks(local.encoding.terms)[0].T
-    else:
-        encoding, ends, block = network.model.encoding, (s, t), network.model.block(s, t)
-    x, left = _side(encoding, ends[0], values[:, s], across)
-    y, right = _side(encoding, ends[1], values[:, t], up)
-    surface, kinds = left @ block @ right.T, edge_kinds(network, np.array([[s, t]]))
+    model = AdditiveModel(local.encoding, local.coefficients, np.array([1]), values[:, columns], N_NODES)
+    x, left = _side(local.encoding, 1, values[:, s], across)
+    y, right = _side(local.encoding, 0, values[:, t], up)
+    # A model's block is the mean of a pair's two regressions, and only one was fitted here.
+    surface = left @ (2 * model.block(1, 0)) @ right.T
+    kinds = kinds_from(link_parts(model, np.array([[1, 0]])), network.rows.nominal[None, [s, t]])
     points = values[:, [s, t]]
     points = points[~np.isnan(points).any(axis=1)]
-    if across.ordered and up.ordered:
-        sentence = _describe(kinds, source, target, network.model is not None)
-    elif across.ordered:
-        sentence = _describe_category(up, across, y, x, surface.T, points[:, ::-1])
+    if across.ordered or up.ordered:
+        sentence = _describe(network, *((s, t) if up.ordered else (t, s)), returns)
     else:
-        sentence = _describe_category(across, up, x, y, surface, points)
+        sentence = _describe_pairing(across, up, x, y, surface, points)
     if across.own or up.own:
         sentence = f"With the background taken out: {sentence[0].lower()}{sentence[1:]}"
     return EdgeView(
@@ -110,52 +118,30 @@ def _side(encoding: Encoding, variable: int, column: Floats, reading: Reading) -
     return distinct, features - np.average(features, axis=0, weights=counts)
 
 
-def _describe_category(
+def _describe_pairing(
     category: Reading, other: Reading, x: Floats, y: Floats, surface: Floats, points: Floats
 ) -> str:
-    """`x` holds the levels of the unordered `category`, which is first in `surface` and in `points`."""
-    if not other.ordered:
-        counts = np.histogram2d(points[:, 0], points[:, 1], [np.append(x, np.inf), np.append(y, np.inf)])[0]
-        # Weighing by the rows keeps a rare pair of levels from speaking for the link.
-        i, j = np.unravel_index(np.argmax(surface * counts), surface.shape)
-        return (
-            f"In this link, some levels go together. Above all, {other.name} is more often "
-            f"{other.word(y[j])} where {category.name} is {category.word(x[i])}."
-        )
-    steps = np.arange(len(y)) - (len(y) - 1) / 2
-    slopes = surface @ steps / np.linalg.norm(steps)
-    if np.square(slopes).sum() < np.square(surface - surface.mean(axis=1, keepdims=True)).sum() / 2:
-        return f"In this link, mostly the spread or shape of {other.name} differs by {category.name}."
-    high, low = ("highest", "lowest") if len(x) > 2 else ("higher", "lower")
+    """Of two categories without an order, whose levels are `x` and `y`."""
+    counts = np.histogram2d(points[:, 0], points[:, 1], [np.append(x, np.inf), np.append(y, np.inf)])[0]
+    # Weighing by the rows keeps a rare pair of levels from speaking for the link.
+    i, j = np.unravel_index(np.argmax(surface * counts), surface.shape)
     return (
-        f"In this link, {other.name} tends to be {high} where {category.name} is "
-        f"{category.word(x[slopes.argmax()])}, and {low} where it is {category.word(x[slopes.argmin()])}."
+        f"In this link, some levels go together. Above all, {other.name} is more often "
+        f"{other.word(y[j])} where {category.name} is {category.word(x[i])}."
     )
 
 
-def _describe(kinds: EdgeKinds, source: str, target: str, sees_curves: bool) -> str:
-    (trend, bend_of_target), (bend_of_source, size) = kinds.parts[0]
-    together = f"{source} and {target} rise and fall together"
-    moving = together if trend > 0 else f"one of {source} and {target} falls as the other rises"
-    if not sees_curves:
-        return f"In this link, {moving}. This estimator can see no other kind of dependence."
-    if kinds.shares[0, 0] > 0.995:
-        return f"In this link, {moving}. The fit finds no shared volatility or other shape in it."
-    if kinds.main[0] == 0:
-        meaning = moving
-    elif kinds.main[0] == 1:
-        outcome = "the other tends to be too" if size > 0 else "the other tends to be near its own"
-        meaning = f"when one of {source} and {target} is far from its middle, {outcome}"
-    elif max(bend_of_target**2, bend_of_source**2) > kinds.shares[0, 2] / 2:
-        level, extreme = (source, target) if abs(bend_of_target) > abs(bend_of_source) else (target, source)
-        side = "high" if max(bend_of_target, bend_of_source, key=abs) > 0 else "low"
-        meaning = f"{level} tends to be {side} when {extreme} is far from its middle, on either side"
-    else:
-        meaning = f"{source} and {target} depend on each other in a curved way, which the surface shows"
-    # Rounding the running total makes the three add up to 100%.
-    moving_share, size_share, other_share = np.diff(kinds.shares[0, :3].cumsum().round(2), prepend=0)
-    return (
-        f"For the most part, {meaning}. The link is {moving_share:.0%} moving "
-        f"{'together' if trend >= 0 else 'oppositely'}, {size_share:.0%} shared volatility "
-        f"and {other_share:.0%} another shape."
-    )
+def _describe(network: Result, s: int, t: int, returns: bool) -> str:
+    """The target along the source, or the reverse if only that has a curve, as when the source is a U."""
+
+    def curve_of(node: int, along: int) -> Curve:
+        alone = network.weight_name == "correlation"
+        given = [along] if alone else neighbours_of(network, node).tolist()
+        return curves_of(network, node, given, returns, [along])[along]
+
+    curve = curve_of(t, s)
+    directed = bool(network.effects.sign[np.isin(network.pairs, [s, t]).all(axis=1)][0])
+    if not (directed or shows_mean(curve)) and curve.across.ordered and shows_mean(back := curve_of(s, t)):
+        curve = back
+    shape, words = describe_curve(curve, directed)
+    return words + (". The surface shows how they depend on each other." if shape == "other" else ".")

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from adefgm.additive.model import AdditiveModel
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Bools, Floats, Ints
 from adefgm.ranks import mid_ranks
 from adefgm.results import Result
 
@@ -43,14 +43,18 @@ def edge_kinds(network: Result, pairs: Ints | None = None) -> EdgeKinds:
         parts = np.zeros((len(pairs), 2, 2))
         parts[:, 0, 0] = np.sign(network.signed_strength[tuple(pairs.T)])
     else:
-        parts = _parts(network.model, pairs)
-    nominal = network.rows.nominal[pairs].any(axis=1)
+        parts = link_parts(network.model, pairs)
+    return kinds_from(parts, network.rows.nominal[pairs])
+
+
+def kinds_from(parts: Floats, nominal_ends: Bools) -> EdgeKinds:
+    nominal = nominal_ends.any(axis=1)
     parts[nominal] = 0
     trend, size = parts[:, 0, 0] ** 2, parts[:, 1, 1] ** 2
     return EdgeKinds(np.column_stack([trend, size, (1 - trend - size - nominal).clip(0), nominal]), parts)
 
 
-def _parts(model: AdditiveModel, pairs: Ints) -> Floats:
+def link_parts(model: AdditiveModel, pairs: Ints) -> Floats:
     d = model.encoding.terms.shape[1]
     p = len(model.encoding.axes)
     covariances, scores = np.zeros((p, d, d)), np.zeros((p, d, 2))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import softmax
@@ -11,7 +12,7 @@ from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.conditionals import node_logits, pair_fields
 from adefgm.additive.solving import refit
 from adefgm.arrays import Floats, Ints
-from adefgm.bases import Copula
+from adefgm.bases import Basis, Copula, make_basis
 from adefgm.bases.encoding import Encoding, encode
 from adefgm.errors import DataError
 from adefgm.results import Result
@@ -34,10 +35,6 @@ class LocalModel:
         logits = node_logits(grid, self.coefficients.node)[0] + field.T @ grid.features[0, :, :d].T
         return self.encoding.axes[0].value(grid.positions[0]), softmax(logits, axis=1)
 
-    def log_density(self, rows: Floats) -> Floats:
-        loss = ConditionalLoss(self.encoding, rows, self.encoding.grid(N_NODES))
-        return loss.conditionals(self.coefficients).log_density[0]
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -58,7 +55,7 @@ class Reading:
         return self.name + ", own part" * self.own + f" ({self.unit})" * bool(self.unit)
 
     def word(self, value: float) -> str:
-        return self.levels[round(value)] if self.levels else f"{value:.3g}{self.unit}"
+        return self.levels[round(value)] if self.levels else number(value, abs(value)) + self.unit
 
 
 def reading_of(network: Result, column: int, returns: bool = False) -> Reading:
@@ -74,23 +71,53 @@ def reading_of(network: Result, column: int, returns: bool = False) -> Reading:
     )
 
 
+def number(value: float, span: float) -> str:
+    """With three digits of `span`, the range that the value is compared across, and no needless zeros."""
+    decimals = 2 - int(np.floor(np.log10(span or abs(value) or 1)))
+    if not -12 < decimals < 9:
+        return f"{value:.3g}"
+    text = f"{round(value, decimals) + 0:{',' if abs(value) >= 10_000 else ''}.{max(decimals, 0)}f}"
+    return text.rstrip("0").removesuffix(".") if decimals > 0 else text
+
+
 def local_encoding(network: Result, columns: Sequence[int]) -> Encoding:
-    """The network's basis on these columns. A classic estimator gets straight lines between normal scores."""
-    basis = Copula(1) if network.model is None else network.model.encoding.given_basis
+    """Features for the link of the first two columns, in the regression of the first on all the others.
+
+    A fit that has a basis keeps it. A tested network gets the curves that these links' effects have.
+    """
+    assert network.tests is not None
+    basis: Basis = Copula(1)
+    if network.fitted:
+        basis = network.fitted.encoding.given_basis
+    elif network.additive and network.settings.basis != "auto":
+        basis = make_basis(network.settings.basis, network.settings.size)
+    elif network.additive:
+        pairs, widths = network.pairs, network.effects.widths * ~network.rows.nominal[network.pairs]
+        own = np.isin(pairs, columns[:2]).all(axis=1)
+        # The link itself may always show shared spread, which is seldom the larger part of an effect.
+        first, second = widths[own][0].clip(min(2, network.tests.degree))
+        degree = int(max(first, second, widths[(pairs == columns[0]).any(axis=1)].max()))
+        products = {(0, k) for k in range(degree)} | set(product(range(first), range(second)))
+        basis = Copula(degree, tuple(sorted(products | {(j, k) for k, j in products})))
     return encode(basis, network.rows.select(np.array(columns)))
 
 
-def fit_local(encoding: Encoding, rows: Floats, n_given: int) -> LocalModel:
-    """Regress column 0 of `rows` on the next `n_given` columns."""
+def fit_local(encoding: Encoding, rows: Floats) -> LocalModel:
+    """Regress column 0 of `rows` on the others."""
     loss = ConditionalLoss(encoding, rows)
-    start = loss.zeros(tied=False).on(np.arange(1, n_given + 1))
+    start = loss.zeros(tied=False).on(np.arange(1, rows.shape[1]))
     return LocalModel(encoding, refit(loss, start).coefficients)
 
 
+def links_of(network: Result, node: int) -> Ints:
+    """The places in `network.pairs` of a variable's links, the largest effect first."""
+    places = np.flatnonzero((network.pairs == node).any(axis=1))
+    return places[np.argsort(-np.abs(network.effects.effect[places]), kind="stable")]
+
+
 def neighbours_of(network: Result, node: int) -> Ints:
-    """Strongest first."""
-    touching = network.pairs[(network.pairs == node).any(axis=1)]
-    return touching.sum(axis=1) - node
+    """In the order of `links_of`."""
+    return network.pairs[links_of(network, node)].sum(axis=1) - node
 
 
 def column_of(network: Result, name: str) -> int:

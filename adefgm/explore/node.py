@@ -6,25 +6,24 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.explore.local import Reading, column_of, fit_local, local_encoding, neighbours_of, reading_of
+from adefgm.explore.local import Reading, column_of, neighbours_of, reading_of
+from adefgm.explore.prediction import held_out_scorings
 from adefgm.progress import Progress, silent
 from adefgm.results import Result
-from adefgm.selection.splits import folds
-
-N_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class NodeView:
     reading: Reading
     neighbours: tuple[str, ...]
-    """Strongest first."""
+    """The largest effect first."""
     observed: Floats
     predicted: Floats
     """The conditional mean for each observed value, from a fit to the other folds. For a category without
     an order, the likeliest level."""
     r_squared: float
-    """For a category without an order: the share of errors saved over guessing the commonest level."""
+    """The predictability. For a category without an order: the share of errors saved over guessing the
+    commonest level."""
     gain: float
     """Held-out log-likelihood over a model without the neighbours, in nats per value. It also credits
     neighbours that tell only how widely the variable spreads."""
@@ -33,52 +32,43 @@ class NodeView:
 
 def inspect_node(
     network: Result,
-    table: pd.DataFrame | Floats,
+    table: pd.DataFrame | Floats | None,
     name: str,
     progress: Progress = silent,
     returns: bool = False,
 ) -> NodeView:
     """`table` is the one that `network` was fitted to. Dated rows are held out in blocks."""
     node = column_of(network, name)
-    neighbours = neighbours_of(network, node).tolist()
-    known = network.rows.take(np.flatnonzero(~np.isnan(network.rows.values[:, node])))
-    reading = reading_of(network, node, returns)
-    observed = known.values[:, node] * reading.factor
-    if not neighbours:
+    reading, names = (
+        reading_of(network, node, returns),
+        [network.names[t] for t in neighbours_of(network, node)],
+    )
+    if not names:
+        observed = network.rows.values[:, node] * reading.factor
+        observed = observed[~np.isnan(observed)]
         sentence = f"{name} has no links in this network, so nothing here helps to predict it."
         return NodeView(reading, (), observed, np.full_like(observed, observed.mean()), 0.0, 0.0, sentence)
 
-    encoding = local_encoding(network, [node, *neighbours])
-    rows = known.values[:, [node, *neighbours]]
-    predicted, gains = np.empty((2, len(rows)))
-    parts = folds(known, N_FOLDS, seed=0)
-    for done, held_out in enumerate(parts, start=1):
-        training = np.delete(rows, held_out, axis=0)
-        informed, alone = fit_local(encoding, training, len(neighbours)), fit_local(encoding, training, 0)
-        outcomes, probabilities = informed.distribution(rows[held_out])
-        likeliest = outcomes[probabilities.argmax(axis=1)]
-        predicted[held_out] = probabilities @ outcomes * reading.factor if reading.ordered else likeliest
-        gains[held_out] = informed.log_density(rows[held_out]) - alone.log_density(rows[held_out])
-        progress(done / len(parts))
-    gain, names = float(gains.mean()), tuple(network.names[other] for other in neighbours)
+    scoring = held_out_scorings(network, np.array([node]))[node]
+    progress(1.0)
     if reading.ordered:
-        scale = np.abs(observed).max()  # squares of very large or very small units would overflow
-        r_squared = 1 - float((((observed - predicted) / scale) ** 2).mean() / (observed / scale).var())
-        finding = _describe(f"the own part of {name}" if reading.own else name, r_squared, gain)
+        finding = _describe(
+            f"the own part of {name}" if reading.own else name, scoring.r_squared, scoring.gain
+        )
     else:
-        right = float(np.isclose(predicted, observed).mean())
-        guessed = float(np.bincount(observed.astype(int)).max() / len(observed))
-        r_squared = (right - guessed) / (1 - guessed)
+        right = np.mean(scoring.predicted == scoring.observed)
+        guessed = np.bincount(scoring.observed.astype(int)).max() / len(scoring.observed)
         finding = (
             f"gives the right {name} {right:.0%} of the time, against {guessed:.0%} for the commonest level"
         )
     given = names[0] if len(names) == 1 else f"its {len(names):,} neighbours"
+    observed, predicted = scoring.observed * reading.factor, scoring.predicted * reading.factor
     sentence = f"On held-out rows, knowing {given} {finding}."
-    return NodeView(reading, names, observed, predicted, r_squared, gain, sentence)
+    return NodeView(reading, tuple(names), observed, predicted, scoring.r_squared, scoring.gain, sentence)
 
 
 def _describe(name: str, r_squared: float, gain: float) -> str:
-    explains = f"explains {max(r_squared, 0):.0%} of the variance of {name}"
+    explains = f"explains {r_squared:.0%} of the variance of {name}"
     if gain > 0.005:
         return f"{explains}, and narrows the range of its likely values by {1 - np.exp(-gain):.0%}"
     return explains if r_squared > 0.005 else f"does not help to predict {name}"

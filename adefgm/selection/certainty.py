@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Floats
+from adefgm.arrays import Bools, Floats
 from adefgm.errors import DataError
 from adefgm.gaussian.correlations import repair, spearman
 from adefgm.results import Result
 from adefgm.selection.canonical import LARGEST, Z_95
-from adefgm.selection.effects import free_rows, neighbour_slopes
+from adefgm.selection.effects import free_rows, neighbour_slopes, pair_effects
 from adefgm.selection.refitting import keeping
+from adefgm.selection.target import asked_pairs
 
 UNLIKELY = 0.1
 SMALL_EFFECT = 0.2
@@ -28,28 +29,56 @@ def expected_false(network: Result) -> float:
     return float(np.sum(1 - probabilities(network)[*network.pairs.T]))
 
 
-def undecided_pairs(network: Result, small: float = SMALL_EFFECT) -> pd.DataFrame:
-    """source, target, probability and largest_effect of the unlinked pairs that may yet be links.
+def absences(network: Result, small: float) -> tuple[Bools, Floats]:
+    """p x p: the pairs that are clearly absent, and the far end of each partial correlation's 95% interval.
 
-    Any other unlinked pair is clearly absent: its probability is under 10%, and `largest_effect`, the far
-    end of the 95% interval of its partial correlation, is under `small`. Few rows rule out few pairs.
+    Such a pair's probability is under 10%, and that far end under `small`. Few rows rule out few pairs.
     """
-    probability, values = probabilities(network), network.rows.values
+    probability, values, tests = probabilities(network), network.rows.values, network.tests
+    assert tests is not None
     correlation = repair(spearman(values))[0]
-    filters = np.eye(len(correlation)) - neighbour_slopes(correlation, network.adjacency)
+    filters = np.eye(len(correlation)) - neighbour_slopes(correlation, tests.graph)
     left = filters @ correlation @ filters.T
     spread = np.sqrt(np.diag(left).clip(1e-12))
     observed = (~np.isnan(values)).astype(np.float32)
     rows = free_rows(network.rows) - (network.n_rows - observed.T @ observed)
-    assert network.tests is not None
-    inflation = np.percentile(network.tests.inflation, 25) if network.tests.graph.any() else 1.0
+    inflation = np.percentile(tests.inflation, 25) if tests.graph.any() else 1.0
     size = np.abs(left / np.outer(spread, spread)).clip(max=LARGEST)
     largest = np.tanh(np.arctanh(size) + Z_95 * np.sqrt(inflation / rows.clip(1e-3)))
-    open_pairs = np.triu(~network.adjacency & ((probability >= UNLIKELY) | (largest >= small)), 1)
-    source, target = np.array(network.names)[np.argwhere(open_pairs).T]
-    table = pd.DataFrame({"source": source, "target": target, "probability": probability[open_pairs]})
+    return ~tests.graph & (probability < UNLIKELY) & (largest < small), largest
+
+
+def undecided_pairs(network: Result, small: float = SMALL_EFFECT) -> pd.DataFrame:
+    """source, target, probability and largest_effect of the unlinked pairs that may or may not be links.
+
+    They are neither clearly absent, nor among `hidden_links`.
+    """
+    absent, largest = absences(network, small)
+    open_pairs = _unshown(network) & ~absent & (probabilities(network) < 1 - UNLIKELY)
+    table = _listed(network, open_pairs)
     table["largest_effect"] = largest[open_pairs]
+    # That interval is for a pair that is not held fixed itself.
+    assert network.tests is not None
+    tested = network.tests.graph[open_pairs]
+    effects = pair_effects(network.tests, network.rows, np.argwhere(open_pairs)[tested])
+    table.loc[tested, "largest_effect"] = np.maximum(-effects.low, effects.high)
     return table.sort_values(["probability", "largest_effect"], ascending=False, ignore_index=True)
+
+
+def hidden_links(network: Result) -> pd.DataFrame:
+    """source, target and probability of the pairs at 90% or more that a penalty or a cut leaves out."""
+    table = _listed(network, _unshown(network) & (probabilities(network) >= 1 - UNLIKELY))
+    return table.sort_values("probability", ascending=False, ignore_index=True)
+
+
+def _unshown(network: Result) -> Bools:
+    """The upper triangle's pairs that the fit asked about, and that are not among its links."""
+    return np.triu(asked_pairs(network.names, network.settings.target) & ~network.adjacency, 1)
+
+
+def _listed(network: Result, pairs: Bools) -> pd.DataFrame:
+    source, target = np.array(network.names)[np.argwhere(pairs).T]
+    return pd.DataFrame({"source": source, "target": target, "probability": probabilities(network)[pairs]})
 
 
 def sure_links(network: Result, probability: float | None = None, stability: float | None = None) -> Result:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 from adefgm.arrays import Bools
 from adefgm.results import Result
 from adefgm.selection.problem import pose, prepare
-from adefgm.selection.rules import choose
+from adefgm.selection.rules import choose, filtered
 from adefgm.selection.splits import varying
 from adefgm.settings import Settings
 from adefgm.table.rows import Rows
@@ -52,16 +52,10 @@ def own_columns(table: pd.DataFrame, network: Result) -> pd.DataFrame:
 
 
 def keeping(network: Result, kept: Bools) -> Result:
-    """The network with only the links that `kept` marks. This is a filter, and nothing is fitted again."""
+    """The network with only the links that `kept` marks, and with settings that give those links again."""
     links = np.array(network.names)[network.pairs[kept]].tolist()
-    return replace(
-        network,
-        pairs=network.pairs[kept],
-        weights=network.weights[kept],
-        signs=network.signs[kept],
-        known_effects=network.known_effects and network.known_effects.take(kept),
-        settings=replace(network.settings, links=links, lam=settings_like(network).lam),
-    )
+    settings = replace(network.settings, links=links, lam=settings_like(network).lam)
+    return replace(filtered(network, kept), settings=settings)
 
 
 def on_variables(network: Result, names: Sequence[str]) -> Result:

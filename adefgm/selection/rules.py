@@ -10,14 +10,15 @@ import numpy as np
 from scipy.spatial.distance import squareform
 from scipy.special import ndtri
 
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Bools, Floats, Ints
 from adefgm.estimate import Estimate
 from adefgm.parallel import parallel_map
 from adefgm.progress import Progress, silent
 from adefgm.results import DeferredModel, Result, Selection
 from adefgm.selection.effects import nearness, pair_effects
-from adefgm.selection.problem import Problem
+from adefgm.selection.problem import Problem, pose
 from adefgm.selection.splits import folds, subsamples
+from adefgm.selection.target import asked_pairs
 from adefgm.settings import Settings
 from adefgm.table.capacity import within_memory
 
@@ -34,23 +35,43 @@ def choose(problem: Problem, progress: Progress = silent) -> Result:
     """The network at `settings.lam`, or the one that `settings.select` picks."""
     lam = problem.settings.lam
     if lam is not None:
-        return deque(problem.walk(problem.approach(lam)), maxlen=1)[0]
-    return RULES[problem.settings.select](problem, progress)
+        return about_target(deque(problem.walk(problem.approach(lam)), maxlen=1)[0])
+    return about_target(RULES[problem.settings.select](problem, progress))
+
+
+def about_target(network: Result) -> Result:
+    """Only the links of `settings.target`, if it is set."""
+    target = network.settings.target
+    return (
+        network if target is None else filtered(network, asked_pairs(network.names, target)[*network.pairs.T])
+    )
+
+
+def filtered(network: Result, kept: Bools) -> Result:
+    """With only the links that `kept` marks. Nothing is fitted again, so their figures stay."""
+    return replace(
+        network,
+        pairs=network.pairs[kept],
+        weights=network.weights[kept],
+        signs=network.signs[kept],
+        known_effects=network.known_effects and network.known_effects.take(kept),
+    )
 
 
 def automatic(problem: Problem, progress: Progress) -> Result:
     """The pairs that are more likely links than not, or those of `settings.links`, without shrinkage."""
-    evidence, graph = problem.evidence, problem.allowed
+    evidence, graph, target = problem.evidence, problem.allowed, problem.settings.target
+    asked = np.triu(asked_pairs(problem.rows.names, target), 1)
     if graph is not None:
         summary = f"The {graph.sum() // 2:,} links were given, not chosen."
     elif evidence is None:
         return _significant_correlations(problem)
     else:
-        graph, found = evidence.graph, int(evidence.graph.sum()) // 2
-        summary = f"Of {comb(len(graph), 2):,} pairs, {found or 'none':{',' if found else ''}} "
-        summary += f"{'is' if found < 2 else 'are'} more likely linked than not, "
-        summary += "given the other variables and links."
-        if shared := int((evidence.probability[graph] < 0.5).sum()) // 2:
+        graph, found = evidence.graph, int((evidence.graph & asked).sum())
+        summary = f"Of {asked.sum():,} pairs{f' with {target}' * (target is not None)}, "
+        summary += f"{found or 'none':{',' if found else ''}} {'is' if found < 2 else 'are'} "
+        summary += "more likely linked than not, given the other variables and links."
+        if shared := int((evidence.probability[graph & asked] < 0.5).sum()):
             summary += f" The probability is under 50% for {shared:,}, since other pairs could stand in."
     selection = Selection("auto", "Links", np.empty(0), np.empty(0), summary)
     if evidence is None:
@@ -61,7 +82,7 @@ def automatic(problem: Problem, progress: Progress) -> Result:
         if estimate.n_edges < graph.sum() // 2:
             summary += f" The estimator could fit only {estimate.n_edges:,} of them."
         return problem.finished(estimate, None, selection=replace(selection, summary=summary))
-    pairs = np.argwhere(np.triu(graph))
+    pairs = np.argwhere(graph & asked)
     effects = pair_effects(evidence, problem.rows, pairs)
     order = np.argsort(-np.abs(effects.effect), kind="stable")
     effects = effects.take(order)
@@ -72,8 +93,13 @@ def automatic(problem: Problem, progress: Progress) -> Result:
         signs=effects.sign,
         nearness=near,
     )
-    deferred = DeferredModel(partial(problem.on_graph, graph))
+    deferred = DeferredModel(partial(problem.on_graph, graph) if target is None else partial(_whole, problem))
     return problem.finished(estimate, None, selection=selection, deferred=deferred, known_effects=effects)
+
+
+def _whole(problem: Problem) -> Result:
+    """A model of all variables needs all their links, which the search for one target's did without."""
+    return choose(pose(problem.rows, replace(problem.settings, target=None)))
 
 
 def _significant_correlations(problem: Problem) -> Result:

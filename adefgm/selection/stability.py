@@ -20,6 +20,7 @@ from adefgm.selection.problem import pose
 from adefgm.selection.refitting import settings_like
 from adefgm.selection.rules import choose
 from adefgm.selection.splits import subsamples
+from adefgm.selection.target import asked_pairs
 from adefgm.settings import Settings
 from adefgm.table.checking import as_frame
 from adefgm.table.rows import Rows
@@ -68,7 +69,7 @@ def _chosen_pairs(settings: Settings, rows: Rows, chosen: Ints) -> Ints:
     """Unlike `fit_like`, this skips the coefficients where the evidence has already settled the links."""
     problem = pose(rows.take(chosen), settings)
     if settings.lam is None and problem.evidence is not None:
-        return np.argwhere(np.triu(problem.evidence.graph))
+        return np.argwhere(np.triu(problem.evidence.graph & asked_pairs(rows.names, settings.target)))
     try:
         return choose(problem).pairs
     except PathEnd:

@@ -49,11 +49,11 @@ def stocks():
 @pytest.mark.parametrize(
     ("source", "target", "kind", "words"),
     [
-        ("up", "with", 0, "rise and fall together"),
-        ("down", "against", 0, "falls as the other rises"),
-        ("wild", "too", 1, "the other tends to be too"),
-        ("parent", "square", 2, "square tends to be high when parent is far from its middle"),
-        ("square", "parent", 2, "square tends to be high when parent is far from its middle"),
+        ("up", "with", 0, "with rises from -1.2 to 1.2 as up goes from -1.9"),
+        ("down", "against", 0, "against falls from"),
+        ("wild", "too", 1, "as wide where wild is far out on either side"),
+        ("parent", "square", 2, "square is U-shaped in parent: it is lowest near"),
+        ("square", "parent", 2, "square is U-shaped in parent: it is lowest near"),
     ],
 )
 def test_each_kind_of_edge_is_recognised(shapes, source, target, kind, words):
@@ -157,7 +157,7 @@ def test_a_category_is_inspected_by_its_levels_whatever_their_order():
 def test_an_ordinal_keeps_its_sign_and_names_its_levels(chain):
     table = chain.assign(x=pd.qcut(chain["x"], 3, ["never", "sometimes", "often"]))
     view = inspect_edge(adefgm.fit(table), table, "x", "y")
-    assert "rise and fall together" in view.sentence
+    assert "y rises" in view.sentence and "from never to often" in view.sentence
     assert [curve.name for curve in edge_figures(view)[2].data][::2] == ["low (never)", "high (often)"]
 
 

@@ -1,0 +1,81 @@
+"""What bears directly on one variable: its neighbours by effect, a curve for each, and what is not linked."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from adefgm.explore.curves import Curve, curves_of
+from adefgm.explore.local import column_of, links_of, neighbours_of
+from adefgm.explore.node import NodeView, inspect_node
+from adefgm.explore.shapes import describe_curve
+from adefgm.results import Result
+from adefgm.selection.certainty import SMALL_EFFECT, absences, probabilities
+from adefgm.table.checking import list_names
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+N_NAMED = 3
+LIMIT_ERRORS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    name: str
+    sentence: str
+    links: pd.DataFrame = field(repr=False)
+    """variable, effect, effect_low, effect_high, probability, shape and words; the largest effect first."""
+    curves: dict[str, Curve] = field(repr=False)
+    """In the same order."""
+    unlinked: tuple[str, ...]
+    """The variables that clearly have no direct link to it: any partial correlation is under `limit`."""
+    limit: float
+    undecided: tuple[str, ...]
+    """The other variables without a link here."""
+    prediction: NodeView = field(repr=False)
+
+    def plot(self, most: int = 12) -> "go.Figure":
+        """The curves of the `most` neighbours with the largest effects, on one scale."""
+        from adefgm.plots.outcome import curves_figure
+
+        return curves_figure(list(self.curves.values())[:most])
+
+
+def outcome_of(network: Result, name: str, returns: bool = False) -> Outcome:
+    """Fits only the regression of this variable on its neighbours."""
+    node, names = column_of(network, name), network.names
+    effects, neighbours = network.effects.take(links_of(network, node)), neighbours_of(network, node).tolist()
+    curves = {names[t]: curve for t, curve in curves_of(network, node, neighbours, returns).items()}
+    described = [describe_curve(*each) for each in zip(curves.values(), effects.sign != 0, strict=True)]
+    links = pd.DataFrame(
+        {
+            "variable": pd.Series(list(curves), dtype=str),
+            "effect": effects.effect,
+            "effect_low": effects.low,
+            "effect_high": effects.high,
+            "probability": probabilities(network)[node, neighbours].astype(float),
+            "shape": [shape for shape, _ in described],
+            "words": [words + "." for _, words in described],
+        }
+    )
+    # On many rows, links far below the usual limit are listed, so the others are held to a lower one.
+    limit = min(SMALL_EFFECT, max(round(LIMIT_ERRORS / network.n_rows**0.5, 2), 0.05))
+    absent = absences(network, limit)[0][node]
+    others = [t for t in range(len(names)) if t != node and t not in neighbours]
+    unlinked = tuple(names[t] for t in others if absent[t])
+    undecided = tuple(names[t] for t in others if not absent[t])
+    prediction = inspect_node(network, None, name, returns=returns)
+    sentence = _headline(name, list(curves), len(names) - 1, prediction)
+    return Outcome(name, sentence, links, curves, unlinked, limit, undecided, prediction)
+
+
+def _headline(name: str, neighbours: list[str], n_others: int, prediction: NodeView) -> str:
+    if not neighbours:
+        return f"These rows show no direct link between {name} and any of the other variables."
+    named = list_names(neighbours[:N_NAMED])
+    count = (
+        f"{len(neighbours):,} of the {n_others:,} other variables {'is' if len(neighbours) == 1 else 'are'}"
+    )
+    which = f", most strongly {named}" if len(neighbours) > N_NAMED else f": {named}"
+    return f"{count} directly linked to {name}{which}. {prediction.sentence}"
