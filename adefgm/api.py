@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from inspect import Parameter, signature
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -112,6 +113,10 @@ def _as_network(result: Result, table: AnyTable) -> Network:
 
 
 def _settings(settings: Settings | str | None, options: Mapping[str, Any]) -> Settings:
+    known = signature(Settings).parameters
+    for name in options.keys() - known:
+        close = "".join(f" Did you mean {match}?" for match in get_close_matches(name, known, 1))
+        raise DataError(f"There is no option {name!r}.{close} The options are {', '.join(known)}.")
     if isinstance(settings, str):
         return Settings(estimator=settings, **options)
     if not isinstance(settings, Settings | None):

@@ -94,3 +94,8 @@ def test_polars_categories_and_gaps_are_those_of_pandas():
 def test_dates_that_give_no_order_are_left_out(table, kinds):
     checked, left_out = screen_table(table, kinds)
     assert "date" in left_out and checked.index.equals(SHUFFLED.index)
+
+
+def test_an_unknown_keyword_is_named_with_the_nearest_option():
+    with pytest.raises(adefgm.DataError, match=r"no option 'adjust'\. Did you mean adjust_for"):
+        adefgm.fit([[1, 2]], adjust="age")

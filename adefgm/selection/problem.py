@@ -25,7 +25,7 @@ from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.settings import Settings
 from adefgm.table.arranging import arranged
 from adefgm.table.capacity import check_memory, within_memory
-from adefgm.table.checking import AnyTable, left_out_notes, list_names, screen_table
+from adefgm.table.checking import AnyTable, code_notes, left_out_notes, list_names, screen_table
 from adefgm.table.rows import Rows
 
 LONG_STEP = 0.65
@@ -50,7 +50,7 @@ def prepare(
     background = background_of(table, settings)
     problem = pose(background.rows, settings, progress, choosing)
     found = replace(settings, background=background.parts if settings.background else None)
-    notes += [*left_out_notes(left_out), *problem.notes]
+    notes += [*left_out_notes(left_out), *code_notes(table), *problem.notes]
     return replace(problem, settings=found, asked=settings, background=background, notes=tuple(notes))
 
 
