@@ -140,7 +140,7 @@ def _describe(network: Result, s: int, t: int, returns: bool) -> str:
         return curves_of(network, node, given, returns, [along])[along]
 
     curve = curve_of(t, s)
-    directed = bool(network.effects.sign[np.isin(network.pairs, [s, t]).all(axis=1)][0])
+    directed = bool(network.effects.directed[np.isin(network.pairs, [s, t]).all(axis=1)][0])
     if not (directed or shows_mean(curve)) and curve.across.ordered and shows_mean(back := curve_of(s, t)):
         curve = back
     shape, words = describe_curve(curve, directed)

@@ -47,7 +47,7 @@ def outcome_of(network: Result, name: str, returns: bool = False) -> Outcome:
     node, names = column_of(network, name), network.names
     effects, neighbours = network.effects.take(links_of(network, node)), neighbours_of(network, node).tolist()
     curves = {names[t]: curve for t, curve in curves_of(network, node, neighbours, returns).items()}
-    described = [describe_curve(*each) for each in zip(curves.values(), effects.sign != 0, strict=True)]
+    described = [describe_curve(*each) for each in zip(curves.values(), effects.directed, strict=True)]
     links = pd.DataFrame(
         {
             "variable": pd.Series(list(curves), dtype=str),

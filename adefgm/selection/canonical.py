@@ -49,6 +49,11 @@ class Effects:
     widths: Ints
     """Pairs x 2: how many of each end's features the effect uses. A straight link uses one of each."""
 
+    @property
+    def directed(self) -> Bools:
+        """Where one end clearly rises or falls with the other."""
+        return (self.sign != 0) & (self.low * self.high > 0)
+
     def take(self, pairs: Ints | Bools) -> "Effects":
         return Effects(*(column[pairs] for column in vars(self).values()))
 

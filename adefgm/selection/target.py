@@ -74,10 +74,15 @@ def weigh_target(rows: Rows, basis: Basis, target: str, seed: int, progress: Pro
     squares = statistics[others].reshape(-1, top, top) * own[:, None, None]
     squares[links[:, 1] == node] = squares[links[:, 1] == node].mT
     inflation = np.where(own, inflation[others], 1) * len(rows) / len(known)
-    # The effects are of what was tested, which the target's further curves were not.
-    blocks = features.blocks
-    kept = np.flatnonzero((blocks.owners != node) | (blocks.orders <= tests.spread))
+    # The effects are of what was tested: the target's features become its responses.
+    blocks, responses = features.blocks, tests.responses(chosen)
+    first, last = blocks.starts[node], blocks.starts[node + 1]
+    kept = np.r_[: first + len(responses), last : blocks.starts[-1]]
     gram, starts = features.gram[np.ix_(kept, kept)], kept.searchsorted(blocks.starts)
+    block = slice(first, first + len(responses))
+    gram[block] = (responses @ features.series.T)[:, kept] / responses.shape[1]
+    gram[block, block] = responses @ responses.T / responses.shape[1]
+    gram[:, block] = gram[block].T
     return Evidence(graph, probability, squares, inflation, top, (), gram, starts)
 
 
@@ -89,8 +94,7 @@ class _Tests:
         self.features, self.node, self.noise = features, node, max(RANK_ERROR / len(rows), LEAST_NOISE)
         self.response = features.series[blocks[node]][blocks.orders[blocks[node]] == 0]
         # The spread of a column of few values follows from its mean.
-        self.spread = blocks.n_orders > 1 and not normal_axis(rows.values[:, node]).discrete
-        self.spread &= not rows.nominal[node]
+        self.spread = 1 in blocks.orders[blocks[node]] and not normal_axis(rows.values[:, node]).discrete
         counts = blocks.counts.copy()
         counts[node, 1:] = self.spread * (np.arange(1, blocks.n_orders) == 1)
         self.orders = np.repeat(np.eye(blocks.n_orders), counts[node].astype(int), axis=0)
@@ -101,21 +105,26 @@ class _Tests:
         self.serial = autocorrelations(features.series[:, : len(rows)]) if rows.timed else None
         self.observed = 1 - np.isnan(rows.values).mean(axis=0)
 
+    def responses(self, chosen: Bools) -> Floats:
+        """The target's line or indicators, and the standardised size of what the chosen columns leave."""
+        if not self.spread:
+            return self.response
+        sizes = np.abs(self._regressed(self.response, chosen)[1])
+        return np.vstack([self.response, (sizes - sizes.mean()) / sizes.std()])
+
+    def _regressed(self, values: Floats, chosen: Bools) -> tuple[Floats, Floats, Floats]:
+        """The slopes, the residuals, and the inverse of the chosen columns' covariance."""
+        held = np.flatnonzero(chosen[self.features.blocks.owners])
+        precision = np.linalg.inv(self.features.gram[held[:, None], held] + self.noise * np.eye(len(held)))
+        regressors = self.features.series[held]
+        slopes = precision @ (regressors @ values.T / values.shape[1])
+        return slopes, values - slopes.T.astype(np.float32) @ regressors, precision
+
     def given(self, chosen: Bools) -> tuple[Floats, Floats]:
         """Each column's statistics for the prior, given the other chosen ones, and its inflation."""
         blocks, gram, series = self.features.blocks, self.features.gram, self.features.series
         held, n = np.flatnonzero(chosen[blocks.owners]), len(self.features.rows)
-        precision = np.linalg.inv(gram[held[:, None], held] + self.noise * np.eye(len(held)))
-        regressors, response = series[held], self.response
-
-        def regressed(values: Floats) -> tuple[Floats, Floats]:
-            slopes = precision @ (regressors @ values.T / values.shape[1])
-            return slopes, values - slopes.T.astype(np.float32) @ regressors
-
-        if self.spread:
-            sizes = np.abs(regressed(response)[1])
-            response = np.vstack([response, sizes / sizes.mean() - 1])
-        slopes, left = regressed(response)
+        slopes, left, precision = self._regressed(self.responses(chosen), chosen)
         whitener = _whitener(left @ left.T.astype(float) / left.shape[1], self.noise)
         slopes, left = slopes @ whitener.T, whitener.astype(np.float32) @ left
         # A chosen column is judged by its slopes, and any other by what it shares with the residuals.
