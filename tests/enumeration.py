@@ -9,8 +9,9 @@ from adefgm.additive.coefficients import Coefficients
 
 
 def statistics(features, terms, q):
-    """n x parameters, in the order of `Coefficients.vector()` over all pairs. `features` is p x n x D."""
+    """n x parameters, in the order of `Coefficients.vector` over all pairs, from a uniform feature matrix."""
     d = terms.shape[1]
+    features = features.reshape(-1, max(d, q), features.shape[1]).mT
     pairs = [
         np.einsum("nk,rkl,nl->nr", features[s][:, :d], terms, features[t][:, :d])
         for s, t in combinations(range(len(features)), 2)
@@ -20,16 +21,21 @@ def statistics(features, terms, q):
 
 class Enumeration:
     def __init__(self, grid, terms, q):
-        p, m = grid.positions.shape
-        nodes, variables = np.array(list(product(range(m), repeat=p))).T, np.arange(p)[:, None]
-        self.positions = grid.positions[variables, nodes]
-        self.log_base = grid.log_weights[variables, nodes].sum(axis=0, dtype=float)
-        self.statistics = statistics(grid.features[variables, nodes], terms, q)
+        p = len(grid)
+        rules = [grid.of(s) for s in range(p)]
+        states = list(
+            zip(rules, np.array(list(product(*(range(rule.n_nodes) for rule in rules)))).T, strict=True)
+        )
+        self.positions = np.array([rule.positions[0, nodes] for rule, nodes in states])
+        self.log_base = sum(rule.log_weights[0, nodes].astype(float) for rule, nodes in states)
+        self.statistics = statistics(
+            np.vstack([rule.features[0, nodes].T for rule, nodes in states]), terms, q
+        )
         keys = np.array([s * p + t for s, t in combinations(range(p), 2)])
-        self.zero = Coefficients(np.zeros((p, q)), keys, np.zeros((len(keys), len(terms))))
+        self.zero = Coefficients.uniform(np.zeros((p, q)), keys, np.zeros((len(keys), len(terms))), terms)
 
     def vector(self, coefficients):
-        return coefficients.on(self.zero.pairs).vector().astype(float)
+        return coefficients.on(self.zero.pairs).vector.astype(float)
 
     def log_partition(self, theta):
         return logsumexp(self.log_base + self.statistics @ theta)
@@ -42,10 +48,11 @@ class Enumeration:
 
     def fit(self, moments, lam, penalize_nodes, free=True):
         """The minimiser of (7) by accelerated proximal gradient. `free` marks the pairs that may be edges."""
-        theta = ahead = self.zero.vector()
+        theta = ahead = self.zero.vector
         for count in range(250):
             moved = self.zero.with_vector(ahead - 0.3 * (self.moments(ahead) - moments))
-            node, edge = shrunk(moved.node, 0.3 * lam * penalize_nodes), shrunk(moved.edge, 0.3 * lam)
+            node, edge = moved.node.reshape(len(moved.layout), -1), moved.edge.reshape(len(moved.pairs), -1)
+            node, edge = shrunk(node, 0.3 * lam * penalize_nodes), shrunk(edge, 0.3 * lam)
             following = np.concatenate([node.ravel(), (edge.T * free).T.ravel()])
             theta, ahead = following, following + min(0.8, count / (count + 3)) * (following - theta)
         return theta

@@ -7,23 +7,26 @@ problems (10). A missing cell drops out of its own loss and acts on the others t
 """
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from adefgm.additive.coefficients import Coefficients
-from adefgm.additive.conditionals import Conditionals, conditionals, pair_fields
+from adefgm.additive.coefficients import Coefficients, fastest_form
+from adefgm.additive.conditionals import Conditionals, conditionals
 from adefgm.additive.curvature import GatheredCurvature
-from adefgm.arrays import BLOCK_ROWS, Floats, Ints, row_blocks
-from adefgm.bases.encoding import Encoding, Grid
+from adefgm.additive.pair_index import PairIndex
+from adefgm.arrays import BLOCK_ROWS, Floats, row_blocks
+from adefgm.bases.encoding import Encoding
+from adefgm.bases.grid import Grid
+from adefgm.bases.ragged import BlockDiagonal
 
 QUADRATURE_ERROR = 1e-3
 """Nats by which a variable's mean log normaliser may differ from that of a rule twice as fine."""
 MAX_NODES = 400
-GATHER_SHARE = 0.02
-"""Below this share of all pairs, gathering their rows beats one dense product."""
+CHECKED_ROWS = 48
+"""The rows on which the two rules are compared."""
 
 
 class ConditionalLoss:
@@ -39,20 +42,17 @@ class ConditionalLoss:
 
         Each variable acts on the others only through the part of it that `covariates` do not explain.
         """
-        self.encoding = encoding
+        self.encoding, self.layout = encoding, encoding.layout
         self.features = encoding.features(values) if features is None else features
         self.dtype = self.features.dtype.type
-        self.terms = encoding.terms.astype(self.dtype)
-        self.pair_features = self.features[:, : self.terms.shape[1]]
+        self.pair_features = self.features[self.layout.pair_rows]
         if covariates is not None:
             self.pair_features = partial_out(self.pair_features, covariates)
-        if self.n_rows <= BLOCK_ROWS:
-            self.pair_features = np.ascontiguousarray(self.pair_features)
         missing = np.isnan(values.T)
         self.observed = np.ascontiguousarray(~missing) if missing.any() else None
         self.refinable = grid is None
-        first = encoding.basis.n_quadrature_nodes if grid is None else grid.positions.shape[1]
-        self.rule_sizes = np.full(len(encoding.axes), first)
+        first = encoding.basis.n_quadrature_nodes if grid is None else max(r.n_nodes for r in grid.batches)
+        self.rule_sizes = np.full(len(self.layout), first)
         self.grid = grid or encoding.grid(first, self.dtype)
 
     @property
@@ -62,61 +62,42 @@ class ConditionalLoss:
 
     @property
     def n_rows(self) -> int:
-        return self.features.shape[2]
+        return self.features.shape[1]
 
     def on(self, rows: slice) -> "ConditionalLoss":
         """The same loss on some of the rows. It shares the Gram matrix, which only steers the solver."""
         part = copy(self)
         part.features, part.pair_features = (
-            np.ascontiguousarray(series[:, :, rows]) for series in (self.features, self.pair_features)
+            np.ascontiguousarray(series[:, rows]) for series in (self.features, self.pair_features)
         )
         part.observed = None if self.observed is None else self.observed[:, rows]
         return part
 
-    def squared(self) -> "ConditionalLoss":
-        """A copy with squared pair features, only for taking means of their products."""
-        part = copy(self)
-        part.pair_features = np.square(self.pair_features)
-        return part
-
     @cached_property
     def feature_means(self) -> Floats:
-        return self.pair_features.mean(axis=2)
+        return self.pair_features.mean(axis=1)
 
     @cached_property
     def gram(self) -> Floats:
-        """pd x pd covariance of the pair features."""
+        """F x F covariance of the pair features."""
         blocks = (
-            self.pair_features[:, :, rows] - self.feature_means[:, :, None]
-            for rows in row_blocks(self.n_rows)
+            self.pair_features[:, rows] - self.feature_means[:, None] for rows in row_blocks(self.n_rows)
         )
-        flats = (block.reshape(-1, block.shape[2]) for block in blocks)
-        return reduce(np.add, (flat @ flat.T for flat in flats)) / self.dtype(self.n_rows)
-
-    def all_means(self, left: Floats, right: Floats) -> Floats:
-        """p x d x p x d: the mean over rows of each series of `left` times each of `right`."""
-        p, d, n = right.shape
-        live = self.encoding.live
-        if live.all():
-            return (left[:, :d].reshape(p * d, n) @ right.reshape(p * d, n).T / n).reshape(p, d, p, d)
-        means = np.zeros((p * d, p * d), right.dtype)
-        means[np.ix_(live.ravel(), live.ravel())] = left[:, :d][live] @ right[live].T / n
-        return means.reshape(p, d, p, d)
+        return reduce(np.add, (block @ block.T for block in blocks)) / self.dtype(self.n_rows)
 
     def zeros(self, tied: bool = True) -> Coefficients:
-        q = self.encoding.basis.n_node_terms
-        return Coefficients.zeros(len(self.features), q, len(self.terms), tied, self.dtype)
+        return Coefficients.zeros(self.layout, tied, self.dtype)
 
     def conditionals(self, coefficients: Coefficients, grid: Grid | None = None) -> Conditionals:
-        fields = pair_fields(coefficients, self.terms, self.pair_features)
-        return conditionals(grid or self.grid, coefficients.node, fields, self.features, self.observed)
+        fields = fastest_form(coefficients.coupling()) @ self.pair_features
+        return conditionals(grid or self.grid, coefficients, fields, self.features, self.observed)
 
     def evaluate(self, coefficients: Coefficients) -> "ConditionalSlope":
         if self.n_rows <= BLOCK_ROWS:
             fitted = self.conditionals(coefficients)
             value = -float(fitted.log_density.sum(dtype=float)) / self.n_rows
             worst = -float(fitted.log_density.min())
-            node_gradient = fitted.residuals[:, : coefficients.node.shape[1]].mean(axis=2)
+            node_gradient = fitted.residuals.mean(axis=1)[self.layout.node_rows]
             return ConditionalSlope(
                 self, coefficients, value, worst, node_gradient, fitted.covariance, fitted.residuals
             )
@@ -125,18 +106,19 @@ class ConditionalLoss:
         for rows in row_blocks(self.n_rows):
             part = self.on(rows).evaluate(coefficients)
             worst = max(worst, part.worst)
-            means: list[Any] = [part.value, part.node_gradient, part.covariance, part.cross]
+            means: list[Any] = [part.value, part.node_gradient, part.covariance.entries, part.cross]
             sums = [total + part.loss.n_rows * mean for total, mean in zip(sums, means, strict=True)]
-        value, node_gradient, covariance, cross = (total / self.n_rows for total in sums)
+        value, node_gradient, entries, cross = (total / self.n_rows for total in sums)
+        covariance = BlockDiagonal(self.layout.features, entries)
         slope = ConditionalSlope(self, coefficients, value, worst, node_gradient, covariance, np.empty(0))
         slope.cross = cross
         return slope
 
     def refine(self, coefficients: Coefficients) -> bool:
         """Add nodes where a finer rule disagrees on some evenly spaced rows. True when the loss changed."""
-        if not self.refinable or not self.grid.widths.any():
+        if not self.refinable or not any(rules.widths.any() for rules in self.grid.batches):
             return False
-        some = self.on(slice(None, None, max(1, self.n_rows // 48)))
+        some = self.on(slice(None, None, max(1, self.n_rows // CHECKED_ROWS)))
         coarse, fine = (
             some.conditionals(coefficients, grid).log_density
             for grid in (self.grid, self.encoding.grid(2 * self.rule_sizes, self.dtype))
@@ -158,59 +140,43 @@ class ConditionalSlope:
     value: float
     worst: float
     node_gradient: Floats
-    covariance: Floats
+    covariance: BlockDiagonal
     residuals: Floats
     """These two are as in `Conditionals`. A long table keeps no residuals, and has its `cross` at once."""
-    _last: tuple[Ints, Floats] | None = None
+
+    @property
+    def _pair_residuals(self) -> Floats:
+        return self.residuals[self.loss.layout.pair_rows]
 
     @cached_property
     def cross(self) -> Floats:
-        """p x d x p x d: the mean of variable s's residuals times variable t's features."""
-        return self.loss.all_means(self.residuals, self.loss.pair_features)
+        """F x F: the mean of each pair feature's residuals times each pair feature."""
+        return self._pair_residuals @ self.loss.pair_features.T / self.loss.n_rows
 
     @cached_property
     def gradient_norms(self) -> Floats:
-        p, d, _ = self.loss.pair_features.shape
-        blocks = self.cross.transpose(1, 3, 0, 2).copy()
-        if self.coefficients.tied:
-            blocks = blocks + blocks.transpose(1, 0, 3, 2)
-        gradient = self.loss.terms.reshape(-1, d * d) @ blocks.reshape(d * d, p * p)
-        return np.sqrt(np.einsum("re,re->e", gradient, gradient)).reshape(p, p)
+        cross = self.cross + self.cross.T if self.coefficients.index.tied else self.cross
+        return self.loss.layout.term_norms(cross)
 
-    def edge_gradient(self, pairs: Ints) -> Floats:
-        if self._last is None or self._last[0] is not pairs:  # the solver asks twice at each point
-            self._last = pairs, self._edge_gradient(pairs)
-        return self._last[1]
-
-    def _edge_gradient(self, pairs: Ints) -> Floats:
-        source, target = np.divmod(pairs, len(self.loss.features))
-        blocks = self.blocks(source, target)
-        if self.coefficients.tied:
-            blocks += self.blocks(target, source).transpose(0, 2, 1)
-        flat = self.loss.terms.reshape(len(self.loss.terms), -1)
-        return blocks.reshape(-1, flat.shape[1]) @ flat.T
-
-    def blocks(self, source: Ints, target: Ints) -> Floats:
-        """The d x d blocks of `cross` for the given pairs."""
-        p, d, _ = self.loss.pair_features.shape
-        if "cross" in vars(self) or len(source) > GATHER_SHARE * p * p:
-            return self.cross[source, :, target]
-        return paired_means(self.residuals[:, :d], self.loss.pair_features, source, target)
+    def gradient(self, index: PairIndex) -> Floats:
+        cells, loss = index.cells, self.loss
+        if "cross" in vars(self):
+            means = cells.of(self.cross)
+        else:
+            means = cells.of_product(self._pair_residuals, loss.pair_features) / loss.n_rows
+        return np.concatenate([self.node_gradient, cells.to_terms(means)])
 
     def curvature(
-        self, working: Coefficients, previous: GatheredCurvature | None, wary: bool = False
+        self, index: PairIndex, previous: GatheredCurvature | None, wary: bool = False
     ) -> GatheredCurvature:
         loss, covariance, squares = self.loss, self.covariance, None
         if wary and self.residuals.size:
             # A rare value that the model rules out has no variance, but it has a large residual.
-            covariance = (covariance + self.residuals @ self.residuals.mT / loss.n_rows) / 2
-            residuals = np.square(self.residuals[:, : loss.terms.shape[1]])
-            squared = replace(self, loss=loss.squared(), residuals=residuals)
-            source, target = working.ends
-            squares = squared.blocks(source, target) + working.tied * squared.blocks(target, source).mT
-        return GatheredCurvature(
-            working, loss.terms, loss.gram, loss.feature_means, covariance, previous, squares
-        )
+            covariance = (
+                covariance + BlockDiagonal.gram(covariance.segments, self.residuals) * (1 / loss.n_rows)
+            ) * 0.5
+            squares = index.cells.of_product(self._pair_residuals**2, loss.pair_features**2) / loss.n_rows
+        return GatheredCurvature(index, loss.gram, loss.feature_means, covariance, previous, squares)
 
 
 def partial_out(series: Floats, covariates: Floats) -> Floats:
@@ -218,14 +184,3 @@ def partial_out(series: Floats, covariates: Floats) -> Floats:
     terms = covariates.astype(series.dtype)
     fitted = series @ terms / len(terms) @ terms.T
     return np.subtract(series, fitted, out=fitted)
-
-
-def paired_means(left: Floats, right: Floats, source: Ints, target: Ints) -> Floats:
-    """For each pair, the d x d mean over rows of left[source] times right[target]; both are p x d x n."""
-    _, d, n = left.shape
-    blocks = np.empty((len(source), d, d), left.dtype)
-    step = max(1, (1 << 17) // (d * n))
-    for first in range(0, len(source), step):
-        some = slice(first, first + step)
-        blocks[some] = np.vecdot(left[source[some], :, None], right[target[some], None])
-    return blocks / left.dtype.type(n)

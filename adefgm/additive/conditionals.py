@@ -1,17 +1,20 @@
-"""Each variable's distribution given all the others, normalised by one-dimensional quadrature."""
+"""Each variable's distribution given all the others, normalised by one-dimensional quadrature.
 
+p(x_s | rest) is proportional to exp(theta_s . u_s(x_s) + field_s . u_s(x_s)),    fields = W u
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Bools, Floats
-from adefgm.bases.encoding import Grid
+from adefgm.bases.grid import Grid, Rules
+from adefgm.bases.ragged import BlockDiagonal
 
 CHUNK = 1 << 17
 """Logits handled at a time, so that they stay in the processor's cache."""
-SPARSE_SHARE = 0.07
-"""Below this share of non-zero couplings the sparse product beats BLAS."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,23 +22,21 @@ class Conditionals:
     log_density: Floats
     """p x n: log p(x_s | rest) against the axis's base measure; zero for a missing cell."""
     residuals: Floats
-    """p x D x n: expected minus observed features; zero for a missing cell."""
-    covariance: Floats
-    """p x D x D: the conditional covariance of the features, averaged over rows."""
+    """The expected less the observed feature matrix; zero for a missing cell."""
+    covariance: BlockDiagonal
+    """The conditional covariance of each variable's features, averaged over rows."""
 
 
-def pair_fields(coefficients: Coefficients, terms: Floats, pair_features: Floats) -> Floats:
-    """W U, p x d x n: what the other variables add to the natural parameters of each variable."""
-    p, d, n = pair_features.shape
-    coupling = coefficients.coupling(terms)
-    coupling.eliminate_zeros()
-    matrix = coupling if coupling.nnz < SPARSE_SHARE * (p * d) ** 2 else coupling.toarray()
-    return np.asarray(matrix @ pair_features.reshape(p * d, n)).reshape(p, d, n)
+def logit_table(rules: Rules, coefficients: Coefficients) -> Floats:
+    """b x m x (d + 1). Its product with a variable's field, followed by a one, gives the logits."""
+    own = coefficients.node_logits(rules).astype(rules.features.dtype)
+    return np.concatenate([rules.leading(coefficients.layout.pair), own[:, :, None]], axis=2)
 
 
-def node_logits(grid: Grid, node: Floats) -> Floats:
-    """p x m: the log weight of each node plus the variable's own terms there."""
-    return grid.log_weights + np.einsum("pmq,pq->pm", grid.features[:, :, : node.shape[1]], node)
+def sum_table(functions: Floats) -> Floats:
+    """From b x m x k values at the nodes. Its product with weights gives k sums, and the normaliser."""
+    b, m, _ = functions.shape
+    return np.concatenate([functions.mT, np.ones((b, 1, m), functions.dtype)], axis=1)
 
 
 def relative_weights(logits: Floats) -> tuple[Floats, Floats]:
@@ -46,59 +47,72 @@ def relative_weights(logits: Floats) -> tuple[Floats, Floats]:
     return np.exp(logits, out=logits), peak[..., 0, :]
 
 
-def conditionals(
-    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Bools | None
-) -> Conditionals:
-    """Normalise exp(node . u(x) + field . u(x)) for every variable and row. `observed` is p x n."""
-    p, width, n = features.shape
-    m, d, q = grid.features.shape[1], fields.shape[1], node.shape[1]
-    # An extra feature carries the node logits through one product, and the normaliser through the other.
-    forward = np.concatenate([grid.features[:, :, :d], node_logits(grid, node)[:, :, None]], axis=2)
-    backward = (
-        np.concatenate([grid.features, np.ones_like(forward[:, :, :1])], axis=2).transpose(0, 2, 1).copy()
-    )
-    if n > 1 and not fields.any():
-        return _without_fields(grid, node, fields, features, observed)
-    log_density = np.einsum("pdn,pdn->pn", fields, features[:, :d]) + (node[:, None] @ features[:, :q])[:, 0]
-    residuals = -features
-    visits, mean_squares = np.zeros((p, m, 1)), np.zeros((p, width, width))
-    usual = int(np.median(grid.lengths))
-    n_rows = min(n, max(256, CHUNK // usual))
-    n_variables = max(1, CHUNK // (usual * n_rows))
-    padded = np.ones((n_variables, d + 1, n_rows), features.dtype)
-    for first in range(0, p, n_variables):
-        some = slice(first, first + n_variables)
-        nodes = slice(grid.lengths[some].max())  # one sharp conditional must not slow the others
-        live = np.flatnonzero(grid.features[some].any(axis=(0, 1)))  # nor one category of many levels
-        kept = slice(None) if len(live) == width else live
-        moments = backward[some, np.append(live, width), nodes]
+def weights_in_chunks(
+    rules: Rules, coefficients: Coefficients, fields: Floats
+) -> Iterator[tuple[slice, slice, Floats, Floats, Floats]]:
+    """Some of the variables and some of the rows, their b x d x n fields, and their `relative_weights`."""
+    table, places = logit_table(rules, coefficients), coefficients.layout.pair.stacked(rules.variables)
+    (b, d), n = places.shape, fields.shape[1]
+    n_rows = min(n, max(256, CHUNK // rules.n_nodes))
+    n_variables = min(b, max(1, CHUNK // (rules.n_nodes * n_rows)))
+    space = np.ones((n_variables, d + 1, n_rows), np.result_type(table, fields))
+    for first in range(0, b, n_variables):
         for first_row in range(0, n, n_rows):
-            rows = slice(first_row, first_row + n_rows)
-            block = fields[some, :, rows]
-            inputs = padded[: len(block), :, : block.shape[2]]
-            inputs[:, :d] = block
-            weights, peak = relative_weights(forward[some, nodes] @ inputs)
-            sums = moments @ weights
-            log_density[some, rows] -= np.log(sums[:, -1]) + peak
-            scale = (1 if observed is None else observed[some, rows]) / sums[:, -1]
+            some, rows = slice(first, first + n_variables), slice(first_row, first_row + n_rows)
+            inputs = space[: b - first, :, : n - first_row]
+            inputs[:, :d] = fields[places[some], rows]
+            yield some, rows, inputs[:, :d], *relative_weights(table[some] @ inputs)
+
+
+def conditionals(
+    grid: Grid, coefficients: Coefficients, fields: Floats, features: Floats, observed: Bools | None
+) -> Conditionals:
+    """For every variable and row. `fields` is F x n, and `observed` p x n."""
+    layout, n = coefficients.layout, features.shape[1]
+    if n > 1 and not fields.any():
+        return _of_empty_graph(grid, coefficients, features, observed)
+    log_density, residuals = np.empty((len(layout), n), features.dtype), np.empty_like(features)
+    covariance = BlockDiagonal.zeros(layout.features)
+    for rules in grid.batches:
+        b, m, width = rules.features.shape
+        table, places = sum_table(rules.features), layout.features.stacked(rules.variables)
+        node = coefficients.node[layout.node.stacked(rules.variables)][:, None]
+        visits, mean_squares = np.zeros((b, m, 1)), np.zeros((b, width, width))
+        for some, rows, field, weights, peak in weights_in_chunks(rules, coefficients, fields):
+            variables, own, sums = rules.variables[some], features[places[some], rows], table[some] @ weights
+            energy = np.einsum("bdn,bdn->bn", field, own[:, : field.shape[1]])
+            energy += (node[some] @ own[:, : node.shape[2]])[:, 0]
+            log_density[variables, rows] = energy - peak - np.log(sums[:, -1])
+            scale = (1 if observed is None else observed[variables, rows]) / sums[:, -1]
             means = sums[:, :-1] * scale[:, None]
-            residuals[some, kept, rows] += means
-            visits[some, nodes] += weights @ scale[:, :, None]
-            mean_squares[some, live[:, None], live] += np.vecdot(means[:, :, None], means[:, None])
+            residuals[places[some], rows] = np.subtract(means, own, out=own)
+            visits[some] += weights @ scale[:, :, None]
+            mean_squares[some] += np.vecdot(means[:, :, None], means[:, None])
+        covariance[rules.variables] = (rules.features.mT @ (rules.features * visits) - mean_squares) / n
     if observed is not None:
-        residuals *= observed[:, None]
+        residuals *= layout.features.repeat(observed)
         log_density *= observed
-    squares = grid.features.transpose(0, 2, 1) @ (grid.features * visits)
-    return Conditionals(log_density, residuals, (squares - mean_squares) / n)
+    return Conditionals(log_density, residuals, covariance)
 
 
-def _without_fields(
-    grid: Grid, node: Floats, fields: Floats, features: Floats, observed: Bools | None
+def without_fields(grid: Grid, coefficients: Coefficients, dtype: type) -> Conditionals:
+    """Of one row whose features are all zero: minus the log normalisers, and the features' moments."""
+    layout = coefficients.layout
+    features: Floats = np.zeros((layout.features.total, 1), dtype)
+    return conditionals(grid, coefficients, features[layout.pair_rows], features, None)
+
+
+def _of_empty_graph(
+    grid: Grid, coefficients: Coefficients, features: Floats, observed: Bools | None
 ) -> Conditionals:
     """In the empty graph, every row has the same conditionals."""
-    one = conditionals(grid, node, fields[:, :, :1], np.zeros_like(features[:, :, :1]), None)
-    log_density = one.log_density + (node[:, None] @ features[:, : node.shape[1]])[:, 0]
+    layout, one = coefficients.layout, without_fields(grid, coefficients, features.dtype.type)
+    log_density = one.log_density + layout.node.sums(coefficients.node[:, None] * features[layout.node_rows])
     if observed is None:
         return Conditionals(log_density, one.residuals - features, one.covariance)
-    covariance = one.covariance * observed.mean(axis=1)[:, None, None]
-    return Conditionals(log_density * observed, (one.residuals - features) * observed[:, None], covariance)
+    shares = layout.features.squares.repeat(observed.mean(axis=1))
+    return Conditionals(
+        log_density * observed,
+        (one.residuals - features) * layout.features.repeat(observed),
+        BlockDiagonal(layout.features, one.covariance.entries * shares),
+    )

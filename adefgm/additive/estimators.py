@@ -51,12 +51,13 @@ class AdditiveEstimator(Estimator):
     ) -> Estimate:
         """An edge's strength is the Frobenius norm of its block of W."""
         fitted = fitted.pruned()
-        strength = np.zeros(gradient_norms.shape)
-        strength[fitted.ends] = np.linalg.norm(fitted.blocks(self.encoding.terms), axis=(1, 2))
+        coupling = fitted.coupling()
+        strength = np.sqrt(fitted.layout.block_sums(coupling, coupling.data**2))
         nearness = gradient_norms / lam
-        if not fitted.tied:
+        if not self.tied:
             joined, nearness = join_sides(strength, nearness, self.settings.rule)
-            strength = np.triu(joined * (strength + strength.T) / 2, 1)
+            strength = joined * (strength + strength.T) / 2
+        strength = np.triu(strength, 1)
         model = AdditiveModel(
             self.encoding, fitted, np.flatnonzero(strength), self.values, rule_sizes, self.rows.covariates
         )

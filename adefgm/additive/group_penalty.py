@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
-from adefgm.additive.coefficients import Coefficients, row_norms
+import numpy as np
+
+from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.pair_index import PairIndex
 from adefgm.arrays import Floats, Ints
+from adefgm.bases.ragged import Segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,30 +17,25 @@ class GroupPenalty:
     support: Ints | None = None
     """Sorted keys of the only pairs that may be edges."""
     ridge: Floats | float = 0.0
-    """Adds ridge / 2 times each squared edge coefficient; an array has a row for each key of `support`."""
+    """Adds ridge / 2 times each squared coefficient; an array is laid out as the vector of `support`."""
 
-    @property
-    def node_lam(self) -> float:
-        return self.lam if self.penalize_nodes else 0.0
+    def weights(self, index: PairIndex) -> Floats:
+        """The penalty on each group's norm."""
+        weights = np.full(len(index.groups), self.lam, np.float32)
+        weights[: len(index.layout)] *= self.penalize_nodes
+        return weights
 
     def value(self, at: Coefficients) -> float:
-        groups = self.lam * at.norms.sum(dtype=float) + self.node_lam * row_norms(at.node).sum(dtype=float)
-        return float(groups + (self.ridge * at.edge**2).sum(dtype=float) / 2)
+        groups = self.weights(at.index) @ at.group_norms.astype(float)
+        return float(groups + (self.ridge * at.vector**2).sum(dtype=float) / 2)
 
-    def violation(self, at: Coefficients, gradient: Coefficients) -> float:
+    def violation(self, at: Coefficients, gradient: Floats) -> float:
         """The largest distance of any listed group from its optimality condition."""
-        return max(
-            _violation(at.node, gradient.node, self.node_lam),
-            _violation(at.edge, gradient.edge + self.ridge * at.edge, self.lam),
-        )
+        groups, weights, norms = at.index.groups, self.weights(at.index), at.group_norms
+        pull = gradient + at.vector * (self.ridge + groups.repeat(weights / norms.clip(1e-20)))
+        return float((groups.norms(pull) - weights * (norms == 0)).max(initial=0))
 
 
-def shrink(groups: Floats, threshold: Floats | float) -> Floats:
-    """The proximal map: pull each row towards zero by its threshold."""
-    return groups * (1 - threshold / row_norms(groups).clip(1e-20)).clip(0)[:, None]
-
-
-def _violation(groups: Floats, gradient: Floats, lam: float) -> float:
-    norms = row_norms(groups)
-    distance = row_norms(gradient + groups * (lam / norms.clip(1e-20))[:, None])
-    return float((distance - lam * (norms == 0)).max(initial=0))
+def shrink(vector: Floats, groups: Segments, threshold: Floats | float) -> Floats:
+    """The proximal map: pull each group towards zero by its threshold."""
+    return vector * groups.repeat((1 - threshold / groups.norms(vector).clip(1e-20)).clip(0))

@@ -31,23 +31,18 @@ class AdditiveModel:
         return int(np.max(self.rule_sizes))
 
     def block(self, s: int, t: int) -> Floats:
-        """W_st, d x d: the pair function is u(x_s)' W_st u(x_t). Node-wise fits give the mean of both."""
-        p = len(self.encoding.axes)
-        chosen = self.coefficients.on(np.array(sorted([s * p + t, t * p + s])))
-        forward, backward = chosen.blocks(self.encoding.terms)
-        block = (forward + backward.T) / (1 if self.coefficients.tied else 2)
-        return block if s < t else block.T
+        """W_st: the pair function is u_s(x_s)' W_st u_t(x_t). Node-wise fits give the mean of both."""
+        block = self.coefficients.block(s, t)
+        return block if self.coefficients.index.tied else (block + self.coefficients.block(t, s).T) / 2
 
     def directions(self, steps: Floats) -> Floats:
         """For each edge of `graph`, +1 if its ends rise together around the table's rows, else -1.
 
         `steps` is `step_products` of the table.
         """
-        source, target = self.coefficients.ends
-        slopes = (self.coefficients.blocks(self.encoding.terms) * steps[source, :, target]).sum(axis=(1, 2))
-        total = np.zeros((len(steps),) * 2)
-        total[source, target] = slopes
-        return np.where((total + total.T).ravel()[self.graph] < 0, -1.0, 1.0)
+        coupling = self.coefficients.coupling()
+        slopes = self.encoding.layout.block_sums(coupling, coupling.data * steps[coupling.coords])
+        return np.where((slopes + slopes.T).ravel()[self.graph] < 0, -1.0, 1.0)
 
     def log_conditionals(self, values: Floats) -> Floats:
         """n x p: log p(x_s | the rest) of each cell, against the base measure; zero for a missing cell."""
@@ -61,27 +56,26 @@ class AdditiveModel:
         if not self.penalised:
             return self
         loss = ConditionalLoss(self.encoding, self.values, covariates=self.covariates)
-        start = self.coefficients if self.coefficients.tied else loss.zeros()
+        start = self.coefficients if self.coefficients.index.tied else loss.zeros()
         solution = refit(loss, start.on(self.graph))
         return replace(self, coefficients=solution.coefficients, rule_sizes=loss.rule_sizes, penalised=False)
 
 
 def step_products(encoding: Encoding, values: Floats) -> Floats:
-    """p x d x p x d: the mean over rows of products of the features' changes across a small step up.
+    """F x F: the mean over rows of products of the pair features' changes across a small step up.
 
     With an edge's block W, it gives the mean of f_st's mixed derivative where the rows lie.
     """
-    p, d = len(encoding.axes), encoding.terms.shape[1]
-    if d == 1 and encoding.basis.orthonormal:  # the one feature is the normal score, which always rises
-        return np.broadcast_to(1.0, (p, 1, p, 1))
+    pair = encoding.layout.pair
+    if encoding.basis.pair_terms.shape[1] == 1 and encoding.basis.orthonormal:
+        return np.broadcast_to(1.0, (pair.total,) * 2)  # the one feature is the normal score, which rises
     some = values[:: 1 + len(values) // 2_000]
-    steps = np.zeros((p, d, len(some)), np.float32)
+    steps = np.zeros((pair.total, len(some)), np.float32)
     for s, (axis, column) in enumerate(zip(encoding.axes, some.T, strict=True)):
         seen, top = ~np.isnan(column), len(axis.values) - 1
-        table = encoding.at(s, axis.positions[:: 1 + top // 64])[:, :d]
+        table = encoding.at(s, axis.positions[:: 1 + top // 64])[:, : pair.sizes[s]]
         places, reach = np.searchsorted(axis.values, column[seen]) // (1 + top // 64), 1 + len(table) // 10
-        steps[s][:, seen] = (
+        steps[pair[s], seen] = (
             table[(places + reach).clip(max=len(table) - 1)] - table[(places - reach).clip(0)]
         ).T
-    flat = steps.reshape(p * d, -1)
-    return (flat @ flat.T).reshape(p, d, p, d)
+    return steps @ steps.T

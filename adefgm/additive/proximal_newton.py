@@ -6,14 +6,16 @@ secant pairs (L-BFGS). The loop stops on the optimality conditions over all pair
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.group_penalty import GroupPenalty, shrink
-from adefgm.arrays import Floats, Ints
+from adefgm.additive.pair_index import PairIndex
+from adefgm.arrays import Floats
+from adefgm.bases.ragged import BlockDiagonal
 
 TOLERANCE = 1e-2
 """A fit has converged when no group is farther than this share of lam from its optimality condition."""
@@ -29,12 +31,12 @@ pay for itself in the usual rows while it rules out a rare value, and the way ba
 
 
 class Curvature(Protocol):
-    node_metric: Floats
-    """p x q x q, and `edge_metric`, pairs x r: a rough block-diagonal upper bound, which sets step sizes."""
+    node_metric: BlockDiagonal
+    """With the diagonal `edge_metric`, a rough upper bound, which sets step sizes."""
     edge_metric: Floats
 
     def __call__(self, vector: Floats) -> Floats:
-        """The approximate Hessian times `Coefficients.vector()`."""
+        """The approximate Hessian times a vector of coefficients."""
 
 
 class Slope(Protocol):
@@ -47,13 +49,11 @@ class Slope(Protocol):
         """The largest loss of any one cell, or 0 if the loss is not a sum over cells."""
 
     @property
-    def node_gradient(self) -> Floats: ...
-    @property
     def gradient_norms(self) -> Floats:
         """p x p: the norm of every pair's gradient."""
 
-    def edge_gradient(self, pairs: Ints) -> Floats: ...
-    def curvature(self, working: Coefficients, previous: Any, wary: bool) -> Curvature:
+    def gradient(self, index: PairIndex) -> Floats: ...
+    def curvature(self, index: PairIndex, previous: Any, wary: bool) -> Curvature:
         """`wary` says that a step has overshot, so that a costlier and safer model is worth it."""
 
 
@@ -81,46 +81,42 @@ def minimise(
     """`tolerance` is absolute; it defaults to TOLERANCE * lam."""
     tolerance = max(TOLERANCE * penalty.lam, ROUNDING) if tolerance is None else tolerance
     point = start if penalty.support is None else start.on(penalty.support)
-    slope, curvature = loss.evaluate(point), None
-    secants: list[tuple[Coefficients, Coefficients]] = []
+    slope, curvature, gradient, secants = loss.evaluate(point), None, None, _Secants(point)
     objectives: list[float] = []
     violation, wary, converged = np.inf, False, False
     for round_ in range(max_rounds + 1):
         outside = 0.0
         if penalty.support is None:
             point, outside = _working_set(point, slope.gradient_norms, penalty.lam, tolerance, round_ == 0)
-        gradient = _gradient(slope, point)
+        if gradient is None or secants.index is not point.index:
+            gradient = slope.gradient(point.index)
+            secants.follow(point.index)
         violation = max(outside, penalty.violation(point, gradient))
         converged = violation <= tolerance or (not penalty.lam and _settled(objectives, tolerance, point))
         # A rule too coarse can leave the objective without a minimum, so slow progress is checked too.
         if (converged or round_ % 8 == 7) and loss.refine(point):
-            slope, secants, objectives, converged = loss.evaluate(point), [], [], False
+            slope, gradient, converged = loss.evaluate(point), None, False
+            secants, objectives = _Secants(point), []
             continue
         if converged or round_ == max_rounds:
             break
-        curvature = slope.curvature(point, curvature, wary)
-        target = _minimise_model(
-            _with_secants(curvature, secants, point),
-            curvature,
-            penalty,
-            point,
-            gradient,
-            max(0.1 * violation, 0.4 * tolerance),
-        )
+        curvature = slope.curvature(point.index, curvature, wary)
+        accuracy = max(0.1 * violation, 0.4 * tolerance)
+        target = minimise_model(curvature, penalty, point, gradient, accuracy, secants.correct(curvature))
         moved = _line_search(loss, penalty, point, slope, target)
         wary = wary or moved is None or moved[0] is not target
         if moved is None:
-            if not secants:
+            if not len(secants.steps):
                 break
-            secants = []
+            secants = _Secants(point)
             continue
-        step = point.with_vector(moved[0].vector() - point.vector())
+        step, last_gradient = moved[0].vector - point.vector, gradient
         point, slope = moved
         objectives.append(slope.value + penalty.value(point))
         if penalty.support is None:
             slope.gradient_norms  # noqa: B018  (needed next; computed first, it makes the line below a look-up)
-        change = point.with_vector(_gradient(slope, point).vector() - gradient.vector())
-        secants = [*secants[1 - MEMORY :], (step, change)]
+        gradient = slope.gradient(point.index)
+        secants.add(step, gradient - last_gradient)
     return Solution(point.pruned(), slope, converged, violation)
 
 
@@ -133,16 +129,12 @@ def _settled(objectives: list[float], tolerance: float, point: Coefficients) -> 
     return len(recent) > SETTLING_STEPS and recent[0] - recent[-1] < len(point.pairs) * tolerance**2 / 2
 
 
-def _gradient(slope: Slope, at: Coefficients) -> Coefficients:
-    return replace(at, node=slope.node_gradient, edge=slope.edge_gradient(at.pairs))
-
-
 def _working_set(
     point: Coefficients, norms: Floats, lam: float, tolerance: float, fresh: bool
 ) -> tuple[Coefficients, float]:
     """Add the pairs closest to entering, a limited number at a time. Also returns their worst violation."""
     p = len(norms)
-    outside = np.triu(norms, 1) if point.tied else norms * ~np.eye(p, dtype=bool)
+    outside = np.triu(norms, 1) if point.index.tied else norms * ~np.eye(p, dtype=bool)
     kept = point.pruned().pairs if fresh else point.pairs
     outside.ravel()[kept] = 0
     worst = float(outside.max()) - lam
@@ -157,78 +149,82 @@ def _working_set(
     return point.on(np.sort(np.concatenate([kept, near]))), worst
 
 
-def _with_secants(
-    curvature: Curvature, secants: list[tuple[Coefficients, Coefficients]], working: Coefficients
-) -> Callable[[Floats], Floats]:
-    """BFGS updates of the curvature, unrolled into signed rank-one terms."""
-    if not secants:
-        return curvature
-    # Beside a category of many levels, most coefficients are padding that no step moves.
-    used = curvature(np.ones_like(working.vector())) != 0
-    places = slice(None) if used.mean() > 0.5 else np.flatnonzero(used)
-    rows = np.zeros((2 * len(secants), len(used[places])), working.node.dtype)
-    signs = np.tile(np.array([1, -1], rows.dtype), len(secants))
+class _Secants:
+    """The last steps, and the changes of the gradient along them; NaN for pairs that were added since."""
 
-    def corrected(vector: Floats) -> Floats:
-        product = curvature(vector)
-        product[places] += (signs * (rows @ vector[places])) @ rows
-        return product
+    def __init__(self, point: Coefficients) -> None:
+        self.index = point.index
+        self.steps, self.changes = np.empty((2, 0, len(point.vector)), point.vector.dtype)
 
-    for k, (old_step, old_change) in enumerate(secants):
-        step, change = old_step.on(working.pairs).vector(), old_change.on(working.pairs)
-        predicted = corrected(step)
-        new = ~np.isin(working.pairs, old_change.pairs, assume_unique=True)
-        change.edge[new] = working.with_vector(predicted).edge[new]  # not observed for pairs added since
-        seen, expected = float(step @ change.vector()), float(step @ predicted)
-        if seen > 1e-3 * expected > 0:
-            rows[2 * k], rows[2 * k + 1] = (
-                change.vector()[places] / seen**0.5,
-                predicted[places] / expected**0.5,
-            )
-    return corrected
+    def add(self, step: Floats, change: Floats) -> None:
+        self.steps = np.vstack([self.steps[1 - MEMORY :], step])
+        self.changes = np.vstack([self.changes[1 - MEMORY :], change])
+
+    def follow(self, index: PairIndex) -> None:
+        self.steps = index.carried(self.steps, self.index)
+        self.changes, self.index = index.carried(self.changes, self.index, np.nan), index
+
+    def correct(self, curvature: Curvature) -> Callable[[Floats], Floats]:
+        """BFGS updates of the curvature, unrolled into signed rank-one terms."""
+        rows = np.zeros((2 * len(self.steps), self.steps.shape[1]), self.steps.dtype)
+        signs, n_used = np.resize(np.array([1, -1], rows.dtype), len(rows)), 0
+
+        def corrected(vector: Floats) -> Floats:
+            return curvature(vector) + (signs[:n_used] * (rows[:n_used] @ vector)) @ rows[:n_used]
+
+        for step, observed in zip(self.steps, self.changes, strict=True):
+            predicted = corrected(step)
+            change = np.where(np.isnan(observed), predicted, observed)
+            seen, expected = float(step @ change), float(step @ predicted)
+            if seen > 1e-3 * expected > 0:
+                rows[n_used], rows[n_used + 1] = change / seen**0.5, predicted / expected**0.5
+                n_used += 2
+        return corrected if n_used else curvature
 
 
-def _minimise_model(
-    hessian: Callable[[Floats], Floats],
+def minimise_model(
     curvature: Curvature,
     penalty: GroupPenalty,
     origin: Coefficients,
-    gradient: Coefficients,
+    gradient: Floats,
     tolerance: float,
+    hessian: Callable[[Floats], Floats] | None = None,
 ) -> Coefficients:
-    """FISTA with restarts and backtracking on gradient . step + step' H step / 2 + penalty."""
-    node_metric, edge_metric = curvature.node_metric, curvature.edge_metric
-    if penalty.lam:  # shrinking a group in closed form needs one step size for the whole group
-        edge_metric = edge_metric.max(axis=1, keepdims=True)
-    node_scale = np.linalg.norm(node_metric, axis=(1, 2))
-    if penalty.node_lam:
-        node_metric = node_scale[:, None, None] * np.eye(node_metric.shape[1], dtype=node_metric.dtype)
-    node_inverse = np.linalg.inv(node_metric)
-    n_node = origin.node.size
+    """FISTA with restarts and backtracking on gradient . step + step' H step / 2 + penalty.
+
+    H is the curvature, unless a better `hessian` is given.
+    """
+    hessian, index, node_metric = hessian or curvature, origin.index, curvature.node_metric
+    nodes, groups, weights = index.layout.node, index.groups, penalty.weights(index)
+    # Shrinking a group in closed form needs one step size for the whole group.
+    scales = np.append(nodes.squares.norms(node_metric.entries), index.edges.maxima(curvature.edge_metric))
+    diagonal = groups.repeat(scales)
+    if not penalty.lam:
+        diagonal[nodes.total :] = curvature.edge_metric
+    free_nodes = slice(nodes.total) if not weights[0] else None
+    node_inverse = node_metric.inverse()
 
     def descend(vector: Floats, slope: Floats, stiffness: float) -> Floats:
-        at, pull = origin.with_vector(vector), origin.with_vector(slope)
-        node = at.node - (node_inverse @ pull.node[:, :, None])[:, :, 0] / stiffness
-        metric = stiffness * edge_metric
-        edge = (metric * at.edge - pull.edge) / (metric + penalty.ridge)
-        if penalty.node_lam:
-            node = shrink(node, penalty.node_lam / (stiffness * node_scale))
+        metric = stiffness * diagonal
+        moved = (metric * vector - slope) / (metric + penalty.ridge)
         if penalty.lam:
-            edge = shrink(edge, penalty.lam / (metric + penalty.ridge)[:, 0])
-        return np.concatenate([node.ravel(), edge.ravel()])
+            moved = shrink(moved, groups, weights / (stiffness * scales).clip(1e-20))
+        if free_nodes:
+            moved[free_nodes] = vector[free_nodes] - node_inverse @ slope[free_nodes] / stiffness
+        return moved
 
     def metric_times(vector: Floats) -> Floats:
-        node = node_metric @ vector[:n_node].reshape(len(node_metric), -1, 1)
-        return np.concatenate(
-            [node.ravel(), (edge_metric * vector[n_node:].reshape(origin.edge.shape)).ravel()]
-        )
+        product = diagonal * vector
+        if free_nodes:
+            product[free_nodes] = node_metric @ vector[free_nodes]
+        return product
 
-    start, start_slope = origin.vector(), gradient.vector()
-    current, current_slope, ahead, ahead_slope = start, start_slope, start, start_slope
+    start = origin.vector
+    current, current_slope, ahead, ahead_slope = start, gradient, start, gradient
     momentum, stiffness = 1.0, 0.9
     for count in range(MAX_INNER_STEPS):
         following = descend(ahead, ahead_slope, stiffness)
-        following_slope = start_slope + hessian(following - start)
+        following_slope = gradient + hessian(following - start)
         move = following - ahead
         scaled = metric_times(move)
         length, bend = float(move @ scaled), float(move @ (following_slope - ahead_slope))
@@ -245,10 +241,7 @@ def _minimise_model(
             following_slope + carry * (following_slope - current_slope),
         )
         current, current_slope = following, following_slope
-        if (
-            count % 3 == 2
-            and penalty.violation(origin.with_vector(current), origin.with_vector(current_slope)) <= tolerance
-        ):
+        if count % 3 == 2 and penalty.violation(origin.with_vector(current), current_slope) <= tolerance:
             break
     return origin.with_vector(current)
 
@@ -257,11 +250,11 @@ def _line_search(
     loss: Loss, penalty: GroupPenalty, point: Coefficients, slope: Slope, target: Coefficients
 ) -> tuple[Coefficients, Slope] | None:
     objective = slope.value + penalty.value(point)
-    rounding = 4 * float(np.finfo(point.node.dtype).eps) * (abs(objective) + len(point.node) ** 0.5)
+    rounding = 4 * float(np.finfo(point.vector.dtype).eps) * (abs(objective) + len(point.layout) ** 0.5)
     for _ in range(12):
         reached = loss.evaluate(target)
         lower = reached.value + penalty.value(target) <= objective + rounding
         if lower and reached.worst <= slope.worst + max(LARGEST_SURPRISE, slope.worst):
             return target, reached
-        target = point.with_vector(point.vector() + 0.35 * (target.vector() - point.vector()))
+        target = point.with_vector(point.vector + 0.35 * (target.vector - point.vector))
     return None

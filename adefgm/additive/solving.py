@@ -8,7 +8,7 @@ from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import MAX_ROUNDS, Loss, Solution, minimise
-from adefgm.arrays import BLOCK_ROWS, Bools, Ints
+from adefgm.arrays import BLOCK_ROWS, Ints
 from adefgm.constants import LOG_ODDS_SPREAD, RIDGE
 from adefgm.settings import SMALLEST_LAMBDA
 
@@ -51,8 +51,9 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
     if older_lam <= last_lam:
         return last
     reach = min((last_lam - lam) / (older_lam - last_lam), 1.0)
-    guess = last.with_vector(last.vector() + reach * (last.vector() - older.on(last.pairs).vector()))
-    guess.edge[np.vecdot(guess.edge, last.edge) < 0] = 0
+    guess = last.with_vector(last.vector + reach * (last.vector - older.on(last.index).vector))
+    edges = last.index.edges
+    guess.edge[edges.repeat(edges.sums(guess.edge * last.edge) < 0)] = 0
     return guess
 
 
@@ -71,26 +72,19 @@ def from_few_rows(
     return minimise(loss, penalty, start, tolerance, rounds)
 
 
-def refit(
-    loss: ConditionalLoss, start: Coefficients, *, accuracy: float = 0.25, held: Bools | bool = False
-) -> Solution:
+def refit(loss: ConditionalLoss, start: Coefficients, *, accuracy: float = 0.25) -> Solution:
     """Refit the pairs of `start` with only a mild ridge, to within `accuracy` standard errors.
 
     The ridge keeps the fit finite, and its conditionals wide enough to integrate, when one variable
     nearly fixes another. It is in proportion to each term's variance, so the features' scale does not matter.
     That variance is tiny next to what a term does in the rows of a rare value, so these get a prior too.
-    `held` (pairs x r) marks coefficients to keep at zero.
     """
-    squares = np.square(
-        loss.pair_features[:, :, :: 1 + loss.n_rows // BLOCK_ROWS] - loss.feature_means[:, :, None]
-    )
-    variances, (source, target) = squares.mean(axis=2), start.ends
+    squares = np.square(loss.pair_features[:, :: 1 + loss.n_rows // BLOCK_ROWS] - loss.feature_means[:, None])
+    variances, cells = squares.mean(axis=1), start.index.cells
     # A feature's square in the rows that carry it: 3 if it is normal, and 1 / f for a level of frequency f.
-    peaks = np.vecdot(squares, squares) / squares.sum(axis=2).clip(1e-20)
-    blocks = RIDGE * variances[source, :, None] * variances[target, None]
-    blocks += (
-        0.04 + (peaks[source, :, None] * peaks[target, None] - 9).clip(0) / LOG_ODDS_SPREAD**2
-    ) / loss.n_rows
-    ridge = np.tensordot(blocks, np.square(loss.terms), ((1, 2), (1, 2))) + np.float32(1e6) * held
-    penalty = GroupPenalty(0.0, support=start.pairs, ridge=ridge)
+    peaks = np.vecdot(squares, squares) / squares.sum(axis=1).clip(1e-20)
+    prior = 0.04 + (peaks[cells.rows] * peaks[cells.columns] - 9).clip(0) / LOG_ODDS_SPREAD**2
+    by_cell = RIDGE * variances[cells.rows] * variances[cells.columns] + prior / loss.n_rows
+    ridge = cells.to_diagonal(by_cell) / (2 if start.index.tied else 1)
+    penalty = GroupPenalty(0.0, support=start.pairs, ridge=np.append(0 * start.node, ridge))
     return from_few_rows(loss, penalty, start, accuracy / loss.n_rows**0.5)

@@ -55,16 +55,15 @@ def kinds_from(parts: Floats, nominal_ends: Bools) -> EdgeKinds:
 
 
 def link_parts(model: AdditiveModel, pairs: Ints) -> Floats:
-    d = model.encoding.terms.shape[1]
-    p = len(model.encoding.axes)
-    covariances, scores = np.zeros((p, d, d)), np.zeros((p, d, 2))
+    covariances, scores = {}, {}
     for variable in np.unique(pairs):
         covariances[variable], scores[variable] = _scores(model, variable)
-    source, target = pairs.T
-    blocks = np.array([model.block(s, t) for s, t in pairs], float).reshape(-1, d, d)
-    variance = ((covariances[source] @ blocks @ covariances[target]) * blocks).sum(axis=(1, 2))
-    parts = scores[source].transpose(0, 2, 1) @ blocks @ scores[target]
-    return parts / np.sqrt(variance.clip(1e-300))[:, None, None]
+    parts = np.empty((len(pairs), 2, 2))
+    for link, (s, t) in enumerate(pairs):
+        block = model.block(s, t)
+        variance = (covariances[s] @ block @ covariances[t] * block).sum()
+        parts[link] = scores[s].T @ block @ scores[t] / np.sqrt(max(variance, 1e-300))
+    return parts
 
 
 def _scores(model: AdditiveModel, variable: int) -> tuple[Floats, Floats]:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0, i1, softmax
 
-from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.group_penalty import shrink
 from adefgm.api import fit, fit_path
 from adefgm.arrays import Bools, Floats
 from adefgm.bases import Copula, Cosine
+from adefgm.bases.ragged import Segments
 from adefgm.datasets import load_penguins
 from adefgm.gaussian.correlations import pearson
 from adefgm.joint.importance_loss import ImportanceSample, effective_sample_size
@@ -117,9 +117,9 @@ class Shrunk:
 def shrunk_coefficients(lam: float) -> Shrunk:
     """Apply each penalty's shrinking step, which the solver repeats, to the unpenalised coefficients."""
     pairs, true, free = _free_coefficients()
-    together = shrink(free, lam)
+    together = shrink(free.ravel(), Segments(np.full(len(free), free.shape[1])), lam).reshape(free.shape)
     threshold = np.append(np.sort(np.abs(free), axis=None)[::-1], 0)[np.count_nonzero(together)]
-    singly = shrink(free.reshape(-1, 1), threshold).reshape(free.shape)
+    singly = shrink(free.ravel(), Segments(np.ones(free.size, int)), threshold).reshape(free.shape)
     return Shrunk(pairs, true, together, singly)
 
 
@@ -130,7 +130,7 @@ def _free_coefficients() -> tuple[list[str], Bools, Floats]:
     assert model is not None
     source, target = model.coefficients.ends
     pairs = [f"{LETTERS[s]}–{LETTERS[t]}" for s, t in zip(source, target, strict=True)]
-    return pairs, simulation.adjacency[source, target], model.coefficients.edge
+    return pairs, simulation.adjacency[source, target], model.coefficients.edge.reshape(len(pairs), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,11 +150,11 @@ class Averages:
 @cache
 def model_averages(p: int, n_draws: int) -> Averages:
     """An average that the normalising constant's gradient needs, by reweighted draws and by chains."""
-    law, coefficients = _cosine_chain(p)
-    grid, rng = law.grid(), np.random.default_rng(0)
+    law = _cosine_chain(p)
+    grid, coefficients, rng = law.grid(), law.coefficients, np.random.default_rng(0)
     estimates = []
     for _ in range(N_REPEATS):
-        log_weights = ImportanceSample.draw(grid, n_draws, rng).log_weights(coefficients, law.block[None])
+        log_weights = ImportanceSample.draw(grid, n_draws, rng, coefficients).log_weights(coefficients)
         # Under uniform draws, a row's log weight is the sum of its links' cosines.
         estimates.append(softmax(log_weights) @ log_weights / (p - 1))
     weights = np.sort(softmax(log_weights))[::-1]
@@ -163,12 +163,11 @@ def model_averages(p: int, n_draws: int) -> Averages:
 
 @cache
 def _chain_averages(p: int) -> Floats:
-    law, coefficients = _cosine_chain(p)
-    rows = sample(law.grid(), coefficients, law.block[None], N_REPEATS * N_CHAINS, 0, n_sweeps=10).positions
+    law = _cosine_chain(p)
+    rows = sample(law.grid(), law.coefficients, N_REPEATS * N_CHAINS, 0, n_sweeps=10).positions
     return law.edge_function(0, 1, rows[:, :-1], rows[:, 1:]).reshape(N_REPEATS, -1).mean(axis=1)
 
 
-def _cosine_chain(p: int) -> tuple[CosineDistance, Coefficients]:
+def _cosine_chain(p: int) -> CosineDistance:
     links = np.eye(p, k=1, dtype=bool)
-    coefficients = Coefficients(np.zeros((p, 2)), np.flatnonzero(links), np.ones((p - 1, 1)))
-    return CosineDistance(links | links.T, 1.0), coefficients
+    return CosineDistance(links | links.T, 1.0)

@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
-from adefgm.additive.conditionals import node_logits, pair_fields
 from adefgm.additive.solving import refit
 from adefgm.arrays import Floats, Ints
 from adefgm.bases import Basis, Copula, make_basis
@@ -29,11 +28,10 @@ class LocalModel:
 
     def distribution(self, rows: Floats) -> tuple[Floats, Floats]:
         """m values in the data's units, and n x m probabilities. A missing cell counts as a typical one."""
-        grid, terms = self.encoding.grid(N_NODES, float), self.encoding.terms
-        d = terms.shape[1]
-        field = pair_fields(self.coefficients, terms, self.encoding.features(rows)[:, :d])[0]
-        logits = node_logits(grid, self.coefficients.node)[0] + field.T @ grid.features[0, :, :d].T
-        return self.encoding.axes[0].value(grid.positions[0]), softmax(logits, axis=1)
+        rule, pair = self.encoding.grid(N_NODES, float).of(0), self.encoding.layout.pair
+        field = (self.coefficients.coupling() @ self.encoding.pair_matrix(rows))[pair[0]]
+        logits = self.coefficients.node_logits(rule) + (rule.leading(pair)[0] @ field).T
+        return self.encoding.axes[0].value(rule.positions[0]), softmax(logits, axis=1)
 
 
 @dataclass(frozen=True)

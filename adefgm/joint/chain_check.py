@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adefgm.additive.coefficients import Coefficients, row_norms
+from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.group_penalty import GroupPenalty, shrink
+from adefgm.additive.pair_index import PairIndex
 from adefgm.additive.proximal_newton import TOLERANCE
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Floats
 from adefgm.joint.moments import Target
 from adefgm.joint.snapshot import Snapshot
 from adefgm.sampling.gibbs import Chains
@@ -42,40 +43,32 @@ def check(
     for _ in range(N_STATES):
         fresh.sweep(spacing, mirrored / 2)
         states.append(fresh.nodes.copy())
-    snapshot, q = Snapshot(fresh, np.hstack(states)), fit.node.shape[1]
-    gradient = snapshot.moments(q) - target.moments
+    snapshot, p = Snapshot(fresh, np.hstack(states)), len(fit.layout)
+    gradient = snapshot.moments() - target.moments
 
+    # How far a unit proximal step would move each group: zero exactly at the optimum.
+    groups = fit.index.groups
+    own = groups.norms(
+        fit.vector - shrink(fit.vector - gradient.of(fit.index), groups, penalty.weights(fit.index))
+    )
     distances = target.pulls(gradient).ravel() - penalty.lam
-    distances[fit.pairs] = _distances(fit.edge, target.index(fit.pairs).pick(gradient).edge, penalty.lam)
+    distances[fit.pairs] = own[p:]
     suspects = np.flatnonzero(distances > 0)
-    suspects = suspects[np.argsort(-distances[suspects])[:N_SUSPECTS]]
-    violations = np.concatenate([_distances(fit.node, gradient.node, penalty.node_lam), distances[suspects]])
-    per_state = (snapshot.expected[:, :q], _pair_statistics(snapshot, suspects, target.terms))
-    errors = np.concatenate([_standard_errors(statistics) for statistics in per_state])
+    suspects = np.sort(suspects[np.argsort(-distances[suspects])[:N_SUSPECTS]])
+    violations = np.concatenate([own[:p], distances[suspects]])
+    errors = _standard_errors(snapshot, PairIndex(fit.layout, suspects))
     excess = violations / (TOLERANCE * penalty.lam + STANDARD_ERRORS * errors)
     worst = excess.argmax()
-    r_hat = split_r_hat(snapshot.paired.reshape(-1, N_STATES, fresh.nodes.shape[1])).max()
+    r_hat = split_r_hat(snapshot.paired.reshape(-1, N_STATES, fresh.nodes.shape[1])).max(initial=0)
     return Verdict(bool(excess[worst] <= 1), float(violations[worst]), float(errors[worst]), float(r_hat))
 
 
-def _distances(groups: Floats, gradient: Floats, lam: float) -> Floats:
-    """How far a unit proximal step would move each group: zero exactly at the optimum."""
-    return row_norms(groups - shrink(groups - gradient, lam))
-
-
-def _pair_statistics(snapshot: Snapshot, pairs: Ints, terms: Floats) -> Floats:
-    """pairs x r x states: each state's estimate of the pair terms, which `Snapshot.moments` averages."""
-    p, d, n = snapshot.paired.shape
-    source, target = np.divmod(pairs, p)
-    expected, paired = snapshot.expected[:, :d], snapshot.paired
-    products = (
-        expected[source, :, None] * paired[target, None] + paired[source, :, None] * expected[target, None]
+def _standard_errors(snapshot: Snapshot, index: PairIndex) -> Floats:
+    """The standard error of each group's moments, from the spread between chains, which are independent."""
+    layout, cells = index.layout, index.cells
+    expected, paired = (own.reshape(len(own), N_STATES, -1) for own in (snapshot.expected, snapshot.paired))
+    products = np.einsum("csn,csn->cn", expected[layout.pair_rows[cells.rows]], paired[cells.columns])
+    chain_means = np.vstack(
+        [expected[layout.node_rows].mean(axis=1), cells.to_terms(products) / (2 * N_STATES)]
     )
-    return terms.reshape(-1, d * d) / 2 @ products.reshape(-1, d * d, n)
-
-
-def _standard_errors(statistics: Floats) -> Floats:
-    """The standard error of each group's mean, from the spread between chains, which are independent."""
-    groups, size, n = statistics.shape
-    chain_means = statistics.reshape(groups, size, N_STATES, n // N_STATES).mean(axis=2)
-    return np.sqrt(chain_means.var(axis=2, ddof=1).sum(axis=1) / chain_means.shape[2])
+    return np.sqrt(index.groups.sums(chain_means.var(axis=1, ddof=1)) / chain_means.shape[1])

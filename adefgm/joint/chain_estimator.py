@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
-from adefgm.additive.conditionals import node_logits
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import minimise
 from adefgm.additive.solving import extrapolate
@@ -85,8 +84,7 @@ class _ChainPath:
         self.quadrature.rule_sizes = shared.quadrature.rule_sizes * 2 // 3
         self.quadrature.grid = self.quadrature.encoding.grid(self.quadrature.rule_sizes)
         self.rng = np.random.default_rng(estimator.settings.seed)
-        logits = node_logits(self.quadrature.grid, self.empty.node)
-        nodes = independent_nodes(logits, estimator.n_chains, self.rng)
+        nodes = independent_nodes(self.quadrature.grid, estimator.n_chains, self.rng, self.empty)
         self.steering = Steering(self.target, self._chains(nodes))
         self.fits = [(largest_lambda, self.empty)]
         self.pulls = self.independent.evaluate(self.empty).gradient_norms
@@ -190,7 +188,7 @@ class _ChainPath:
         self.fits = [(last_lam, last), (lam, fit)]
 
     def _chains(self, nodes: Ints) -> Chains:
-        return Chains(self.quadrature.grid, self.target.terms, nodes, self.rng)
+        return Chains(self.quadrature.grid, self.target.layout, nodes, self.rng)
 
     def _penalty(self, lam: float) -> GroupPenalty:
         return GroupPenalty(lam, self.estimator.settings.penalize_nodes)

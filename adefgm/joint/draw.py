@@ -59,4 +59,6 @@ class Sampler:
         return np.where(held, starts, np.column_stack(drawn)), draws.r_hat
 
     def _chains(self, positions: Floats, rng: np.random.Generator) -> Chains:
-        return Chains(self.grid, self.canonical.encoding.terms, nearest_nodes(self.grid, positions, rng), rng)
+        return Chains(
+            self.grid, self.canonical.encoding.layout, nearest_nodes(self.grid, positions, rng), rng
+        )

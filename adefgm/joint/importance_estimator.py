@@ -52,17 +52,17 @@ class JointImportance(JointEstimator):
     def sample(self) -> ImportanceSample:
         """The fixed sample, with its variables in the order of `canonical`."""
         loss, _, empty = self.independent
-        most = MAX_FEATURES // self.encoding.means.size
+        most = MAX_FEATURES // self.encoding.layout.features.total
         if self.n_draws > most:
             raise DataError(
                 f"The importance sample is too large for this table. Set n_samples to {most:,} or less."
             )
-        node = None
+        proposal = loss.quadrature.zeros()
         if self.settings.proposal == "fitted":
             unpenalised = GroupPenalty(0.0, support=empty.coefficients.pairs)
-            node = minimise(loss, unpenalised, empty.coefficients, tolerance=1e-4).coefficients.node
+            proposal = minimise(loss, unpenalised, empty.coefficients, tolerance=1e-4).coefficients
         grid = self.canonical.encoding.grid(FINENESS * loss.quadrature.n_nodes)
-        return ImportanceSample.draw(grid, self.n_draws, np.random.default_rng(self.settings.seed), node)
+        return ImportanceSample.draw(grid, self.n_draws, np.random.default_rng(self.settings.seed), proposal)
 
     @cached_property
     def largest_lambda(self) -> float:

@@ -9,18 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax, logsumexp, softmax
 
-from adefgm.additive.coefficients import Coefficients
-from adefgm.additive.conditional_loss import paired_means
-from adefgm.additive.conditionals import node_logits, pair_fields
+from adefgm.additive.coefficients import Coefficients, fastest_form
 from adefgm.additive.curvature import GatheredCurvature
 from adefgm.additive.group_penalty import GroupPenalty
-from adefgm.arrays import Floats, Ints
-from adefgm.bases.encoding import Grid
+from adefgm.additive.pair_index import PairIndex
+from adefgm.arrays import Floats
+from adefgm.bases.grid import Grid
+from adefgm.bases.ragged import BlockDiagonal
 from adefgm.joint.independent_loss import independent_curvature
 from adefgm.joint.moments import Moments, Target
-from adefgm.sampling.gibbs import features_at, independent_nodes
+from adefgm.sampling.gibbs import independent_nodes
 
 NEGLIGIBLE = 1e-4
 """Draws with less than this share of an even weight are left out of gradients."""
@@ -29,29 +30,28 @@ NEGLIGIBLE = 1e-4
 @dataclass(frozen=True, eq=False)
 class ImportanceSample:
     features: Floats
-    """p x D x m."""
+    """The feature matrix of the m draws."""
     log_proposal: Floats
     """log P(Y_j)."""
 
     @classmethod
-    def draw(
-        cls, grid: Grid, m: int, rng: np.random.Generator, node: Floats | None = None
-    ) -> "ImportanceSample":
-        """m draws of independent variables: uniform, or with these node coefficients."""
-        logits = grid.log_weights if node is None else node_logits(grid, node)
-        nodes = independent_nodes(logits, m, rng)
-        densities = log_softmax(logits.astype(float), axis=1) - grid.log_weights
-        return cls(
-            features_at(grid.features, nodes), np.take_along_axis(densities, nodes, axis=1).sum(axis=0)
-        )
+    def draw(cls, grid: Grid, m: int, rng: np.random.Generator, proposal: Coefficients) -> "ImportanceSample":
+        """m draws of independent variables with the node terms of `proposal`. Zeros make them uniform."""
+        nodes, log_proposal = independent_nodes(grid, m, rng, proposal), np.zeros(m)
+        for rules in grid.batches:
+            densities = log_softmax(proposal.node_logits(rules).astype(float), axis=1) - rules.log_weights
+            log_proposal += np.take_along_axis(densities, nodes[rules.variables], axis=1).sum(axis=0)
+        return cls(grid.features_at(nodes, proposal.layout.features), log_proposal)
 
-    def log_weights(self, coefficients: Coefficients, terms: Floats) -> Floats:
+    def log_weights(self, coefficients: Coefficients) -> Floats:
         """B(Y_j; theta) - log P(Y_j) for each draw."""
-        paired, q = self.features[:, : terms.shape[1]], coefficients.node.shape[1]
-        energy = coefficients.node.ravel() @ self.features[:, :q].reshape(-1, paired.shape[2])
+        layout = coefficients.layout
+        energy = coefficients.node @ self.features[layout.node_rows]
         if coefficients.norms.any():
-            one_sided = Coefficients(coefficients.node, coefficients.pairs, coefficients.edge, tied=False)
-            energy += np.einsum("pdm,pdm->m", pair_fields(one_sided, terms, paired), paired)
+            paired = self.features[layout.pair_rows]
+            energy += np.einsum(
+                "km,km->m", fastest_form(sparse.triu(coefficients.coupling())) @ paired, paired
+            )
         return energy - self.log_proposal
 
 
@@ -86,7 +86,7 @@ class ImportanceLoss:
         Far along theta the objective grows at the rate max_j B(Y_j) - mean B(X) + penalty. If that is
         negative anywhere, there is no minimum.
         """
-        log_weights = self.sample.log_weights(coefficients, self.target.terms)
+        log_weights = self.sample.log_weights(coefficients)
         energy = self.target.mean_energy(coefficients)
         if (log_weights + self.sample.log_proposal).max() - energy + self.penalty.value(coefficients) < -1e-3:
             raise NoMinimum
@@ -109,7 +109,7 @@ class ImportanceSlope:
         shares, features = softmax(self.log_weights), self.loss.sample.features
         counted = np.flatnonzero(shares > NEGLIGIBLE / len(shares))
         if len(counted) < len(shares) / 2:
-            shares, features = shares[counted], features.take(counted, axis=2)
+            shares, features = shares[counted], features.take(counted, axis=1)
         roots = np.sqrt(shares.clip(1e-20)).astype(np.float32)
         return features * roots, roots
 
@@ -118,26 +118,24 @@ class ImportanceSlope:
         return np.matmul(*self._weighted)
 
     @cached_property
-    def node_gradient(self) -> Floats:
-        wanted = self.loss.target.moments.node
-        return self._means[:, : wanted.shape[1]] - wanted
+    def _paired(self) -> Floats:
+        return self._weighted[0][self.loss.target.layout.pair_rows]
 
     @cached_property
     def gradient_norms(self) -> Floats:
-        target, (scaled, roots) = self.loss.target, self._weighted
-        flat = scaled[:, : target.terms.shape[1]].reshape(-1, len(roots))
-        return target.pulls(Moments(self.node_gradient, flat @ flat.T - target.moments.products))
+        target = self.loss.target
+        moments = Moments(self._means[target.layout.node_rows], self._paired @ self._paired.T)
+        return target.pulls(moments - target.moments)
 
-    def edge_gradient(self, pairs: Ints) -> Floats:
-        target, (scaled, roots) = self.loss.target, self._weighted
-        index, (r, d, _) = target.index(pairs), target.terms.shape
-        blocks = len(roots) * paired_means(scaled[:, :d], scaled[:, :d], *index.ends)
-        return blocks.reshape(-1, d * d) @ target.terms.reshape(r, -1).T - index.pick(target.moments).edge
+    def gradient(self, index: PairIndex) -> Floats:
+        edge = index.cells.to_terms(index.cells.of_product(self._paired, self._paired)) / 2
+        return np.concatenate([self._means[index.layout.node_rows], edge]) - self.loss.target.moments.of(
+            index
+        )
 
     def curvature(
-        self, working: Coefficients, previous: GatheredCurvature | None, wary: bool = False
+        self, index: PairIndex, previous: GatheredCurvature | None, wary: bool = False
     ) -> GatheredCurvature:
-        scaled, means = self._weighted[0], self._means
-        covariance = np.vecdot(scaled[:, :, None], scaled[:, None]) - means[:, :, None] * means[:, None]
-        covariance += 1e-4 * np.eye(means.shape[1], dtype=np.float32)
-        return independent_curvature(working, self.loss.target.terms, means, covariance, previous)
+        (scaled, roots), means = self._weighted, self._means
+        covariance = BlockDiagonal.gram(index.layout.features, scaled - np.outer(means, roots))
+        return independent_curvature(index, means, covariance.plus_diagonal(1e-4), previous)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
-from adefgm.additive.conditionals import node_logits
+from adefgm.additive.conditionals import without_fields
 from adefgm.additive.curvature import GatheredCurvature
-from adefgm.arrays import Floats, Ints
+from adefgm.additive.pair_index import PairIndex
+from adefgm.arrays import Floats
+from adefgm.bases.ragged import BlockDiagonal
 from adefgm.joint.moments import Moments, Target
 
 
@@ -34,44 +35,32 @@ class IndependentSlope:
     worst = 0.0
 
     def __init__(self, loss: IndependentLoss, coefficients: Coefficients) -> None:
-        self.target, grid = loss.target, loss.quadrature.grid
-        logits = node_logits(grid, coefficients.node).astype(float)
-        normalisers = logsumexp(logits, axis=1, keepdims=True)
-        shares = np.exp(logits - normalisers)[:, :, None]
-        means = (shares * grid.features).sum(axis=1)
-        centred = grid.features - means[:, None]
-        self.means = means.astype(np.float32)
-        self.covariance = centred.transpose(0, 2, 1) @ (shares * centred)
-        self.log_partition = float(normalisers.sum())
+        self.target, alone = loss.target, without_fields(loss.quadrature.grid, coefficients, np.float64)
+        self.means, self.covariance = alone.residuals[:, 0].astype(np.float32), alone.covariance
+        self.log_partition = -float(alone.log_density.sum())
         self.value = self.log_partition - self.target.mean_energy(coefficients)
-        self.node_gradient = self.means[:, : coefficients.node.shape[1]] - self.target.moments.node
 
     @cached_property
     def gradient_norms(self) -> Floats:
-        paired = self.means[:, : self.target.terms.shape[1]]
-        products = np.outer(paired, paired) - self.target.moments.products
-        return self.target.pulls(Moments(self.node_gradient, products))
+        layout = self.target.layout
+        paired = self.means[layout.pair_rows]
+        moments = Moments(self.means[layout.node_rows], np.outer(paired, paired))
+        return self.target.pulls(moments - self.target.moments)
 
-    def edge_gradient(self, pairs: Ints) -> Floats:
+    def gradient(self, index: PairIndex) -> Floats:
         """For a fit of the node terms alone, which lists no pairs."""
-        return np.zeros((0, len(self.target.terms)), np.float32)
+        return self.means[index.layout.node_rows] - self.target.moments.node
 
     def curvature(
-        self, working: Coefficients, previous: GatheredCurvature | None, wary: bool = False
+        self, index: PairIndex, previous: GatheredCurvature | None, wary: bool = False
     ) -> GatheredCurvature:
-        return independent_curvature(working, self.target.terms, self.means, self.covariance, previous)
+        return independent_curvature(index, self.means, self.covariance, previous)
 
 
 def independent_curvature(
-    working: Coefficients,
-    terms: Floats,
-    means: Floats,
-    covariance: Floats,
-    previous: GatheredCurvature | None,
+    index: PairIndex, means: Floats, covariance: BlockDiagonal, previous: GatheredCurvature | None
 ) -> GatheredCurvature:
-    """The joint likelihood's Hessian if the variables, with these p x D means, were independent."""
-    p, d = len(means), terms.shape[1]
-    gram = np.zeros((p, d, p, d), np.float32)
+    """The joint likelihood's Hessian for independent variables whose features have these moments."""
     # Halved, because the conditional losses that this curvature is made for count each pair twice.
-    gram[np.arange(p), :, np.arange(p)] = covariance[:, :d, :d] / 2
-    return GatheredCurvature(working, terms, gram.reshape(p * d, p * d), means[:, :d], covariance, previous)
+    gram = (covariance.corner(index.layout.pair) * 0.5).astype(np.float32).matrix.toarray()
+    return GatheredCurvature(index, gram, means[index.layout.pair_rows], covariance, previous)

@@ -6,8 +6,10 @@ import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import partial_out
-from adefgm.arrays import Floats, Ints
+from adefgm.additive.pair_index import PairIndex
+from adefgm.arrays import Floats
 from adefgm.bases.encoding import Encoding
+from adefgm.bases.layout import Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,9 +17,8 @@ class Moments:
     """Means, or differences of means, of every node term and every pair term."""
 
     node: Floats
-    """p x q."""
     products: Floats
-    """pd x pd: the mean of u u' over all pair features u. Its symmetric part gives the pair terms."""
+    """F x F: the mean of u u' over all pair features u. Its symmetric part gives the pair terms."""
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(self.node + other.node, self.products + other.products)
@@ -28,24 +29,9 @@ class Moments:
     def __truediv__(self, count: int) -> "Moments":
         return Moments(self.node / count, self.products / count)
 
-
-class PairIndex:
-    """Where the terms of some pairs sit in a pd x pd matrix."""
-
-    def __init__(self, pairs: Ints, p: int, terms: Floats) -> None:
-        d, used = terms.shape[1], terms.any(axis=0)
-        self.pairs, self.terms = pairs, terms[:, used].astype(np.float32)
-        self.ends, self.features = np.divmod(pairs, p), np.nonzero(used)
-        rows, columns = (end[:, None] * d + k for end, k in zip(self.ends, self.features, strict=True))
-        self.above, self.below = rows * p * d + columns, columns * p * d + rows
-
-    def both_sides(self, matrix: Floats) -> Floats:
-        """pairs x r: each pair's terms in the matrix plus those in its transpose."""
-        return (matrix.take(self.above) + matrix.take(self.below)) @ self.terms.T
-
-    def pick(self, moments: Moments) -> Coefficients:
+    def of(self, index: PairIndex) -> Floats:
         """The moments of the node terms and of these pairs, laid out like their coefficients."""
-        return Coefficients(moments.node, self.pairs, self.both_sides(moments.products) / 2)
+        return np.concatenate([self.node, index.cells.to_terms(index.cells.of(self.products)) / 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,24 +39,17 @@ class Target:
     """The table's moments, which a joint fit must match."""
 
     moments: Moments
-    terms: Floats
+    layout: Layout
     free: Floats
     """p x p, upper triangle: True for the pairs that may be edges."""
 
-    def index(self, pairs: Ints) -> PairIndex:
-        return PairIndex(pairs, len(self.free), self.terms)
-
     def mean_energy(self, coefficients: Coefficients) -> float:
         """The table's mean of B(x; theta)."""
-        matched = self.index(coefficients.pairs).pick(self.moments)
-        return float(matched.vector().astype(float) @ coefficients.vector())
+        return float(self.moments.of(coefficients.index).astype(float) @ coefficients.vector)
 
     def pulls(self, gradient: Moments) -> Floats:
         """p x p: the norm of each free pair's gradient. A pair enters the graph once that exceeds lam."""
-        p, (r, d, _) = len(self.free), self.terms.shape
-        blocks = (gradient.products + gradient.products.T).reshape(p, d, p, d).transpose(1, 3, 0, 2)
-        entries = self.terms.reshape(r, d * d) / 2 @ blocks.reshape(d * d, p * p)
-        return np.sqrt(np.einsum("re,re->e", entries, entries)).reshape(p, p) * self.free
+        return self.layout.term_norms(gradient.products + gradient.products.T) / 2 * self.free
 
 
 def table_target(encoding: Encoding, values: Floats, covariates: Floats | None = None) -> Target:
@@ -80,26 +59,26 @@ def table_target(encoding: Encoding, values: Floats, covariates: Floats | None =
     than independent gaps would leave is shrunk towards independence. A constant column can have no edge.
     """
     features, observed = encoding.features(values), (~np.isnan(values.T)).astype(np.float32)
-    (p, _, n), d = features.shape, encoding.terms.shape[1]
-    counts = observed.sum(axis=1)
-    sums = (features * observed[:, None]).sum(axis=2, dtype=float)
-    means = np.where(counts[:, None] > 0, sums / counts.clip(1)[:, None], encoding.means).astype(np.float32)
-    centred = ((features[:, :d] - means[:, :d, None]) * observed[:, None]).reshape(p * d, n)
+    layout, counts = encoding.layout, observed.sum(axis=1)
+    seen, n_seen = layout.features.repeat(observed), layout.features.repeat(counts)
+    means = np.concatenate([column.means for column in encoding.columns], dtype=np.float32)
+    np.divide((features * seen).sum(axis=1, dtype=float), n_seen, out=means, where=n_seen > 0)
+    centred, paired = ((features - means[:, None]) * seen)[layout.pair_rows], means[layout.pair_rows]
     if covariates is not None:
         centred = partial_out(centred, covariates)
-    together = np.maximum(observed @ observed.T, np.outer(counts, counts) / n).clip(1)
-    covariance = (centred @ centred.T).reshape(p, d, p, d) / together[:, None, :, None]
-    products = covariance.reshape(p * d, p * d) + np.outer(means[:, :d], means[:, :d])
+    together = np.maximum(observed @ observed.T, np.outer(counts, counts) / len(values)).clip(1)
+    products = centred @ centred.T / layout.pair.repeat(layout.pair.repeat(together).T) + np.outer(
+        paired, paired
+    )
     varies = np.array([len(axis.values) > 1 for axis in encoding.axes])
-    moments = Moments(means[:, : encoding.basis.n_node_terms], products)
-    return Target(moments, encoding.terms.astype(np.float32), np.triu(np.outer(varies, varies), 1))
+    return Target(Moments(means[layout.node_rows], products), layout, np.triu(np.outer(varies, varies), 1))
 
 
 def widened(point: Coefficients, pulls: Floats, threshold: float) -> Coefficients:
     """The next working set: the nonzero pairs, and the strongest of those whose pull passes the threshold."""
     point = point.pruned()
     near = np.setdiff1d(np.flatnonzero(pulls > threshold), point.pairs, assume_unique=True)
-    room = max(2 * len(point.node), len(point.pairs) // 2)
+    room = max(2 * len(point.layout), len(point.pairs) // 2)
     if len(near) > room:
         near = near[np.argpartition(-pulls.ravel()[near], room)[:room]]
     return point.on(np.sort(np.concatenate([point.pairs, near])))

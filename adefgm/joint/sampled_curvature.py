@@ -7,8 +7,9 @@ variable the same way, and steps would overshoot.
 
 import numpy as np
 
+from adefgm.additive.pair_index import PairIndex
 from adefgm.arrays import Floats
-from adefgm.joint.moments import PairIndex
+from adefgm.bases.ragged import BlockDiagonal, classes
 from adefgm.joint.snapshot import Snapshot
 
 N_STATES = 32
@@ -19,52 +20,61 @@ LEAST_SPREAD = 0.03
 
 
 class SampledCurvature:
-    def __init__(self, snapshot: Snapshot, index: PairIndex, q: int) -> None:
-        """The Hessian covers q node terms for each variable and the pairs of `index`."""
-        paired, covariances = snapshot.some_states(N_STATES)
-        p, d, n = paired.shape
-        self.index, self.q, self.flat = index, q, paired.reshape(p * d, n)
-        self.covariances = covariances / n
-        self.matrix = np.zeros((p * d, p * d), np.float32)
+    def __init__(self, snapshot: Snapshot, index: PairIndex) -> None:
+        """The Hessian covers the node terms and the pairs of `index`."""
+        layout, cells, features = index.layout, index.cells, index.layout.features
+        self.index, (self.paired, covariances) = index, snapshot.some_states(N_STATES)
+        n = self.paired.shape[1]
+        self.covariances = [
+            (
+                rows := features.stacked(alike),
+                covariances[features.squares.stacked(alike)].reshape(*rows.shape, -1, n) / n,
+            )
+            for alike in classes(features.sizes)
+            if features.sizes[alike[0]]
+        ]
+        self.matrix = np.zeros((layout.pair.total,) * 2, np.float32)
 
-        mean = covariances.mean(axis=3)
-        self.mean_covariance = mean[:, :d, :d]
-        own = np.diagonal(mean, axis1=1, axis2=2)[:, :d].clip(1e-4)
-        squares = np.maximum((paired**2).mean(axis=2), own)
+        mean = BlockDiagonal(features, covariances.mean(axis=1))
+        self.mean_covariance = mean.corner(layout.pair)
+        own = self.mean_covariance.diagonal().clip(1e-4)
+        squares = np.maximum((self.paired**2).mean(axis=1), own)
         own = np.maximum(own, LEAST_SPREAD * squares)
-        source, target = index.ends
-        width = d * np.bincount(np.concatenate(index.ends), minlength=p)
+
+        def over_neighbours(values: Floats) -> Floats:
+            source, target = index.ends
+            return np.bincount(source, values[target], len(layout)) + np.bincount(
+                target, values[source], len(layout)
+            )
+
+        width = over_neighbours(layout.pair.sizes)
         # A variable's edges act alike to the extent that the others explain its neighbours.
-        shared = (1 - own / squares).max(axis=1)
-        crowding = np.bincount(source, shared[target], p) + np.bincount(target, shared[source], p)
+        crowding = over_neighbours(layout.pair.maxima(1 - own / squares))
 
         def diagonal(weight: Floats, other: Floats) -> Floats:
-            """Pairs x r: each end's weighted conditional variances times the other end's `other`."""
-            first, second = index.features
-            mine = (weight[:, None] * own).astype(np.float32)
-            entries = mine[:, first][source] * other[:, second][target]
-            entries += other[:, first][source] * mine[:, second][target]
-            return entries @ (index.terms**2).T
+            """For each coefficient: either end's weighted conditional variance times the other's `other`."""
+            mine = (layout.pair.repeat(weight) * own).astype(np.float32)
+            return cells.to_diagonal(mine[cells.rows] * other[cells.columns])
 
         # n states cannot see all directions of a variable with many neighbours; the ridge stands in.
         # With nearly as many directions as chains, full steps would fit the chains' noise and run away.
-        crowded = 4 * width / snapshot.paired.shape[2]
+        crowded = 4 * width / snapshot.paired.shape[1]
         self.edge_ridge = diagonal(FLOOR + width / (width + n) + crowded, own)
         self.edge_metric = self.edge_ridge + diagonal(1 + crowding / 2 + width / n, squares)
-        self.node_ridge = (FLOOR * mean[:, :q, :q] + 1e-3 * np.eye(q)).astype(np.float32)
-        self.node_metric = self.node_ridge + 2 * mean[:, :q, :q]
+        self.node_ridge = (mean.corner(layout.node) * FLOOR).plus_diagonal(1e-3)
+        self.node_metric = self.node_ridge + mean.corner(layout.node) * 2
 
     def __call__(self, vector: Floats) -> Floats:
-        """The Hessian times `Coefficients.vector()`."""
-        (p, width, _, n), q, index = self.covariances.shape, self.q, self.index
-        d = len(self.flat) // p
-        node, edge = vector[: p * q].reshape(p, q), vector[p * q :].reshape(-1, len(index.terms))
-        entries = self.matrix.ravel()
-        entries[index.above] = entries[index.below] = edge @ index.terms
-        change = np.zeros((p, width, n), np.float32)
-        change[:, :d] = (self.matrix @ self.flat).reshape(p, d, n)
-        change[:, :q] += node[:, :, None]
-        response = np.einsum("pkln,pln->pkn", self.covariances, change)
-        edge = index.both_sides(response[:, :d].reshape(p * d, n) @ self.flat.T) + self.edge_ridge * edge
-        node = response[:, :q].sum(axis=2) + (self.node_ridge @ node[:, :, None])[:, :, 0]
-        return np.concatenate([node.ravel(), edge.ravel()])
+        """The Hessian times a vector of coefficients."""
+        layout, cells = self.index.layout, self.index.cells
+        node, edge = np.split(vector, [layout.node.total])
+        self.matrix.ravel()[cells.places] = cells.weights @ edge
+        change = np.zeros((layout.features.total, self.paired.shape[1]), np.float32)
+        change[layout.pair_rows] = self.matrix @ self.paired
+        change[layout.node_rows] += node[:, None]
+        for rows, covariances in self.covariances:
+            change[rows] = np.einsum("bkln,bln->bkn", covariances, change[rows])
+        edge = (
+            cells.to_terms(cells.of_product(change[layout.pair_rows], self.paired)) + self.edge_ridge * edge
+        )
+        return np.concatenate([change.sum(axis=1)[layout.node_rows] + self.node_ridge @ node, edge])

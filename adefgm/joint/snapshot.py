@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from adefgm.additive.conditionals import CHUNK, relative_weights
+from adefgm.additive.conditionals import sum_table, weights_in_chunks
 from adefgm.arrays import Floats, Ints
+from adefgm.bases.grid import Rules
 from adefgm.joint.moments import Moments
-from adefgm.sampling.gibbs import Chains, features_at
+from adefgm.sampling.gibbs import Chains
 
 
 class Snapshot:
@@ -13,39 +14,42 @@ class Snapshot:
 
     def __init__(self, chains: Chains, nodes: Ints | None = None) -> None:
         """Measure the chains as they stand, or the p x n `nodes` of some earlier states."""
-        self.paired = chains.pair_features if nodes is None else features_at(chains.table, nodes)
-        p, d, n = self.paired.shape
-        self._chains = chains
-        self._fields = (chains.coupling @ self.paired.reshape(p * d, n)).reshape(p, d, n)
-        self.expected = self._conditional_means(chains.grid.features, self._fields)
-        """p x D x n: the mean of each variable's features, given the others."""
+        self._chains, layout = chains, chains.layout
+        self.paired = chains.pair_features if nodes is None else chains.grid.features_at(nodes, layout.pair)
+        self._fields = chains.coupling @ self.paired
+        self.expected = np.empty((layout.features.total, self.paired.shape[1]), np.float32)
+        """The mean of each variable's features, given the others."""
+        for rules in chains.grid.batches:
+            means = self._conditional_means(rules, rules.features, self._fields)
+            self.expected[layout.features.stacked(rules.variables)] = means
 
-    def moments(self, q: int) -> Moments:
-        p, d, n = self.paired.shape
-        products = (self.expected[:, :d] / n).reshape(p * d, n) @ self.paired.reshape(p * d, n).T
-        return Moments(self.expected[:, :q].mean(axis=2), products)
+    def moments(self) -> Moments:
+        layout, n = self._chains.layout, self.paired.shape[1]
+        products = self.expected[layout.pair_rows] / n @ self.paired.T
+        return Moments(self.expected.mean(axis=1)[layout.node_rows], products)
 
     def some_states(self, n: int) -> tuple[Floats, Floats]:
-        """For up to n states picked at random: pair features and p x D x D x n conditional covariances."""
-        states = self._chains.rng.permutation(self.paired.shape[2])[:n]
-        features, means = self._chains.grid.features, self.expected.take(states, axis=2)
-        p, m, width = features.shape
-        table = (features[..., None] * features[:, :, None]).reshape(p, m, -1)
-        squares = self._conditional_means(table, self._fields.take(states, axis=2))
-        covariances = squares.reshape(p, width, width, -1) - means[:, :, None] * means[:, None]
-        return self.paired.take(states, axis=2), covariances
+        """For up to n states picked at random: pair features, and the entries of conditional covariances."""
+        states, segments = (
+            self._chains.rng.permutation(self.paired.shape[1])[:n],
+            self._chains.layout.features,
+        )
+        squares, fields = np.empty((segments.squares.total, len(states)), np.float32), self._fields[:, states]
+        for rules in self._chains.grid.batches:
+            products = (rules.features[..., None] * rules.features[:, :, None]).reshape(
+                len(rules), rules.n_nodes, -1
+            )
+            squares[segments.squares.stacked(rules.variables)] = self._conditional_means(
+                rules, products, fields
+            )
+        means, (rows, columns) = self.expected[:, states], segments.square_cells
+        return self.paired[:, states], squares - means[rows] * means[columns]
 
-    def _conditional_means(self, table: Floats, all_fields: Floats) -> Floats:
-        """The p x k x n conditional means of k functions, whose values on the grid are a p x m x k table."""
-        (p, m, k), (_, d, n) = table.shape, all_fields.shape
-        backward = np.concatenate([table, np.ones((p, m, 1), table.dtype)], axis=2).transpose(0, 2, 1).copy()
-        means = np.empty((p, k, n), np.float32)
-        step = max(1, CHUNK // (m * n))
-        inputs = np.ones((step, d + 1, n), np.float32)
-        for first in range(0, p, step):
-            some = slice(first, first + step)
-            fields = all_fields[some]
-            inputs[: len(fields), :d] = fields
-            sums = backward[some] @ relative_weights(self._chains.forward[some] @ inputs[: len(fields)])[0]
-            np.divide(sums[:, :k], sums[:, k:], out=means[some])
+    def _conditional_means(self, rules: Rules, functions: Floats, fields: Floats) -> Floats:
+        """The b x k x n conditional means of k functions, whose values at the nodes are b x m x k."""
+        table = sum_table(functions)
+        means = np.empty((len(rules), functions.shape[2], fields.shape[1]), np.float32)
+        for some, states, _, weights, _ in weights_in_chunks(rules, self._chains.coefficients, fields):
+            sums = table[some] @ weights
+            np.divide(sums[:, :-1], sums[:, -1:], out=means[some, :, states])
         return means

@@ -6,14 +6,14 @@ takes hundreds of sweeps along a common factor. With this metric, slow and fast 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.group_penalty import GroupPenalty
-from adefgm.additive.proximal_newton import Curvature, minimise
+from adefgm.additive.proximal_newton import ROUNDING, Curvature, minimise_model
 from adefgm.arrays import Floats, Ints
+from adefgm.bases.ragged import BlockDiagonal
 from adefgm.joint.moments import Moments, Target
 from adefgm.joint.sampled_curvature import SampledCurvature
 from adefgm.joint.snapshot import Snapshot
@@ -37,55 +37,12 @@ class Run:
     """The mean over the rounds."""
 
 
-@dataclass(frozen=True, eq=False)
-class Quadratic:
-    """value + gradient . step + step' H step / 2, for steps from `origin` on the pairs that it lists.
-
-    To `minimise` it is both the loss and the slope: evaluating it expands it around the new point.
-    """
-
-    origin: Coefficients
-    gradient: Coefficients
-    hessian: Curvature
-    value: float = 0.0
-    worst = 0.0
-
-    def evaluate(self, coefficients: Coefficients) -> "Quadratic":
-        step, gradient = coefficients.vector() - self.origin.vector(), self.gradient.vector()
-        slope = gradient + self.hessian(step) if step.any() else gradient
-        value = self.value + float(step.astype(float) @ (gradient + slope)) / 2
-        return Quadratic(coefficients, self.origin.with_vector(slope), self.hessian, value)
-
-    def refine(self, coefficients: Coefficients) -> bool:
-        return False
-
-    @property
-    def node_gradient(self) -> Floats:
-        return self.gradient.node
-
-    @property
-    def gradient_norms(self) -> Floats:
-        raise NotImplementedError("Only a fit that may add pairs asks for these.")
-
-    def edge_gradient(self, pairs: Ints) -> Floats:
-        return self.gradient.edge
-
-    def curvature(self, working: Coefficients, previous: Any, wary: bool = False) -> Curvature:
-        return self.hessian
-
-    def roughly_minimised(self, penalty: GroupPenalty) -> Coefficients:
-        """One short run of the solver, since the gradient is too noisy to deserve more."""
-        pairs, tolerance = self.origin.pairs, max(0.6 * penalty.violation(self.origin, self.gradient), 1e-5)
-        solution = minimise(self, replace(penalty, support=pairs), self.origin, tolerance, max_rounds=1)
-        return solution.coefficients.on(pairs)
-
-
 class Steering:
     def __init__(self, target: Target, chains: Chains) -> None:
         self.target, self.chains = target, chains
         self.slowness = 0.0
         self._moments: Moments | None = None
-        self._pattern = np.zeros((*chains.pair_features.shape[:2], 1), np.float32)
+        self._pattern = np.zeros(len(chains.pair_features), np.float32)
 
     @property
     def mirrored(self) -> float:
@@ -94,25 +51,27 @@ class Steering:
 
     def run(self, point: Coefficients, penalty: GroupPenalty, n_rounds: int, average: bool = True) -> Run:
         """Move the pairs that `point` lists. Without `average`, the last iterate stands for the mean."""
-        index, q = self.target.index(point.pairs), point.node.shape[1]
-        wanted = index.pick(self.target.moments).vector()
-        before = None if self._moments is None else index.pick(self._moments).vector()
+        index = point.index
+        wanted = self.target.moments.of(index)
+        before = None if self._moments is None else self._moments.of(index)
         total, moment_total = np.zeros_like(wanted), None
         times_active = np.zeros(len(point.pairs), int)
         for _ in range(n_rounds):
             self.chains.follow(point)
             self.chains.sweep()
             snapshot = Snapshot(self.chains)
-            self._moments = snapshot.moments(q)
+            self._moments = snapshot.moments()
             moment_total = self._moments if moment_total is None else moment_total + self._moments
-            now = index.pick(self._moments).vector()
-            curvature = SampledCurvature(snapshot, index, q)
+            now = self._moments.of(index)
+            curvature = SampledCurvature(snapshot, index)
             slowness = self.slowness = self._measure_slowness(curvature.mean_covariance)
             gradient = now - wanted + (0 if before is None else slowness * ANTICIPATION * (now - before))
             caution, before = 1 + slowness * (CAUTION - 1), now
-            model = Quadratic(point, point.with_vector(gradient / caution), curvature)
-            point = self._limited(point, model.roughly_minimised(replace(penalty, lam=penalty.lam / caution)))
-            total += point.vector()
+            moved = _rough_step(
+                curvature, replace(penalty, lam=penalty.lam / caution), point, gradient / caution
+            )
+            point = self._limited(point, moved)
+            total += point.vector
             times_active += point.norms > 0
         assert moment_total is not None
         mean = point
@@ -121,14 +80,14 @@ class Steering:
             mean = self._confine(point.with_vector(total / n_rounds), kept, snapshot, curvature)
         return Run(mean, moment_total / n_rounds - self.target.moments)
 
-    def _measure_slowness(self, covariance: Floats) -> float:
+    def _measure_slowness(self, covariance: BlockDiagonal) -> float:
         """From 0 to 1: the slowest direction's autocorrelation over one sweep, by power iteration."""
         noise = self.chains.rng.standard_normal(self._pattern.shape, np.float32)
         pattern: Floats = self._pattern + noise / 100
         rate = 0.0
         for _ in range(4):
             pattern /= np.linalg.norm(pattern).clip(1e-12)
-            pattern = covariance @ (self.chains.coupling @ pattern.ravel()).reshape(pattern.shape)
+            pattern = covariance @ (self.chains.coupling @ pattern)
             rate = float(np.linalg.norm(pattern))
         self._pattern = pattern * np.float32(pattern.size**0.5 / max(rate, 1e-12))
         return min(1.0, rate**2)
@@ -138,18 +97,26 @@ class Steering:
     ) -> Coefficients:
         """Zero the groups outside `kept`, and adjust the rest so that the moments stay as they are."""
         start = mean.on(kept)
-        pull = mean.with_vector(curvature(start.on(mean.pairs).vector() - mean.vector())).on(kept)
-        confined = SampledCurvature(snapshot, self.target.index(kept), mean.node.shape[1])
-        return Quadratic(start, pull, confined).roughly_minimised(GroupPenalty(0.0))
+        pull = mean.with_vector(curvature(start.on(mean.index).vector - mean.vector)).on(start.index)
+        return _rough_step(SampledCurvature(snapshot, start.index), GroupPenalty(0.0), start, pull.vector)
 
     def _limited(self, point: Coefficients, moved: Coefficients) -> Coefficients:
         """Shorten the step of each group that would change a log density by more than `LARGEST_MOVE`."""
-        step = point.with_vector(moved.vector() - point.vector())
-        reach = np.linalg.norm(self.chains.table, axis=2).max(axis=1)
-        edge_moves = step.norms * reach[step.ends[0]] * reach[step.ends[1]]
-        node_moves = np.ptp(
-            self.chains.grid.features[:, :, : step.node.shape[1]] @ step.node[..., None], axis=1
-        )
-        node = point.node + step.node / (node_moves / LARGEST_MOVE).clip(1)
-        edge = point.edge + step.edge / (edge_moves / LARGEST_MOVE).clip(1)[:, None]
-        return replace(point, node=node, edge=edge)
+        step = point.with_vector(moved.vector - point.vector)
+        reach, node_moves = np.empty((2, len(point.layout)), np.float32)
+        for rules in self.chains.grid.batches:
+            reach[rules.variables] = np.linalg.norm(rules.leading(point.layout.pair), axis=2).max(axis=1)
+            node_moves[rules.variables] = np.ptp(step.node_logits(rules) - rules.log_weights, axis=1)
+        moves = np.append(node_moves, step.norms * reach[step.ends[0]] * reach[step.ends[1]])
+        excess = point.index.groups.repeat((moves / LARGEST_MOVE).clip(1))
+        return point.with_vector(point.vector + step.vector / excess)
+
+
+def _rough_step(
+    curvature: Curvature, penalty: GroupPenalty, point: Coefficients, gradient: Floats
+) -> Coefficients:
+    """Cut the violation of a quadratic model to a quarter. The gradient is too noisy to deserve more."""
+    violation = penalty.violation(point, gradient)
+    return (
+        minimise_model(curvature, penalty, point, gradient, violation / 4) if violation > ROUNDING else point
+    )

@@ -35,21 +35,22 @@ class ExactObjective:
         self.states = _statistics(np.array(list(product(points, repeat=P))))
         self.moments = _statistics(values).mean(axis=0)
         node, edge = np.zeros((P, PAPER_BASIS.n_node_terms)), np.zeros((len(PAIRS), PAPER_BASIS.size))
-        self.zero = Coefficients(node, np.array([s * P + t for s, t in PAIRS]), edge)
+        self.zero = Coefficients.uniform(
+            node, np.array([s * P + t for s, t in PAIRS]), edge, PAPER_BASIS.pair_terms
+        )
 
     def __call__(self, coefficients: Coefficients) -> float:
-        theta = coefficients.on(self.zero.pairs).vector().astype(float)
+        theta = coefficients.on(self.zero.pairs).vector.astype(float)
         penalty = GroupPenalty(LAMBDA, penalize_nodes=True).value(coefficients)
         normaliser = logsumexp(self.states @ theta, b=1 / len(self.states))
         return float(normaliser - self.moments @ theta + penalty)
 
     def minimiser(self) -> Coefficients:
         """Proximal gradient descent with unit steps, since no statistic's variance is much above 1."""
-        theta = self.zero.vector()
+        theta = self.zero.vector
         for _ in range(N_STEPS):
             gradient = softmax(self.states @ theta) @ self.states - self.moments
-            moved = self.zero.with_vector(theta - gradient)
-            theta = np.concatenate([shrink(moved.node, LAMBDA).ravel(), shrink(moved.edge, LAMBDA).ravel()])
+            theta = shrink(theta - gradient, self.zero.index.groups, LAMBDA)
         return self.zero.with_vector(theta)
 
 

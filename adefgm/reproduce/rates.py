@@ -53,11 +53,12 @@ def theory_lambda(n: int, p: int) -> float:
 def node_errors(model: AdditiveModel, adjacency: Bools) -> Floats:
     """The distance from the truth of each node's coefficients. A tied pair belongs to its first node."""
     fitted = model.coefficients
-    truth = np.triu(adjacency) if fitted.tied else adjacency
+    truth = np.triu(adjacency) if fitted.index.tied else adjacency
     fitted = fitted.on(np.union1d(fitted.pairs, np.flatnonzero(truth)))
-    blocks = fitted.blocks(model.encoding.terms) - truth[fitted.ends][:, None, None] * TRUE_BLOCK
+    blocks = np.tensordot(fitted.edge.reshape(len(fitted.pairs), -1), fitted.layout.terms, 1)
+    blocks = blocks - truth[fitted.ends][:, None, None] * TRUE_BLOCK
     squares = np.bincount(fitted.ends[0], (blocks**2).sum(axis=(1, 2)), len(truth))
-    return np.sqrt(squares + (fitted.node**2).sum(axis=1))
+    return np.sqrt(squares + fitted.layout.node.sums(fitted.node**2))
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

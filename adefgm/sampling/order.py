@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.linalg import lsqr
 
 from adefgm.additive.coefficients import Coefficients
+from adefgm.additive.pair_index import PairIndex
 from adefgm.arrays import Floats, Ints
 from adefgm.bases.encoding import Encoding
+from adefgm.bases.layout import Layout
 
 
 def canonical_order(values: Floats) -> Ints:
@@ -26,22 +29,10 @@ class Canonical:
     """A table and its encoding with the columns in canonical order, and conversions to and from it."""
 
     def __init__(self, encoding: Encoding, values: Floats) -> None:
-        terms = encoding.terms.reshape(len(encoding.terms), -1)
-        transposed = encoding.terms.transpose(0, 2, 1).reshape(terms.shape)
-        self._swap = transposed @ np.linalg.pinv(terms)
-        """Turns a pair's coefficients into those of the same function with its ends swapped."""
-        symmetric = np.allclose(self._swap @ terms, transposed) and np.allclose(self._swap, self._swap.T)
-        # A basis that treats a pair's ends differently makes the order part of the model.
-        self.order = canonical_order(values) if symmetric else np.arange(values.shape[1])
+        self.order = canonical_order(values)
         self.place = np.argsort(self.order)
-        self.values = values[:, self.order]
-        self.encoding = replace(
-            encoding,
-            axes=tuple(encoding.axes[column] for column in self.order),
-            shift=encoding.shift[self.order],
-            mixing=encoding.mixing[self.order],
-            means=encoding.means[self.order],
-        )
+        self.values, self._original = values[:, self.order], encoding.layout
+        self.encoding = replace(encoding, columns=tuple(encoding.columns[s] for s in self.order))
 
     @cached_property
     def positions(self) -> Floats:
@@ -50,16 +41,20 @@ class Canonical:
 
     def restored(self, coefficients: Coefficients) -> Coefficients:
         """Coefficients for the canonical order, rewritten for the table's own."""
-        return self._renamed(coefficients, self.order)
+        return _reordered(coefficients, self.place, self._original)
 
     def arranged(self, coefficients: Coefficients) -> Coefficients:
         """The reverse of `restored`."""
-        return self._renamed(coefficients, self.place)
+        return _reordered(coefficients, self.order, self.encoding.layout)
 
-    def _renamed(self, coefficients: Coefficients, names: Ints) -> Coefficients:
-        source, target = (names[end] for end in coefficients.ends)
-        swapped = coefficients.edge @ self._swap.round(12).astype(coefficients.edge.dtype)
-        edge = np.where((source > target)[:, None], swapped, coefficients.edge)
-        keys = np.minimum(source, target) * len(names) + np.maximum(source, target)
-        listed = np.argsort(keys)
-        return Coefficients(coefficients.node[np.argsort(names)], keys[listed], edge[listed])
+
+def _reordered(coefficients: Coefficients, order: Ints, layout: Layout) -> Coefficients:
+    """The same model for a `layout` whose variable s was `order[s]`."""
+    source, target = np.sort(np.argsort(order)[np.array(coefficients.ends)], axis=0)
+    index, old = PairIndex(layout, np.sort(source * len(order) + target)), coefficients.layout
+    rows, cells = old.pair.places(order), index.cells
+    entries = coefficients.coupling().toarray()[rows[cells.rows], rows[cells.columns]]
+    # Where a pair's ends change places, its block is transposed, which other terms may be needed to express.
+    edge = lsqr(cells.weights.astype(float), entries.astype(float), atol=1e-12, btol=1e-12)[0]
+    vector = np.append(coefficients.node[old.node.places(order)], edge)
+    return Coefficients(index, vector.astype(coefficients.vector.dtype))

@@ -3,8 +3,8 @@
 A model built by hand, here cos(pi (x - y) / 5) between neighbours in a chain of three on [-5, 5]:
 
     grid = even_grid(3, -5, 5, lambda x: np.stack([np.cos(np.pi * x / 5), np.sin(np.pi * x / 5)], -1))
-    coefficients = Coefficients(node=np.zeros((3, 2)), pairs=np.array([1, 5]), edge=np.ones((2, 1)))
-    rows = sample(grid, coefficients, terms=np.eye(2)[None], n=200, seed=0).positions
+    node, pairs, edge = np.zeros((3, 2)), np.array([1, 5]), np.ones((2, 1))
+    rows = sample(grid, Coefficients.uniform(node, pairs, edge, np.eye(2)[None]), n=200, seed=0).positions
 """
 
 from collections.abc import Callable
@@ -13,9 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
-from adefgm.additive.conditionals import node_logits
 from adefgm.arrays import Floats
-from adefgm.bases.encoding import Grid
+from adefgm.bases.grid import Grid, Rules
 from adefgm.sampling.gibbs import Chains, independent_nodes
 
 MIXED = 1.1
@@ -43,20 +42,20 @@ def even_grid(
 def value_grid(p: int, values: Floats, features: Callable[[Floats], Floats], width: float = 0.0) -> Grid:
     """p variables that take the given values, such as -1 and 1, all equally likely before the model acts."""
     shape = (p, len(values))
-    return Grid(
+    rules = Rules(
+        np.arange(p),
         np.tile(np.asarray(values, float), (p, 1)),
         np.full(shape, width),
         np.full(shape, -np.log(len(values)), np.float32),
         np.tile(features(np.asarray(values, float)).astype(np.float32), (p, 1, 1)),
     )
+    return Grid((rules,))
 
 
-def sample(
-    grid: Grid, coefficients: Coefficients, terms: Floats, n: int, seed: int, n_sweeps: int = 200
-) -> Draws:
+def sample(grid: Grid, coefficients: Coefficients, n: int, seed: int, n_sweeps: int = 200) -> Draws:
     """Run n chains from independent starts, so that the n rows are independent."""
     rng = np.random.default_rng(seed)
-    chains = Chains(grid, terms, independent_nodes(node_logits(grid, coefficients.node), n, rng), rng)
+    chains = Chains(grid, coefficients.layout, independent_nodes(grid, n, rng, coefficients), rng)
     chains.follow(coefficients)
     chains.sweep(n_sweeps // 2)
     return watch(chains, n_sweeps - n_sweeps // 2)
@@ -68,9 +67,8 @@ def watch(chains: Chains, n_sweeps: int, mirrored: float = 0.0) -> Draws:
     trace = []
     for _ in range(n_states):
         chains.sweep(n_sweeps // n_states, mirrored)
-        features = chains.pair_features[chains.free, :, :WATCHED]
-        trace.append(features.reshape(-1, features.shape[2]).copy())
-    return Draws(chains.positions().T, float(split_r_hat(np.stack(trace, axis=1)).max()))
+        trace.append(chains.pair_features[chains.layout.pair.repeat(chains.free), :WATCHED])
+    return Draws(chains.positions().T, float(split_r_hat(np.stack(trace, axis=1)).max(initial=0)))
 
 
 def split_r_hat(trace: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.solving import refit
-from adefgm.arrays import BLOCK_ROWS, Floats
+from adefgm.arrays import BLOCK_ROWS, Floats, Ints
 from adefgm.bases import Copula
 from adefgm.bases.encoding import encode
 from adefgm.constants import CLEAR, CURVE_PRICE, ROWS_PER_FEATURE, SMALLEST_SHARE
@@ -53,12 +53,8 @@ def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
     pairs, degree = np.argwhere(np.triu(evidence.graph)), evidence.degree
     if not len(pairs) or degree == 1:
         return Copula(1, ((0, 0),))
-    squares, found = np.square(_beyond_lines(rows, evidence)), np.square(evidence.statistics)
-    # All of a category's indicators count as its first feature.
-    orders = np.where(rows.nominal[pairs][:, :, None], 0, np.arange(squares.shape[1]))
-    left, right = (orders[:, end, :, None] == np.arange(degree) for end in (0, 1))
-    live = (squares > 1e-12).astype(float)
-    excess, counts = ((left.mT @ terms @ right).sum(axis=0) for terms in (squares - live, live))
+    (orders, squares), found = _beyond_lines(rows, evidence), np.square(evidence.statistics)
+    excess, counts = (np.bincount(orders, own, degree**2).reshape(degree, -1) for own in (squares - 1, None))
     excess, counts = (excess + excess.T) / 2, (counts + counts.T) / 2  # either end of a link may come first
     worthwhile = min(SMALLEST_SHARE * (found.sum() - counts.sum()), CURVE_PRICE * len(pairs))
     needed = excess > np.maximum(worthwhile, 2 * CLEAR * np.sqrt(counts + 1))
@@ -71,8 +67,8 @@ def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
     return Copula(degree, tuple((int(k), int(j)) for k, j in products))
 
 
-def _beyond_lines(rows: Rows, evidence: Evidence) -> Floats:
-    """Links x d x d: each product's score test in the model whose links are all straight.
+def _beyond_lines(rows: Rows, evidence: Evidence) -> tuple[Ints, Floats]:
+    """For each product of each link: its place in degree x degree, and its score test among straight links.
 
     The statistics that found the links would not do, since a straight link correlates curves too.
     """
@@ -80,13 +76,12 @@ def _beyond_lines(rows: Rows, evidence: Evidence) -> Floats:
     loss = ConditionalLoss(
         encode(Copula(evidence.degree, ((0, 0),)), some), some.values, covariates=some.covariates
     )
-    start = loss.zeros().on(np.flatnonzero(np.triu(evidence.graph)))
-    source, target = start.ends
-    curved = (np.arange(loss.terms.shape[1]) > 0) & ~some.nominal[:, None]
-    held = (curved[source, :, None] | curved[target, None]).reshape(len(source), -1)
-    slope = refit(loss, start, accuracy=2.0, held=held[:, loss.terms.any(axis=0).ravel()]).slope
-    scores = slope.blocks(source, target) + slope.blocks(target, source).mT
-    own = np.diagonal(slope.covariance, axis1=1, axis2=2)[:, : scores.shape[1]].clip(1e-6)
-    left, right = own[source, :, None], own[target, None]
-    variances = (left + right + 2 * np.sqrt(left * right)) * evidence.inflation[:, None, None]
-    return scores * np.sqrt(len(some) / variances)
+    links, pair = np.flatnonzero(np.triu(evidence.graph)), loss.layout.pair
+    slope = refit(loss, loss.zeros().on(links), accuracy=2.0).slope
+    left, right = np.nonzero(np.triu(evidence.graph)[np.ix_(pair.owners, pair.owners)])
+    inflation = evidence.inflation[np.searchsorted(links, pair.owners[left] * len(pair) + pair.owners[right])]
+    spreads = np.sqrt(slope.covariance.corner(pair).diagonal().clip(1e-6))
+    scores = (slope.cross[left, right] + slope.cross[right, left]) / (spreads[left] + spreads[right])
+    # All of a category's indicators count as its first feature.
+    orders = np.where(pair.repeat(some.nominal), 0, loss.encoding.orders)
+    return orders[left] * evidence.degree + orders[right], len(some) * scores**2 / inflation

@@ -12,10 +12,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtr
 
-from adefgm.additive.conditional_loss import paired_means, partial_out
+from adefgm.additive.conditional_loss import partial_out
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import Basis
-from adefgm.bases.encoding import encode
+from adefgm.bases.encoding import Encoding, encode
 from adefgm.table.checking import MIN_ROWS
 from adefgm.table.rows import Rows
 from adefgm.table.timeline import within_subjects
@@ -104,7 +104,7 @@ def _compared_terms(features: list[Floats], nominal: Bools, links: Ints, basis: 
     varies = np.array([np.nan_to_num(own).any(axis=2) for own in features]).min(axis=0)
     plain = varies & nominal[:, None] | (np.arange(d) == 0)
     in_basis = np.pad(basis.pair_terms.any(axis=0), (0, d - basis.pair_terms.shape[1]))
-    clear = np.abs(paired_means(both, both, source, target)) > VISIBLE / n**0.5
+    clear = np.abs([both[s] @ both[t].T for s, t in links]).reshape(-1, d, d) > VISIBLE * n**0.5
     clear &= in_basis | nominal[links].max(axis=1)[:, None, None]
     clear &= varies[source, :, None] & varies[target, None]
     return plain, clear | plain[source, :, None] & plain[target, None]
@@ -114,18 +114,26 @@ def _features(samples: list[Rows], basis: Basis) -> list[Floats]:
     """Each sample's p x d x n features, NaN where missing. Ranks are its own, but the levels are shared."""
     both, found = replace(samples[0], values=np.vstack([rows.values for rows in samples])), []
     shared = encode(basis, both, for_tests=True)
-    ordered, width = np.flatnonzero(~both.nominal), basis.pair_terms.shape[1]
+    ordered = np.flatnonzero(~both.nominal)
+    width = max(basis.pair_terms.shape[1], shared.orders.max(initial=0) + 1)
     for rows in samples:
-        features = shared.features(rows.values, float, shared.terms.shape[1])
+        features = _by_order(shared, rows.values, width)
         if len(ordered):
             own = rows.select(ordered)
-            features[ordered, :width] = encode(basis, own, for_tests=True).features(own.values, float, width)
+            features[ordered] = _by_order(encode(basis, own, for_tests=True), own.values, width)
         flat = features.reshape(-1, len(rows))
         features = within_subjects(flat.T, rows.subjects).T.reshape(features.shape)
         if rows.covariates is not None:
             features = partial_out(features, rows.covariates)
         found.append(np.where(np.isnan(rows.values.T)[:, None], np.nan, features))
     return found
+
+
+def _by_order(encoding: Encoding, values: Floats, width: int) -> Floats:
+    """p x width x n, so that a feature keeps its place in a sample too coarse for an earlier one."""
+    features = np.zeros((values.shape[1], width, len(values)))
+    features[encoding.layout.pair.owners, encoding.orders] = encoding.pair_matrix(values, float)
+    return features
 
 
 def _side(features: Floats, rows: Rows, regressions: list[tuple[Ints, Bools]], n_factors: int) -> Side:

@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Bools, Floats
-from adefgm.bases.encoding import Grid
+from adefgm.bases.grid import Grid
 from adefgm.sampling.sample import even_grid, value_grid
 from adefgm.simulate.mixing import Mixing, draw_rows
 
@@ -98,11 +98,14 @@ class GibbsLaw(Law):
     def grid(self) -> Grid:
         """The values that each variable can take, with f_s as their log weights."""
 
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Mixing]:
+    @property
+    def coefficients(self) -> Coefficients:
         pairs = np.flatnonzero(np.triu(self.adjacency))
         node = np.zeros((len(self.adjacency), len(self.block)))
-        coefficients = Coefficients(node, pairs, np.full((len(pairs), 1), self.strength))
-        return draw_rows(self.grid(), coefficients, self.block[None], n, rng)
+        return Coefficients.uniform(node, pairs, np.full((len(pairs), 1), self.strength), self.block[None])
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Mixing]:
+        return draw_rows(self.grid(), self.coefficients, n, rng)
 
     def edge_function(self, s: int, t: int, x: Floats, y: Floats) -> Floats:
         return self.strength * (self.features(x) @ self.block * self.features(y)).sum(axis=-1)
@@ -144,12 +147,12 @@ class SpringLaw(GibbsLaw):
     """
 
     def grid(self) -> Grid:
-        grid = even_grid(len(self.adjacency), -4, 4, self.features)
+        (rules,) = even_grid(len(self.adjacency), -4, 4, self.features).batches
         upper = np.triu(self.adjacency)
-        as_first = upper.sum(axis=1)[:, None] * grid.features[:, :, 0] ** 2
-        as_second = upper.sum(axis=0)[:, None] * grid.features[:, :, -1] ** 2
-        log_weights = -(grid.positions**2 + self.strength * (as_first + as_second)) / 2
-        return replace(grid, log_weights=log_weights.astype(np.float32))
+        as_first = upper.sum(axis=1)[:, None] * rules.features[:, :, 0] ** 2
+        as_second = upper.sum(axis=0)[:, None] * rules.features[:, :, -1] ** 2
+        log_weights = -(rules.positions**2 + self.strength * (as_first + as_second)) / 2
+        return Grid((replace(rules, log_weights=log_weights.astype(np.float32)),))
 
 
 class UShaped(SpringLaw):

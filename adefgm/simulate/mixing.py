@@ -12,7 +12,7 @@ import numpy as np
 
 from adefgm.additive.coefficients import Coefficients
 from adefgm.arrays import Floats
-from adefgm.bases.encoding import Grid
+from adefgm.bases.grid import Grid
 from adefgm.sampling.gibbs import Chains, independent_nodes
 
 WITNESSES = 96
@@ -41,14 +41,14 @@ class Mixing:
 
 
 def draw_rows(
-    grid: Grid, coefficients: Coefficients, terms: Floats, n: int, rng: np.random.Generator
+    grid: Grid, coefficients: Coefficients, n: int, rng: np.random.Generator
 ) -> tuple[Floats, Mixing]:
     """n x p independent rows, and whether to trust them."""
-    p, n_nodes = grid.positions.shape
+    p, n_nodes = len(grid), grid.of(0).n_nodes
     n_scattered = max(n, WITNESSES)
     aligned = np.tile(np.arange(WITNESSES) * n_nodes // WITNESSES, (p, 1))
-    starts = np.hstack([independent_nodes(grid.log_weights, n_scattered, rng), aligned])
-    chains = Chains(grid, terms, starts, rng)
+    starts = np.hstack([independent_nodes(grid, n_scattered, rng), aligned])
+    chains = Chains(grid, coefficients.layout, starts, rng)
     chains.follow(coefficients)
     mixing, gap = Mixing(mixed=False), np.inf
     for check in CHECKS:
@@ -62,7 +62,8 @@ def draw_rows(
 
 
 def _gap(chains: Chains, n_scattered: int) -> float:
-    summaries = np.vstack([chains.energy(), chains.pair_features.mean(axis=0, dtype=float)])
+    features = chains.pair_features[chains.layout.pair.stacked(np.arange(len(chains.nodes)))]
+    summaries = np.vstack([chains.energy(), features.mean(axis=0, dtype=float)])
     scattered, aligned = np.split(summaries, [n_scattered], axis=1)
     variance = scattered.var(axis=1) / n_scattered + aligned.var(axis=1) / WITNESSES
     return float((np.abs(scattered.mean(axis=1) - aligned.mean(axis=1)) / np.sqrt(variance + 1e-8)).max())

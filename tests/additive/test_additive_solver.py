@@ -27,32 +27,33 @@ def random_point(basis, tied, gaps=False, centre=True):
     encoding = encode(basis, as_rows(values), centre)
     loss = ConditionalLoss(encoding, values, features=encoding.features(values, np.float64))
     point = loss.zeros(tied).on(np.array([1, 3, 6, 11] if tied else [1, 4, 6, 11, 12]))
-    return loss, point.with_vector(0.2 * rng.normal(size=point.vector().size))
+    return loss, point.with_vector(0.2 * rng.normal(size=point.vector.size))
 
 
 def gradient_of(loss, point):
-    slope = loss.evaluate(point)
-    return np.concatenate([slope.node_gradient.ravel(), slope.edge_gradient(point.pairs).ravel()])
+    return loss.evaluate(point).gradient(point.index)
 
 
 @pytest.mark.parametrize("name", BASES)
 @pytest.mark.parametrize(("tied", "gaps"), [(True, False), (False, True)])
 def test_gradients_match_finite_differences(name, tied, gaps):
     loss, point = random_point(make_basis(name), tied, gaps)
-    for direction in np.random.default_rng(2).normal(size=(3, point.vector().size)):
-        up, down = (loss.evaluate(point.with_vector(point.vector() + h * direction)) for h in (1e-6, -1e-6))
+    for direction in np.random.default_rng(2).normal(size=(3, point.vector.size)):
+        up, down = (loss.evaluate(point.with_vector(point.vector + h * direction)) for h in (1e-6, -1e-6))
         assert gradient_of(loss, point) @ direction == pytest.approx((up.value - down.value) / 2e-6, abs=1e-5)
     norms = loss.evaluate(point).gradient_norms.ravel()[point.pairs]
-    assert np.allclose(norms, np.linalg.norm(loss.evaluate(point).edge_gradient(point.pairs), axis=1))
+    assert np.allclose(norms, point.with_vector(gradient_of(loss, point)).norms)
 
 
 @pytest.mark.parametrize("tied", [True, False])
 def test_the_curvature_is_the_hessian_where_no_edge_acts(tied):
     loss, point = random_point(Fourier(8), tied, centre=False)
-    direction = point.vector().copy()
+    direction = point.vector.copy()
     point.edge[:] = 0
-    up, down = (gradient_of(loss, point.with_vector(point.vector() + h * direction)) for h in (1e-5, -1e-5))
-    assert np.allclose(loss.evaluate(point).curvature(point, None)(direction), (up - down) / 2e-5, atol=1e-4)
+    up, down = (gradient_of(loss, point.with_vector(point.vector + h * direction)) for h in (1e-5, -1e-5))
+    assert np.allclose(
+        loss.evaluate(point).curvature(point.index, None)(direction), (up - down) / 2e-5, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("penalize_nodes", [False, True])
@@ -121,7 +122,7 @@ def test_nodewise_products_on_binary_data_are_l1_logistic_regressions():
     values, lam = (chain(400, 6) > 0.2).astype(float), 0.02
     fitted = adefgm.fit(values, estimator="nodewise", basis="product", lam=lam).model.coefficients
     slopes = np.zeros((6, 6))
-    slopes[fitted.ends] = fitted.edge[:, 0]
+    slopes[fitted.ends] = fitted.edge
     assert 8 < np.count_nonzero(slopes) < 30
     for s in range(6):
         peer = LogisticRegression(l1_ratio=1, C=1 / (400 * lam), solver="saga", tol=1e-8, max_iter=5000)

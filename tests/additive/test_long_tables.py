@@ -27,11 +27,11 @@ def test_blocks_add_up_to_the_loss_of_all_rows():
     encoding = encode(Copula(2), Rows.of(pd.DataFrame(values, columns=list("abc"))))
     loss = ConditionalLoss(encoding, values)
     point = loss.zeros().on(np.array([1, 5]))
-    point = point.with_vector(rng.normal(0, 0.2, point.vector().size).astype(np.float32))
+    point = point.with_vector(rng.normal(0, 0.2, point.vector.size).astype(np.float32))
     slope, whole = loss.evaluate(point), loss.conditionals(point)
     assert slope.value == pytest.approx(-whole.log_density.sum(dtype=float) / len(values), abs=1e-5)
-    assert slope.node_gradient == pytest.approx(whole.residuals.mean(axis=2), abs=1e-4)
-    cross = np.einsum("sai,tbi->satb", whole.residuals[:, :2], loss.pair_features, dtype=float)
+    assert slope.node_gradient == pytest.approx(whole.residuals.mean(axis=1), abs=1e-4)
+    cross = whole.residuals[encoding.layout.pair_rows] @ loss.pair_features.T.astype(float)
     assert slope.cross == pytest.approx(cross / len(values), abs=1e-4)
 
 
@@ -40,7 +40,7 @@ def test_evaluating_a_long_table_takes_less_memory_than_the_table():
     loss = ConditionalLoss(encode(Copula(1), Rows.of(pd.DataFrame(values, columns=list("abcd")))), values)
     point = loss.zeros().on(np.array([1]))
     tracemalloc.start()
-    loss.evaluate(point.with_vector(point.vector() + 0.1)).gradient_norms.max()
+    loss.evaluate(point.with_vector(point.vector + 0.1)).gradient_norms.max()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 2

@@ -68,13 +68,13 @@ def test_the_curvature_is_the_hessian_beside_a_category_of_many_levels(tied):
     encoding = encode(Copula(2), rows)
     loss = ConditionalLoss(encoding, rows.values, features=encoding.features(rows.values, np.float64))
     point = loss.zeros(tied).on(np.array([1, 2, 13, 19] if tied else [1, 2, 10, 13, 19]))
-    direction = np.random.default_rng(0).normal(size=point.vector().size)
+    direction = np.random.default_rng(0).normal(size=point.vector.size)
 
     def gradient(step):
         slope = loss.evaluate(point.with_vector(step * direction))
-        return np.concatenate([slope.node_gradient.ravel(), slope.edge_gradient(point.pairs).ravel()])
+        return slope.gradient(point.index)
 
-    product = loss.evaluate(point).curvature(point, None)(direction)
+    product = loss.evaluate(point).curvature(point.index, None)(direction)
     assert np.allclose(product, (gradient(1e-6) - gradient(-1e-6)) / 2e-6, atol=0.01)
 
 

@@ -13,7 +13,7 @@ from adefgm.table.rows import Rows
 def test_new_rows_get_the_features_that_were_learned(name):
     values = chain(100, 3)
     encoding = encode(make_basis(name), as_rows(values))
-    assert np.allclose(encoding.features(values[7:9]), encoding.features(values)[:, :, 7:9], atol=1e-5)
+    assert np.allclose(encoding.features(values[7:9]), encoding.features(values)[:, 7:9], atol=1e-5)
     assert np.allclose(
         encoding.features(values.max(axis=0)[None] + 99), encoding.features(values.max(axis=0)[None])
     )
@@ -45,8 +45,8 @@ def test_a_kernel_term_is_the_centred_kernel():
 def test_q_and_r_are_set_separately(kind, degree, node_degree):
     network = adefgm.fit(chain(100, 3), basis=kind(degree, node_degree), lam=0.1)
     assert network.converged
-    assert network.model.coefficients.node.shape == (3, node_degree)
-    assert network.model.coefficients.edge.shape[1] == degree**2
+    assert network.model.coefficients.node.size == 3 * node_degree
+    assert network.model.coefficients.edge.size == network.n_edges * degree**2 > 0
 
 
 def test_few_values_are_summed_over_exactly():

@@ -8,7 +8,6 @@ from scipy.optimize import linprog
 from tables import as_rows
 
 import adefgm
-from adefgm.additive.conditionals import node_logits
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.bases import Copula, Cosine, Fourier, Polynomial, Product
 from adefgm.datasets import load_sachs
@@ -48,9 +47,9 @@ def exact_for(estimator, n_nodes):
     encoding, q = estimator.encoding, estimator.encoding.basis.n_node_terms
 
     def moments(values):
-        return statistics(encoding.features(values, float).transpose(0, 2, 1), encoding.terms, q).mean(axis=0)
+        return statistics(encoding.features(values, float), encoding.basis.pair_terms, q).mean(axis=0)
 
-    return Enumeration(encoding.grid(n_nodes, float), encoding.terms, q), moments
+    return Enumeration(encoding.grid(n_nodes, float), encoding.basis.pair_terms, q), moments
 
 
 @pytest.mark.parametrize("case", ["cosine", "ising", "mixed"])
@@ -133,10 +132,10 @@ def test_fresh_chains_accept_the_empty_graph_only_where_it_is_the_optimum():
         as_rows(values), Settings("joint", **options)
     ).independent
     grid, rng = loss.quadrature.grid, np.random.default_rng(0)
-    nodes = independent_nodes(node_logits(grid, empty.coefficients.node), 512, rng)
+    nodes = independent_nodes(grid, 512, rng, empty.coefficients)
     for share, is_optimal in ((1.0, True), (0.7, False)):
         fresh, penalty = (
-            Chains(grid, loss.target.terms, nodes, rng),
+            Chains(grid, loss.target.layout, nodes, rng),
             GroupPenalty(share * largest_lambda, True),
         )
         verdict = check(loss.target, fresh, empty.coefficients, penalty, 16, 0.0)
@@ -210,9 +209,9 @@ def test_the_importance_path_ends_where_a_linear_programme_says_the_minimum_is_l
     settings = Settings("joint-importance", Product(node_degree=1), penalize_nodes=True, n_samples=30)
     problem = prepare(values, settings, choosing=False)
     path, fitter = problem.path(), problem.estimator
-    terms, canonical = fitter.encoding.terms, fitter.canonical
-    draws = statistics(fitter.sample.features.transpose(0, 2, 1), terms, 1)
-    wanted = statistics(canonical.encoding.features(canonical.values).transpose(0, 2, 1), terms, 1).mean(0)
+    terms, canonical = fitter.encoding.basis.pair_terms, fitter.canonical
+    draws = statistics(fitter.sample.features, terms, 1)
+    wanted = statistics(canonical.encoding.features(canonical.values), terms, 1).mean(0)
     gaps, ones = (draws - wanted).T, np.ones((len(wanted), 1))
     reach = linprog(
         [0] * 30 + [1],

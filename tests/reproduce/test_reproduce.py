@@ -155,13 +155,14 @@ def test_log_slope_finds_a_power():
 def test_the_exact_objective_has_the_chains_closed_form_and_its_minimiser_is_minimal():
     values = simulate("chain", p=4, n=200).table.to_numpy()
     objective = importance_gap.ExactObjective(values)
-    truth = Coefficients(np.zeros((4, 4)), np.array([1, 6, 11]), np.tile([1.0, 0, 0, 1, 0, 0, 0, 0], (3, 1)))
+    edge = np.tile([1.0, 0, 0, 1, 0, 0, 0, 0], (3, 1))
+    truth = Coefficients.uniform(np.zeros((4, 4)), np.array([1, 6, 11]), edge, PAPER_BASIS.pair_terms)
     fit = np.cos(np.pi * np.diff(values) / 5).sum(axis=1).mean()
     assert objective(truth) == pytest.approx(3 * np.log(special.i0(1)) - fit + 0.1 * 3 * np.sqrt(2))
     best, rng = objective.minimiser(), np.random.default_rng(0)
     for _ in range(20):
-        nudge = 1e-4 * rng.standard_normal(64) * (best.vector() != 0)
-        assert objective(best.with_vector(best.vector() + nudge)) > objective(best)
+        nudge = 1e-4 * rng.standard_normal(64) * (best.vector != 0)
+        assert objective(best.with_vector(best.vector + nudge)) > objective(best)
 
 
 def test_stored_links_are_the_fitted_networks():
