@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from adefgm.errors import DataError
+from adefgm.table.capacity import PUBLIC_HOST, public_host
 from adefgm.ui.server import serve
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -17,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=_LOOPBACK[0],
         metavar="H",
         help="the address to listen on (default: %(default)s, this machine only). With 0.0.0.0, anyone who "
-        "can reach this machine can use the app, without a password or encryption",
+        "can reach this machine can use the app, without a password or encryption. Behind a proxy, keep the "
+        f"default and set {PUBLIC_HOST} to the public name",
     )
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser tab")
 
@@ -47,8 +49,10 @@ def _streamlit_flags(args: Namespace) -> list[str]:
         "--server.showEmailPrompt=false",
         "--client.showErrorDetails=none",
     ]
-    # The list stops a web page from reaching a private app under a name of its own.
-    flags += [f"--server.allowedHosts={name}" for name in (_LOOPBACK if args.host in _LOOPBACK else ["*"])]
+    # The list stops a web page from reaching a private app under a name of its own. The server adds
+    # the public host to it.
+    names = _LOOPBACK if args.host in _LOOPBACK or public_host() else ["*"]
+    flags += [f"--server.allowedHosts={name}" for name in names]
     if args.port is not None:
         flags.append(f"--server.port={args.port}")
     if args.no_browser:

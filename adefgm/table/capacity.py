@@ -20,10 +20,14 @@ class Limits(NamedTuple):
     cells: int
     seconds: float
     """How long the app works on one result."""
+    cached_megabytes: int
+    """How much of its results the app keeps."""
 
 
-PRIVATE = Limits(megabytes=250, rows=1_000_000, columns=5_000, cells=25_000_000, seconds=inf)
-HOSTED = Limits(megabytes=5, rows=50_000, columns=500, cells=700_000, seconds=60)
+PRIVATE = Limits(
+    megabytes=250, rows=1_000_000, columns=5_000, cells=25_000_000, seconds=inf, cached_megabytes=600
+)
+HOSTED = Limits(megabytes=5, rows=50_000, columns=500, cells=700_000, seconds=60, cached_megabytes=150)
 MAX_FILE_COLUMNS = 60_000  # Wider than a fit may be, since the most variable columns can be kept.
 
 _GIGABYTE = 1e9

@@ -4,8 +4,9 @@ import traceback
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
+from math import inf
 from threading import Event, Lock
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 
 from adefgm.errors import DataError
 from adefgm.parallel import all_cores
+from adefgm.table.capacity import limits, public_host
 
 Result = TypeVar("Result")
 
@@ -33,7 +35,8 @@ class Job(Generic[Result]):
         self.n_bytes = 0
         self.queued: Future[None] | None = None
         self.behind = False
-        self._patience = patience
+        self.patience = patience
+        self._deadline = inf
         self._asked_at = monotonic()
         self._finished = Event()
         self._result: Result
@@ -42,6 +45,11 @@ class Job(Generic[Result]):
     def __call__(self, share: float) -> None:
         if not self.wanted:
             raise Abandoned
+        if thread_time() > self._deadline and self.patience < inf:
+            raise DataError(
+                f"This took longer than the {limits().seconds:g} seconds that this server gives to one task. "
+                "Use fewer rows or columns, or run adefgm on your own computer."
+            )
         self.share = min(max(float(share), 0.0), 1.0)
 
     @property
@@ -50,7 +58,7 @@ class Job(Generic[Result]):
 
     @property
     def wanted(self) -> bool:
-        return monotonic() - self._asked_at < self._patience
+        return monotonic() - self._asked_at < self.patience
 
     @property
     def abandoned(self) -> bool:
@@ -64,7 +72,7 @@ class Job(Generic[Result]):
     def renew(self) -> None:
         self._asked_at = monotonic()
 
-    def wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float | None) -> bool:
         return self._finished.wait(seconds)
 
     def result(self) -> Result:
@@ -75,8 +83,10 @@ class Job(Generic[Result]):
 
     def run(self, work: Callable[["Job[Result]"], Result]) -> None:
         try:
+            # The thread's own processor time, so that a busy server cuts nobody short.
+            self._deadline = thread_time() + limits().seconds
             self(0.0)
-            with all_cores():
+            with all_cores(not public_host()):  # A host has no memory to spare for worker processes.
                 self._result = work(self)
             self.n_bytes = footprint((self._result, self.partial))
         except Exception as error:  # raised again by `result`, in the thread of whoever asks
@@ -87,7 +97,7 @@ class Job(Generic[Result]):
 
 class JobRunner:
     def __init__(
-        self, n_threads: int = 4, max_bytes: int = 600 * 2**20, max_jobs: int = 400, patience: float = 4.0
+        self, n_threads: int = 4, max_bytes: int | None = None, max_jobs: int = 400, patience: float = 4.0
     ) -> None:
         """Work stops at its next progress report once nobody has asked for it for `patience` seconds."""
         self._threads = ThreadPoolExecutor(n_threads)
@@ -113,6 +123,12 @@ class JobRunner:
             self._evict()
             return job
 
+    def keep(self, key: Hashable, work: Callable[[Job[Result]], Result]) -> Job[Result]:
+        """Like `ask`, for a result that is never abandoned, cut short or forgotten."""
+        job = self.ask(key, work)
+        job.patience = inf
+        return job
+
     def peek(self, key: Hashable) -> Job[Any] | None:
         """The job under this key if there is one, without starting or prolonging it."""
         job = self._jobs.get(key)
@@ -121,8 +137,9 @@ class JobRunner:
     def _evict(self) -> None:
         """Forget the results asked for longest ago, sparing those that a page is using right now."""
         total = sum(job.n_bytes for job in self._jobs.values())
+        max_bytes = self._max_bytes or limits().cached_megabytes * 2**20
         for key, job in list(self._jobs.items()):
-            if total <= self._max_bytes and len(self._jobs) <= self._max_jobs:
+            if total <= max_bytes and len(self._jobs) <= self._max_jobs:
                 return
             if job.done and not job.wanted:
                 total -= self._jobs.pop(key).n_bytes

@@ -364,3 +364,14 @@ def test_real_exports(pattern, n_series, day, value):
     reading = read_files(sorted((SHARED / "exports").glob(pattern)))
     assert (reading.kind, reading.values.shape) == ("prices", (80, n_series))
     assert reading.values.loc[day].iloc[0] == pytest.approx(value)
+
+
+def test_a_host_has_lower_limits_which_still_admit_the_bundled_stocks(monkeypatch):
+    monkeypatch.setenv(capacity.PUBLIC_HOST, "class.test")
+    capacity.check_size(*load_stocks(panel="2016-2021").table.shape)
+    for content, limit in (
+        ("a,b\n" + "1,2\n" * 50_001, "50,000 rows"),
+        (gzip.compress(b" " * 2**23), "5 MB"),
+    ):
+        with pytest.raises(DataError, match=f"limit of {limit}"):
+            read(content)

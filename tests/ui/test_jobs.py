@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from adefgm.errors import DataError
+from adefgm.table.capacity import HOSTED, PUBLIC_HOST
 from adefgm.ui import jobs
 from adefgm.ui.jobs import JobRunner, footprint
 
@@ -119,3 +120,24 @@ def test_the_least_recently_used_result_is_forgotten(clock, bound):
 def test_footprint_counts_a_shared_array_once_even_through_views():
     array = np.zeros(1_000_000)
     assert footprint({"a": [array[:5]], "b": (array[5:], array.T)}) == pytest.approx(array.nbytes, rel=0.01)
+
+
+def test_a_host_cuts_long_work_short_but_keeps_its_examples(clock, monkeypatch):
+    monkeypatch.setenv(PUBLIC_HOST, "class.test")
+    monkeypatch.setattr(jobs, "thread_time", lambda: clock[0])
+    runner, release = JobRunner(max_jobs=1, patience=100), Event()
+
+    def slow(job):
+        assert release.wait(30)
+        clock[0] += HOSTED.seconds + 1
+        job(0.5)
+        return "finished"
+
+    example = runner.keep("example", slow)
+    release.set()
+    assert finish(example) == "finished"
+    with pytest.raises(DataError, match="longer than the 60 seconds"):
+        finish(runner.ask("upload", slow))
+    clock[0] += 1000
+    finish(runner.ask("another", lambda job: 1))
+    assert (runner.peek("example"), runner.peek("upload")) == (example, None)
