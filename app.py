@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from adefgm.ui import server
 from adefgm.ui.data.picker import pick_data
 from adefgm.ui.fits import fit_task, path_task
 from adefgm.ui.model_controls import pick_settings, show_found_parts
@@ -58,4 +59,7 @@ def home() -> None:
     show_tabs(scene, figure)
 
 
-route(home)
+if __name__ == "__main__":
+    route(home)
+else:  # Streamlit imports this file once for its server, and runs it as a script for each visit.
+    app = st.App(__file__, **server.OPTIONS)
