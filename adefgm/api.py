@@ -13,7 +13,7 @@ from adefgm.network import Network, Path
 from adefgm.progress import Progress, reporting, stage
 from adefgm.results import Result
 from adefgm.selection.problem import prepare
-from adefgm.selection.rules import choose
+from adefgm.selection.rules import about_target, choose
 from adefgm.settings import Settings
 from adefgm.table.checking import AnyTable
 
@@ -103,7 +103,7 @@ def fit_path(
     chosen = _settings(settings, options)
     with reporting(progress) as report:
         path = prepare(table, chosen, choosing=False).path(report)
-    return Path(tuple(_as_network(network, table) for network in path), path.stop_reason)
+    return Path(tuple(_as_network(about_target(network), table) for network in path), path.stop_reason)
 
 
 def _as_network(result: Result, table: AnyTable) -> Network:

@@ -9,8 +9,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from adefgm.errors import DataError
+from adefgm.explore.centrality import case_dropping, node_table
 from adefgm.explore.edge import EdgeView, inspect_edge
 from adefgm.explore.node import NodeView, inspect_node
+from adefgm.explore.outcome import Outcome, outcome_of
 from adefgm.explore.shock import Shock, shock
 from adefgm.joint.outcomes import draw_outcomes
 from adefgm.layout import network_layout
@@ -32,6 +34,20 @@ class Network(Result):
         if self.background is None:
             raise DataError("This network has no table. Use one that adefgm.fit returned.")
         return self.background.table
+
+    def nodes(self, groups: Mapping[str, str] | None = None) -> pd.DataFrame:
+        """Each variable's links, strength, expected influence, bridge strength and predictability."""
+        return node_table(self, groups)
+
+    def case_dropping(self, groups: Mapping[str, str] | None = None) -> pd.Series:
+        """The share of the rows that each centrality can lose and still keep its order, as in bootnet."""
+        return case_dropping(self, groups)
+
+    def outcome(self, name: str | None = None) -> Outcome:
+        """What bears directly on a variable, by default the fit's `target`, and what clearly does not."""
+        if (name := self.settings.target if name is None else name) is None:
+            raise DataError(f"Name the outcome, as in outcome({self.names[0]!r}), or fit with target=.")
+        return outcome_of(self, name)
 
     def node(self, name: str) -> NodeView:
         """A variable's neighbours, and how well they predict it on held-out rows."""

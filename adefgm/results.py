@@ -145,7 +145,7 @@ class Result(Estimate):
         )
 
     def edges(self) -> pd.DataFrame:
-        """source, target, strength, sign, probability, and effect with its 95% interval; strongest first."""
+        """source, target, strength, sign, probability, and effect with its 95% interval; largest first."""
         names, (source, target) = pd.Index(self.names), self.pairs.T
         columns = {"source": names[source], "target": names[target], "strength": self.weights}
         columns["sign"] = self.signs.astype(int)
@@ -158,7 +158,8 @@ class Result(Estimate):
             columns |= {"effect": effects.effect, "effect_low": effects.low, "effect_high": effects.high}
         if self.frequencies is not None:
             columns["stability"] = self.frequencies[source, target]
-        return pd.DataFrame(columns)
+        table, by = pd.DataFrame(columns), "effect" if "effect" in columns else "strength"
+        return table.sort_values(by, key=abs, ascending=False, kind="stable", ignore_index=True)
 
     def to_networkx(self) -> "nx.Graph":
         """Every variable as a node; edges carry the columns of `edges()`, and their strength as `weight`."""

@@ -22,6 +22,7 @@ from adefgm.progress import Progress, silent
 from adefgm.results import Result, ResultPath
 from adefgm.selection.auto_basis import mostly_curved, rough_link_count, search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
+from adefgm.selection.target import restatements, weigh_target
 from adefgm.settings import Settings
 from adefgm.table.arranging import arranged
 from adefgm.table.capacity import check_memory, within_memory
@@ -44,8 +45,13 @@ def prepare(
     table, settings, notes = arranged(table, settings)
     table, left_out = screen_table(table, dict(settings.kinds), settings.adjust_for)
     check_memory(*table.shape)
+    held = list(settings.adjust_for)
+    if settings.target is not None:
+        restating = restatements(table.drop(columns=held), settings.target, left_out)
+        table, left_out = table.drop(columns=list(restating)), left_out | restating
     if settings.background is not None:
-        totals = find_totals(table.drop(columns=list(settings.adjust_for)))
+        totals = find_totals(table.drop(columns=held))
+        totals.pop(settings.target or "", None)
         table, left_out = table.drop(columns=list(totals)), left_out | totals
     background = background_of(table, settings)
     problem = pose(background.rows, settings, progress, choosing)
@@ -79,10 +85,12 @@ def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: 
     basis = make_basis(settings.basis, settings.size) if "basis" in kind.options else kind.test_basis
     tested = choosing and settings.lam is None and settings.select == "auto" and kind.conditional
     evidence = None
-    if isinstance(basis, Auto):
-        evidence = weigh_evidence(rows, search_basis(rows, basis.degree), settings.seed, progress)
-    elif tested:
-        evidence = weigh_evidence(rows, basis, settings.seed, progress)
+    if tested or isinstance(basis, Auto):
+        basis = search_basis(rows, basis.degree) if isinstance(basis, Auto) else basis
+        if tested and settings.target is not None and settings.estimator == Settings.estimator:
+            evidence = weigh_target(rows, basis, settings.target, settings.seed, progress)
+        else:
+            evidence = weigh_evidence(rows, basis, settings.seed, progress)
     return Problem(rows, evidence, settings, settings, notes=evidence.notes if evidence else ())
 
 

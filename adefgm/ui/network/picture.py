@@ -116,7 +116,8 @@ def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
     if ESTIMATORS[network.settings.estimator].conditional:
         meaning = "related even after accounting for all the others"
     caption = f"Linked {nouns(dataset)[0]} are {meaning}. Click a link or a node. "
-    notes = dict(zip(map(tuple, network.pairs.tolist()), edge_sets.link_notes(scene.edges), strict=True))
+    ends = scene.edges[["source", "target"]].map(network.names.index).to_numpy().tolist()
+    notes = dict(zip(map(tuple, ends), edge_sets.link_notes(scene.edges), strict=True))
     figure = scene.figure(_edges(scene, look.links), focus=look.focus, colours=look.nodes, notes=notes)
     show_network(
         figure,

@@ -50,7 +50,8 @@ class Scene:
         """The network's table of links. Its tests and effects are slow, and do not change with stability."""
         edges = self.task("edges", lambda job: self.network.edges(), "Measuring the links").wait()
         edges, stability = edges.drop(columns="stability", errors="ignore"), self.network.frequencies
-        return edges if stability is None else edges.assign(stability=stability[*self.network.pairs.T])
+        ends = [pd.Index(self.network.names).get_indexer(edges[end]) for end in ("source", "target")]
+        return edges if stability is None else edges.assign(stability=stability[*ends])
 
     @cached_property
     def curves(self) -> Curves | None:
