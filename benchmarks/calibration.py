@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
+from scipy.stats import norm
 
 import adefgm
 from adefgm.arrays import Floats
@@ -55,15 +56,55 @@ def autocorrelated(rng: Generator, p: int) -> Truth:
     return Truth(lambda n: remembered(truth.draw(n), slopes), truth.effects)
 
 
-def markov_chain(rng: Generator, p: int, levels: int, shapes: list[Callable[[Floats], Floats]]) -> Truth:
-    """Each column is a shape of the last plus normal noise, cut into levels. Effects come by enumeration."""
+def true_effect(joint: Floats, nominal: bool) -> float:
+    """Of the middle two of four discrete variables, less what functions of each outer one explain.
+
+    It is the larger of their two correlation ratios, or their maximal correlation if that is twice as large.
+    """
+    margins = [np.einsum(joint, range(4), [s]) for s in range(4)]
+    covariance = np.block(
+        [
+            [
+                (np.diag(one) if s == t else np.einsum(joint, range(4), [s, t])) - np.outer(one, other)
+                for t, other in enumerate(margins)
+            ]
+            for s, one in enumerate(margins)
+        ]
+    )
+    x, y, outer = (np.isin(np.arange(4).repeat(len(joint)), each) for each in (1, 2, (0, 3)))
+    left = (
+        covariance
+        - covariance[:, outer] @ np.linalg.pinv(covariance[outer][:, outer], 1e-9) @ covariance[outer]
+    )
+    forward, back = (np.linalg.pinv(left[a][:, a], 1e-9) @ left[a][:, b] for a, b in ((x, y), (y, x)))
+    largest, ratios = np.linalg.eigvals(forward @ back).real.max() ** 0.5, []
+    for own, other, slopes, shares in ((y, x, forward, margins[2]), (x, y, back, margins[1])):
+        edges = norm.pdf(ndtri(np.append(0, shares.cumsum()).clip(0, 1)))
+        score = -np.diff(edges) / shares  # each level's mean normal score
+        ratios.append(score @ left[own][:, other] @ slopes @ score / (score @ left[own][:, own] @ score))
+    return float(largest if nominal or largest > 2 * max(ratios) ** 0.5 else max(ratios) ** 0.5)
+
+
+def markov_chain(
+    rng: Generator,
+    p: int,
+    levels: int,
+    shapes: list[Callable[[Floats], Floats]],
+    spread: bool = False,
+    nominal: bool = False,
+) -> Truth:
+    """Each column is a shape of the last plus normal noise, cut into levels. Effects come by enumeration.
+
+    With `spread`, the shape is the logarithm of the noise's size instead.
+    """
     cuts = ndtri(np.linspace(0, 1, levels + 1))
     middles = ndtri((np.arange(levels) + 0.5) / levels)
     steps = [np.full((levels, levels), 1 / levels)]
     for strength in rng.uniform(0.1, 0.6, p - 1):
         shape = shapes[rng.integers(len(shapes))](middles)
         means = strength * (shape - shape.mean()) / shape.std()
-        steps.append(np.diff(ndtr((cuts - means[:, None]) / (1 - strength**2) ** 0.5)))
+        scores = (cuts - means[:, None]) / (1 - strength**2) ** 0.5
+        steps.append(np.diff(ndtr(cuts * np.exp(-means[:, None]) if spread else scores)))
 
     def draw(n: int) -> Floats:
         columns = [np.zeros(n, int)]
@@ -76,9 +117,7 @@ def markov_chain(rng: Generator, p: int, levels: int, shapes: list[Callable[[Flo
         found, before = np.zeros((p, p)), steps[0][0]
         for s, last in enumerate([*steps[2:], steps[0]]):
             joint = np.einsum("a,ax,xy,yb->axyb", before, steps[s], steps[s + 1], last, optimize=True)
-            rest, with_x, with_y = (joint.sum(axis, keepdims=True) for axis in ((1, 2), 2, 1))
-            information = np.sum(joint * np.log(joint * rest / with_x / with_y))
-            found[s, s + 1] = found[s + 1, s] = np.sqrt(1 - np.exp(-2 * information))
+            found[s, s + 1] = found[s + 1, s] = true_effect(joint, nominal)
             before = before @ steps[s]
         return found
 
@@ -98,9 +137,7 @@ def one_fit(kind: str, seed: int) -> tuple[pd.DataFrame, dict[str, float]]:
     network, effects, upper = adefgm.fit(truth.draw(N)), truth.effects(), np.triu_indices(P, 1)
     assert network.probability is not None
     pairs = pd.DataFrame({"probability": network.probability[upper], "true": effects[upper] > 0})
-    edges, true = network.edges(), effects[*network.pairs.T]
-    signed = true * np.where(edges["effect"] < 0, -1, 1)
-    covered = ((edges["effect_low"] <= signed) & (signed <= edges["effect_high"]))[true >= CLEAR]
+    true = effects[*network.pairs.T]
     hubs = hub_intervals(network).set_index("variable").loc[list(network.names)]
     degrees = np.count_nonzero(effects, axis=1)
     absent = ~network.adjacency
@@ -111,8 +148,6 @@ def one_fit(kind: str, seed: int) -> tuple[pd.DataFrame, dict[str, float]]:
         )
     ] = False
     return pairs, {
-        "clear": len(covered),
-        "covered": covered.sum(),
         "expected false": expected_false(network),
         "false": np.sum(true == 0),
         "degrees": ((hubs["links_low"] <= degrees) & (degrees <= hubs["links_high"])).mean(),
@@ -130,7 +165,6 @@ def links(first_seed: int) -> None:
             for span, own in pairs.groupby(pd.cut(pairs["probability"], BINS))
         }
         others[kind] = {
-            "Effects covered": f"{total['covered'] / total['clear']:.1%} of {total['clear']:,.0f}",
             "False links, expected and actual": f"{total['expected false']:.0f}, {total['false']:.0f}",
             "Link counts covered": f"{total['degrees'] / N_TABLES:.0%}",
             "Clear links called absent": f"{total['dismissed']:.0f}",

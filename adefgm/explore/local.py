@@ -53,7 +53,11 @@ class Reading:
         return self.name + ", own part" * self.own + f" ({self.unit})" * bool(self.unit)
 
     def word(self, value: float) -> str:
-        return self.levels[round(value)] if self.levels else number(value, abs(value)) + self.unit
+        return (
+            self.levels[round(value)]
+            if self.levels
+            else number(value, min(abs(value), 100) if value == round(value) else abs(value)) + self.unit
+        )
 
 
 def reading_of(network: Result, column: int, returns: bool = False) -> Reading:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from adefgm.explore.curves import Curve, curves_of
@@ -25,7 +26,9 @@ class Outcome:
     name: str
     sentence: str
     links: pd.DataFrame = field(repr=False)
-    """variable, effect, effect_low, effect_high, probability, shape and words; the largest effect first."""
+    """variable, effect, effect_low, effect_high, probability, change, shape and words; the largest effect first.
+
+    `change` is the range of the curve, in the outcome's units."""
     curves: dict[str, Curve] = field(repr=False)
     """In the same order."""
     unlinked: tuple[str, ...]
@@ -55,6 +58,7 @@ def outcome_of(network: Result, name: str, returns: bool = False) -> Outcome:
             "effect_low": effects.low,
             "effect_high": effects.high,
             "probability": probabilities(network)[node, neighbours].astype(float),
+            "change": np.array([np.ptp(curve.mean) for curve in curves.values()]),
             "shape": [shape for shape, _ in described],
             "words": [words + "." for _, words in described],
         }
@@ -66,11 +70,12 @@ def outcome_of(network: Result, name: str, returns: bool = False) -> Outcome:
     unlinked = tuple(names[t] for t in others if absent[t])
     undecided = tuple(names[t] for t in others if not absent[t])
     prediction = inspect_node(network, None, name, returns=returns)
-    sentence = _headline(name, list(curves), len(names) - 1, prediction)
+    sentence = _headline(name, links, len(names) - 1, prediction)
     return Outcome(name, sentence, links, curves, unlinked, limit, undecided, prediction)
 
 
-def _headline(name: str, neighbours: list[str], n_others: int, prediction: NodeView) -> str:
+def _headline(name: str, links: pd.DataFrame, n_others: int, prediction: NodeView) -> str:
+    neighbours = list(links["variable"])
     if not neighbours:
         return f"These rows show no direct link between {name} and any of the other variables."
     named = list_names(neighbours[:N_NAMED])
@@ -78,4 +83,7 @@ def _headline(name: str, neighbours: list[str], n_others: int, prediction: NodeV
         f"{len(neighbours):,} of the {n_others:,} other variables {'is' if len(neighbours) == 1 else 'are'}"
     )
     which = f", most strongly {named}" if len(neighbours) > N_NAMED else f": {named}"
-    return f"{count} directly linked to {name}{which}. {prediction.sentence}"
+    sentence = f"{count} directly linked to {name}{which}."
+    if (widest := neighbours[links["change"].argmax()]) not in neighbours[:N_NAMED]:
+        sentence += f" Its average changes most across the range of '{widest}'."
+    return f"{sentence} {prediction.sentence}"

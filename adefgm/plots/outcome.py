@@ -12,8 +12,9 @@ from adefgm.explore.shapes import describe_curve
 from adefgm.plots.theme import BLUE, Trace, dots, line, new_figure, plain, translucent
 
 PANEL_HEIGHT = 250
-LONGEST_LABEL = 14
+LONGEST_LABEL = 16
 MOST_LABELS = 10
+FEW_POINTS = 6
 
 
 def curves_figure(curves: Sequence[Curve], columns: int = 3) -> go.Figure:
@@ -27,7 +28,9 @@ def curves_figure(curves: Sequence[Curve], columns: int = 3) -> go.Figure:
     for number, curve in enumerate(curves):
         row, column = divmod(number, columns)
         place = {"row": row + 1, "col": column + 1}
-        traces, labels = _levels(curve) if curve.across.levels else (_band(curve), {})
+        traces, labels = (
+            _levels(curve) if curve.across.levels or len(curve.x) < FEW_POINTS else (_band(curve), {})
+        )
         for trace in traces:
             figure.add_trace(go.Scatter(**trace), **place)
         figure.update_xaxes(tickfont_size=10, **labels, **place)
@@ -58,7 +61,7 @@ def _band(curve: Curve) -> list[Trace]:
 
 
 def _levels(curve: Curve) -> tuple[list[Trace], dict[str, object]]:
-    """A dot for each level, sorted by height if they have no order; and the labels of the axis."""
+    """A dot for each level or value, sorted by height if they have no order; and the labels of the axis."""
     order = np.arange(len(curve.x)) if curve.across.ordered else np.argsort(curve.mean)
     names, mean = [curve.across.word(level) for level in curve.x[order]], curve.mean[order]
     bars = {"array": curve.high[order] - mean, "arrayminus": mean - curve.low[order], "width": 0}
@@ -70,6 +73,10 @@ def _levels(curve: Curve) -> tuple[list[Trace], dict[str, object]]:
         np.arange(len(names)), mean, BLUE, 6, error_y=bars | {"color": translucent(BLUE, 0.4)}, **hover
     )
     labelled = np.unique(np.linspace(0, len(names) - 1, MOST_LABELS).round().astype(int))
-    short = [name if len(name) <= LONGEST_LABEL else name[: LONGEST_LABEL - 1] + "…" for name in names]
+    short = [
+        name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL // 2]}…{name[-LONGEST_LABEL // 2 :]}"
+        for name in names
+    ]
+    slanted = sum(map(len, short)) > 2 * LONGEST_LABEL
     labels = {"tickvals": labelled, "ticktext": [plain(short[k]) for k in labelled], "showgrid": False}
-    return [trace], labels | {"tickangle": -40 * (len(names) > 3), "range": [-0.6, len(names) - 0.4]}
+    return [trace], labels | {"tickangle": -40 * slanted, "range": [-0.6, len(names) - 0.4]}
