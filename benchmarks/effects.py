@@ -181,7 +181,7 @@ def targets(n_tables: int, n: int = 500, p: int = 40) -> pd.DataFrame:
             whole = adefgm.fit(table)
             for node in range(5, p, 10):
                 row = {"Links": name}
-                for route, fit in (("target", adefgm.fit(table, target=str(node))), ("whole", whole)):
+                for route, fit in (("target", adefgm.fit(table, target=whole.names[node])), ("whole", whole)):
                     row[f"False, {route}"] = np.sum(fit.adjacency[node] & (effects[node] == 0))
                     row[f"Missed, {route}"] = np.sum(~fit.adjacency[node] & (effects[node] >= CLEAR))
                 found.append(row)
