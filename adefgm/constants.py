@@ -16,13 +16,8 @@ TREND_DEGREE = 8
 """A polynomial of this degree follows a trend, or a few slow seasons."""
 MAX_LAGS = 25
 """Covers a day of hours, a month of trading days and two years of months."""
-FAINT_MEMORY = 0.05
-"""A column's past is filtered out gradually from this share of its variance, and fully from twice as much.
-Fainter memory only widens the tests: a filter would blur tight links between columns for little gain."""
-STRONG_MEMORY = 0.5
-"""Past this share, a column's level holds too few independent rows to be tested, and is always filtered."""
-FILTER_GAIN = 0.15
-"""Milder memory is filtered fully only if that makes the dependence between columns this much clearer."""
+ARROW_LAGS = 3
+"""How far back one column's lead over another is looked for."""
 
 # Volatility and outliers
 

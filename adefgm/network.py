@@ -3,12 +3,14 @@
 import html
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from adefgm.errors import DataError
+from adefgm.explore.arrows import ArrowView, arrow_table, inspect_arrow, strongest_lead
 from adefgm.explore.centrality import case_dropping, node_table
 from adefgm.explore.edge import EdgeView, inspect_edge
 from adefgm.explore.node import NodeView, inspect_node
@@ -21,6 +23,7 @@ from adefgm.plots.network import network_figure
 from adefgm.plots.penalty import coefficient_paths_figure
 from adefgm.progress import Progress, reporting
 from adefgm.results import Result, ResultPath
+from adefgm.selection.between import between_subjects
 from adefgm.selection.stability import edge_stability
 from adefgm.table.checking import AnyTable
 
@@ -56,6 +59,28 @@ class Network(Result):
     def link(self, source: str, target: str) -> EdgeView:
         """A link's shape, and what it does to the distribution of `target`."""
         return inspect_edge(self, self.table, source, target)
+
+    def arrows(self) -> pd.DataFrame:
+        """source, target, lag, probability, and effect with its 95% interval; strongest first.
+
+        An arrow says that the source's past helps to predict the target. A variable's own past is listed too.
+        """
+        return arrow_table(self)
+
+    def arrow(self, source: str, target: str, lag: int | None = None) -> ArrowView:
+        """An arrow's shape: the target against the source's earlier values."""
+        return inspect_arrow(self, source, target, lag)
+
+    @property
+    def lead(self) -> str:
+        """A sentence on the strongest arrow between two variables, or that there is none."""
+        return strongest_lead(self)
+
+    @cached_property
+    def between(self) -> "Network | None":
+        """The network of the subjects' usual levels, in a panel with enough subjects."""
+        result = between_subjects(self)
+        return None if result is None else Network.of(result, groups=self.groups, labels=self.labels)
 
     def stability(self, n_subsamples: int = 50, progress: Progress | bool = False) -> "Network":
         """This network, whose `edges()` also give the share of half-samples that choose each link."""

@@ -14,17 +14,27 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from adefgm.arrays import Bools, Floats, row_blocks
+from adefgm.arrays import Bools, Floats, Ints, row_blocks
 from adefgm.background.adjustment import Adjustment, orthonormal_terms
 from adefgm.background.common import Factors, RowScale
 from adefgm.background.memory import Drift, Memory
 from adefgm.background.order import copied_rows, follows_own_past, resembles_neighbours
+from adefgm.background.subjects import without_traits
 from adefgm.bases.axes import rank_axis
 from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS, OUTLYING
 from adefgm.settings import BACKGROUND_PARTS
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows, as_numbers, is_nominal
-from adefgm.table.timeline import subjects_of, times_of, within_subjects
+from adefgm.table.timeline import subject_means, subjects_of, times_of, within_subjects
+
+ARROW_COLUMNS = {
+    **dict.fromkeys(["source", "target"], str),
+    "lag": int,
+    **dict.fromkeys(["probability", "effect", "effect_low", "effect_high"], float),
+    "sign": int,
+    "shape": str,
+    "slope": float,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +111,12 @@ class Background:
     """Whether neighbouring rows resemble each other although they are not in time order."""
     n_repeats: int = 0
     adjustment: Adjustment | None = field(default=None, repr=False)
+    traits: pd.DataFrame | None = field(default=None, repr=False)
+    """In a panel, each subject's values of the columns that never change within one."""
+    arrows: pd.DataFrame | None = field(default=None, repr=False)
+    """With `ARROW_COLUMNS`, if the rows are in time order."""
     memory: Memory | None = field(default=None, repr=False)
+    """The arrows' predictions, if they are clearly better than none."""
     factors: Factors | None = field(default=None, repr=False)
     level_means: Adjustment | None = field(default=None, repr=False)
     """What the nominal variables explain. It is no hidden factor, so the factors are judged without it."""
@@ -143,8 +158,9 @@ class Background:
         if self.n_repeats:
             found.append(f"{self.n_repeats:,} repeated {'row' if self.n_repeats == 1 else 'rows'}")
         if self.timed:
-            widespread = self.memory and self.memory.columns.mean() >= 0.5
-            found.append("each column's own past" if widespread else "the order of the rows in time")
+            led = self.arrows is not None and (self.arrows["source"] != self.arrows["target"]).any()
+            past = "what earlier rows predict" if led else "each column's own past"
+            found.append(past if self.memory else "the order of the rows in time")
         if self.factors:
             k = self.factors.loadings.shape[1]
             found.append("one common factor" if k == 1 else f"{k} common factors")
@@ -158,24 +174,49 @@ class Background:
     def __repr__(self) -> str:
         return self.sentence
 
+    @cached_property
+    def ordered(self) -> Bools:
+        """Which of the table's variables are `names`."""
+        return np.asarray(self.table.columns.drop(list(self.adjust_for)).isin(self.names))
+
+    def series(self, table: pd.DataFrame) -> Floats:
+        """All the variables as the memory takes them: around what the subject and adjusting columns say."""
+        values = as_numbers(table[self.table.columns.drop(list(self.adjust_for))]).copy()
+        own = self.units.forward(values[:, self.ordered])
+        own -= self.adjustment.expected(table) if self.adjustment else 0
+        values[:, self.ordered] = within_subjects(own, subjects_of(table.index))
+        return values
+
+    def expected(self, table: pd.DataFrame) -> Floats:
+        """The first term of the equation. It is NaN without the past, or without a subject's other rows."""
+        expected = np.broadcast_to(0.0, (len(table), len(self.names)))
+        if self.adjustment:
+            expected = self.adjustment.expected(table)
+        if self.memory:
+            expected = expected + self.memory.expected(self.series(table), table.index)[:, self.ordered]
+        if (subjects := subjects_of(table.index)) is None:
+            return expected
+        rest = self.units.forward(as_numbers(table[list(self.names)])) - expected
+        seen = subject_means(np.isfinite(rest) * 1.0, subjects) * np.bincount(subjects)[:, None]
+        return expected + np.where(seen > 1.5, subject_means(rest, subjects), np.nan)[subjects]
+
+    @cached_property
+    def _own_expected(self) -> Floats:
+        return self.expected(self.table)
+
     def split(self, table: pd.DataFrame, unseen: Bools | bool = False) -> Layers:
         """The layers of rows that are in time order.
 
         A row's factors and scale are judged without its `unseen` columns, so that these can be predicted.
         """
         own = self.units.forward(as_numbers(table[list(self.names)]))
-        expected, ones = np.broadcast_to(0.0, own.shape), np.broadcast_to(1.0, own.shape)
+        expected = self._own_expected if table is self.table else self.expected(table)
+        ones = np.broadcast_to(1.0, own.shape)
         factors, drift, scale = np.empty((len(own), 0)), ones, ones
 
         def seen_blocks(values: Floats) -> Iterator[Floats]:
             return (np.where(unseen, np.nan, values[rows]) for rows in row_blocks(len(values)))
 
-        if self.adjustment:
-            expected = self.adjustment.expected(table)
-        if self.memory:
-            expected = expected + self.memory.expected(own - expected)
-        if self.subject:
-            expected = np.nan_to_num(own - within_subjects(own - expected, subjects_of(table.index)))
         own -= expected
         if self.factors:
             within = own - self.level_means.expected(table) if self.level_means else own
@@ -197,7 +238,7 @@ class Background:
         """The columns whose values `remove` changes."""
         touched = np.full(len(self.names), bool(self.subject or self.adjustment or self.factors))
         if self.memory:
-            touched |= self.memory.columns
+            touched |= self.memory.columns[self.ordered]
         if self.drift:
             touched[self.smooth] |= self.drift.responses > 0
         if self.row_scale:
@@ -205,9 +246,16 @@ class Background:
         return touched
 
     @cached_property
+    def kept(self) -> Ints:
+        """The rows of its own table of which most cells have a surprise. One that lacks its past has none."""
+        seen = self.table[list(self.names)].notna().to_numpy(bool)
+        return np.flatnonzero(2 * (seen & np.isnan(self._own_expected)).sum(axis=1) <= seen.sum(axis=1))
+
+    @cached_property
     def rows(self) -> Rows:
-        """What is left of its own table."""
-        return self.remove(self.table)
+        """What is left of the `kept` rows."""
+        rows = self.remove(self.table)
+        return rows if len(self.kept) == len(rows) else rows.take(self.kept)
 
     def remove(self, table: pd.DataFrame) -> Rows:
         """What the estimators see of rows that are in time order."""
@@ -241,6 +289,7 @@ def find_level(
     wanted = BACKGROUND_PARTS if parts is None else parts
     repeats = copied_rows(table) if "repeats" in wanted else np.zeros(len(table), bool)
     table = table[~repeats] if repeats.any() else table
+    table, traits = without_traits(table, adjust_for)
     variables = table.drop(columns=list(adjust_for))
     nominal = np.array([is_nominal(dtype) for dtype in variables.dtypes], bool)
     names, everything = tuple(variables.columns[~nominal]), as_numbers(variables)
@@ -260,7 +309,7 @@ def find_level(
         everything = everything.copy()
         everything[:, ~nominal] = units.forward(values) - adjustment.expected(table)
     alike = not timed and time is not False and resembles_neighbours(everything, table.index)
-    return Background(names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment)
+    return Background(names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment, traits)
 
 
 def find_background(found: Background, parts: Collection[str] | None) -> Background:

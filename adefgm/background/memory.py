@@ -1,110 +1,100 @@
-"""Each column's own past: an autoregression for its level, and a GARCH-like recursion for its spread."""
+"""What the past foretells of a row: an additive autoregression for its level, a recursion for its spread."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 from scipy.linalg.lapack import dtbtrs
 
-from adefgm.arrays import Bools, Floats
-from adefgm.background.serial import autocorrelations
-from adefgm.constants import (
-    DECAYS,
-    FAINT_MEMORY,
-    FILTER_GAIN,
-    MAX_LAGS,
-    NUISANCE_ROWS,
-    OUTLYING,
-    RESPONSES,
-    STRONG_MEMORY,
-    TREND_DEGREE,
-)
-from adefgm.ranks import normal_scores
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.background.serial import autocorrelations as autocorrelations
+from adefgm.background.series import Series, features
+from adefgm.constants import DECAYS, NEGLIGIBLE, OUTLYING, RESPONSES
+from adefgm.table.timeline import run_lengths
 
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """The expected x_t is intercepts + sum_h slopes[h - 1] x_(t - h), column by column."""
+    """The expected x_t is a sum of terms, slope × (a feature of a series at t - lag, less its mean).
 
+    Values are as in `Series`. The arrays have an entry for each term.
+    """
+
+    series: Series
     intercepts: Floats
+    """One for each variable."""
+    targets: Ints
+    sources: Ints
+    orders: Ints
+    lags: Ints
+    means: Floats
     slopes: Floats
+    doubts: Floats
+    """What a term adds to its target's variance where its series is missing, as a share of the surprise's."""
 
-    @classmethod
-    def fit(cls, values: Floats) -> "Memory | None":
-        """A filter fades in as the share of variance that it explains grows, so that there is no cliff."""
-        n, p = values.shape
-        coefficients, explained = np.zeros((1 + MAX_LAGS, p)), np.zeros(p)
-        for s, column in enumerate(values.T):
-            own, gain = autoregression(column)
-            # A search over p columns finds 2 log p by chance.
-            coefficients[: len(own), s], explained[s] = own, 1 - np.exp(-max(gain - 2 * np.log(p), 0) / n)
-        weights = (explained / FAINT_MEMORY - 1).clip(0, 1)
-        mild = (weights > 0) & (explained < STRONG_MEMORY)
-        if 2 * mild.sum() > p:
-            # Where a slow signal lies under measurement noise, a filter keeps the noise and loses the links.
-            # Where there are no links to lose, the 2 p decides for the filter.
-            filtered = values - cls(coefficients[0], coefficients[1:]).expected(values)
-            kept = (_visible_dependence(filtered) + 2 * p) / max(_visible_dependence(values), 1)
-            weights[mild] *= np.clip((kept - 1) / FILTER_GAIN, 0, 1)
-        coefficients *= weights
-        used = np.flatnonzero(coefficients[1:].any(axis=1))
-        return cls(coefficients[0], coefficients[1 : used[-1] + 2]) if len(used) else None
-
-    @property
+    @cached_property
     def columns(self) -> Bools:
-        return np.asarray(self.slopes.any(axis=0))
+        """The variables of which something is expected."""
+        return np.isin(np.arange(len(self.intercepts)), self.targets)
 
-    def expected(self, values: Floats) -> Floats:
-        """The first row is expected to be as it is. Nothing is expected of a cell just after a gap."""
-        filled = pd.DataFrame(values).ffill().bfill().to_numpy()
-        padded = np.vstack([np.repeat(filled[:1], len(self.slopes), axis=0), filled])
-        expected = np.tile(self.intercepts, (len(values), 1))
-        for lag, slopes in enumerate(self.slopes, start=1):
-            expected += slopes * padded[len(self.slopes) - lag : -lag]
-        expected[0] = np.where(self.columns, values[0], 0)
-        expected[1:][np.isnan(values[:-1]) & self.columns] = np.nan
-        return expected
+    def terms(self, values: Floats, index: pd.Index, wanted: Bools) -> tuple[Floats, Bools]:
+        """Terms x n: the `wanted` terms, and where each had to be guessed."""
+        runs, sources, lags = run_lengths(index), self.sources[wanted], self.lags[wanted, None]
+        series = self.series.of(values, self.series.calendar.places(index), runs).T
+        earlier = sources[:, None], np.arange(len(values)) - np.minimum(lags, runs)
+        guessed = np.isnan(series[earlier]) | (runs < lags)
+        found = features(carried_on(series, self.series.wandering)[earlier], self.orders[wanted])
+        found = np.nan_to_num(found - self.means[wanted, None]) * self.slopes[wanted, None]
+        return found * (~guessed | np.isin(sources, self.series.wandering)[:, None]), guessed
+
+    def expected(self, values: Floats, index: pd.Index) -> Floats:
+        """n x p, with NaN where too much of the past is missing, as just after a gap."""
+        expected, doubts = np.tile(self.intercepts, (len(values), 1)), np.zeros(values.shape)
+        n_parts = 1 + len(self.lags) * len(values) // max(4 * values.size, 1_000_000)  # bounds the memory
+        for part in range(n_parts):
+            wanted = np.arange(len(self.lags)) % n_parts == part
+            terms, guessed = self.terms(values, index, wanted)
+            expected += (self._sums[:, wanted] @ terms).T
+            doubts += (self._sums[:, wanted] @ (guessed * self.doubts[wanted, None])).T
+        return np.where(doubts > NEGLIGIBLE, np.nan, expected)
+
+    def forecast(self, paths: Floats, place: float) -> Floats:
+        """What is expected of the row after paths x rows x p values, at this place in the calendar."""
+        n = paths.shape[1] + 1
+        series = self.series.of(
+            np.concatenate([paths, paths[:, -1:]], axis=1), np.full(n, place), np.arange(n)
+        )
+        found = features(series[:, (n - 1 - self.lags).clip(0), self.sources].T, self.orders)
+        return np.asarray(
+            self.intercepts + (self._sums @ (np.nan_to_num(found.T - self.means) * self.slopes).T).T
+        )
+
+    def lines(self) -> Floats:
+        """Lags x targets x sources: the slopes of the lines in the variables and their components."""
+        series, p = self.series, len(self.intercepts)
+        weights = np.vstack([np.eye(len(series.variables), p), series.components.T]) / series.spread
+        slopes = np.zeros((self.lags.max(initial=1), p, p))
+        some = (self.orders == 0) & (self.lags > 0)
+        np.add.at(
+            slopes,
+            (self.lags[some] - 1, self.targets[some]),
+            self.slopes[some, None] * weights[self.sources[some]],
+        )
+        return slopes
+
+    @cached_property
+    def _sums(self) -> sparse.csc_array:
+        shape = len(self.intercepts), len(self.targets)
+        return sparse.csc_array((np.ones(shape[1]), (self.targets, np.arange(shape[1]))), shape)
 
 
-def _visible_dependence(values: Floats) -> float:
-    """The chi-square of each column's largest correlation, allowing for memory, summed over the columns."""
-    scores = np.nan_to_num(normal_scores(values[-NUISANCE_ROWS:])).T
-    trend = slow_curves(n := scores.shape[1])
-    scores -= scores @ trend @ trend.T / n
-    scores /= scores.std(axis=1, keepdims=True).clip(1e-9)
-    serial = autocorrelations(scores)
-    chi_square = np.square(scores @ scores.T) / n / (1 + 2 * serial @ serial.T).clip(1)
-    np.fill_diagonal(chi_square, 0)
-    return float(chi_square.max(axis=1).sum())
-
-
-def slow_curves(n: int, rows_per_degree: int = 100) -> Floats:
-    """n x (degree + 1) uncorrelated polynomials in the row number, each with mean square 1."""
-    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, n), min(TREND_DEGREE, n // rows_per_degree))
-    return np.linalg.qr(powers)[0] * n**0.5
-
-
-def autoregression(column: Floats) -> tuple[Floats, float]:
-    """Least squares with the number of lags chosen by BIC: the intercept and slopes, and the gain in BIC."""
-    seen = ~np.isnan(column)
-    lags = min(MAX_LAGS, int(seen.sum()) // 20 + 1)
-    # As in `Memory.expected`: the last value stands in for a missing one, except at lag 1.
-    filled = column[np.maximum.accumulate(np.where(seen, np.arange(len(column)), seen.argmax()))]
-    usable = (seen[lags:] & seen[lags - 1 : -1]).nonzero()[0]
-    if len(usable) < 4 * lags + 4:
-        return np.zeros(1), 0.0
-    windows = sliding_window_view(filled, lags + 1)[usable[-NUISANCE_ROWS:]]
-    design = windows[:, np.r_[lags - 1 : -1 : -1, lags]]
-    means = design.mean(axis=0)
-    gram = (design - means).T @ (design - means)
-    factor = np.linalg.cholesky(gram + (1e-12 * np.trace(gram) + 1e-20) * np.eye(lags + 1))
-    left = np.square(factor[-1, ::-1]).cumsum()[::-1]  # the residual sum of squares with 0, 1, ... lags
-    gains = len(design) * np.log(left[0] / left) - np.log(len(design)) * np.arange(lags + 1)
-    order = int(gains.argmax())
-    slopes = np.linalg.solve(factor[:order, :order].T, factor[-1, :order])
-    intercept = means[-1] - slopes @ means[:order] if order else 0.0
-    return np.append(intercept, slopes), float(gains[order]) * len(column) / len(design)
+def carried_on(series: Floats, wandering: Ints) -> Floats:
+    """Series x n. The best guess for a missing value of a series that wanders is its last one."""
+    series = series.copy()
+    series[wandering] = pd.DataFrame(series[wandering].T).ffill().to_numpy().T
+    return series
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +116,7 @@ class Drift:
         def gains(decay: float, columns: slice) -> Floats:
             """Responses x columns, as chi-square less the price of a parameter."""
             own = sizes[:, columns]
-            recent, seen = _recent(own, decay).astype(np.float32), ~np.isnan(own)
+            recent, seen = recent_mean(own, decay).astype(np.float32), ~np.isnan(own)
             own, losses = np.nan_to_num(own).astype(np.float32), []
             for response in RESPONSES:
                 volatility = 1 - response + response * recent
@@ -143,10 +133,10 @@ class Drift:
     def volatility(self, residuals: Floats) -> Floats:
         """n x p multiples of the usual spread. Each row's is known before that row is."""
         sizes = (np.abs(residuals) / self.usual).clip(max=OUTLYING)
-        return 1 - self.responses + self.responses * _recent(sizes, self.decay)
+        return 1 - self.responses + self.responses * recent_mean(sizes, self.decay)
 
 
-def _recent(sizes: Floats, decay: float) -> Floats:
+def recent_mean(sizes: Floats, decay: float) -> Floats:
     """m_t = decay m_(t-1) + (1 - decay) size_(t-1) from m_0 = 1, solved as a bidiagonal system."""
     inputs = np.vstack([np.ones(sizes.shape[1]), (1 - decay) * np.nan_to_num(sizes[:-1], nan=1.0)])
     return np.asarray(dtbtrs(np.repeat([[1.0], [-decay]], len(sizes), axis=1), inputs, uplo="L")[0])

@@ -37,22 +37,24 @@ def copied_rows(table: pd.DataFrame) -> Bools:
 
 
 def follows_own_past(values: Floats, index: pd.Index) -> bool:
-    """Whether, of three consecutive rows, the outer two are farthest apart in clearly over half of cases.
+    """Whether, of three consecutive rows, the outer two are farthest apart more often than groups explain.
 
-    That share is a third for independent rows, also around a slow trend. It is at most a half for rows that
-    are stacked from groups of any size, and nears 1 for series that move on from where they were.
+    That share is a third for independent rows, also around a slow trend. Rows that are stacked in groups of m
+    raise it by up to 1 / 3m, and have steps of at least 2 / m of their variance. It nears 1 for series that
+    move on from where they were.
     """
     scores, whole = normal_scores(values), run_lengths(index)[2:] >= 2
     steps = np.nan_to_num(np.diff(scores, axis=0))
     # A column that the table was sorted by moves on too, but nearly always the same way.
     turning = np.abs(np.sign(steps).sum(axis=0)) < (1 - NEGLIGIBLE) * np.count_nonzero(steps, axis=0)
     sizes = np.square(steps).mean(axis=0)
+    shares = sizes / np.nanvar(scores, axis=0).clip(1e-12)
     # The columns that change slowly are also asked alone, so that noise beside them changes nothing.
-    for columns in (turning, turning & (sizes < np.nanvar(scores, axis=0))):
+    for columns, most in ((turning, min(shares.mean(), 1)), (turning & (shares < 1), 1)):
         some = steps[:, columns] / np.sqrt(sizes[columns])
         inner, outer = np.square(some).sum(axis=1), np.square(some[1:] + some[:-1]).sum(axis=1)
         farthest = (outer > (1 + 1e-9) * np.maximum(inner[1:], inner[:-1]))[whole]
-        if bdtrc(farthest.sum() - 1, len(farthest), 0.5) < FALSE_ALARM:
+        if bdtrc(farthest.sum() - 1, len(farthest), 1 / 3 + most / 6) < FALSE_ALARM:
             return True
     return False
 

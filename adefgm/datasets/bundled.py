@@ -105,6 +105,19 @@ def default_tickers(panel: str = DEFAULT_PANEL) -> list[str]:
     return sorted(chosen)
 
 
+def load_world_indices() -> Dataset:
+    """Daily log returns of eight stock indices from 2000 to 2015. A market's holiday is a missing cell."""
+    prices = pd.read_csv(_DATA / "world_indices.csv.gz", index_col="date", parse_dates=True)
+    regions = ["America", "Asia", "Asia", "Europe", "Europe", "Europe", "Europe", "Asia"]
+    return Dataset(
+        np.log(prices).ffill().diff().where(prices.notna()).dropna(how="all"),
+        title="World stock indices",
+        groups=dict(zip(prices.columns, regions, strict=True)),
+        is_returns=True,
+        code="from adefgm.datasets import load_world_indices\n\ntable = load_world_indices().table",
+    )
+
+
 def load_sachs() -> Dataset:
     """Levels of 11 signalling proteins in 7,466 cells (Sachs et al. 2005), with the 18 consensus links."""
     consensus = pd.read_csv(_DATA / "sachs_consensus.csv")

@@ -105,6 +105,12 @@ class Source:
         return History(self.background, self.links, self.heavy, market=self.linear)
 
     @cached_property
+    def own(self) -> Floats:
+        """The model's values of every row of the table. One without a past borrows its neighbour's."""
+        kept = self.background.kept
+        return self.model.values[kept.searchsorted(np.arange(len(self.table))).clip(max=len(kept) - 1)]
+
+    @cached_property
     def sampler(self) -> Sampler:
         return Sampler(self.model)
 
@@ -183,7 +189,7 @@ class Source:
     ) -> tuple[Ints, Floats, Floats, float]:
         """The real rows that were chosen as starts, the drawn rows, those without links, and R-hat."""
         units, kept = self.units, self.history.kept if scenarios else slice(None)
-        own, real = self.model.values[kept], self.real.values[kept]
+        own, real = self.own[kept], self.real.values[kept]
         base, volatility = self._layers(scenarios) if scenarios else (np.zeros_like(own), np.ones_like(own))
         # Each variable is held at a wanted value, copied from its start's real row, or left to the chain.
         wanted = held.written_into(np.nanmax(real, axis=0, initial=1)[None])

@@ -243,7 +243,7 @@ def _taken_apart(
             left = moves[own] - design @ regress(moves[own], design, layers.scale[own].mean(axis=1) ** -2).T
             sample.values[:, ~rows.nominal] = left / (layers.drift * layers.scale)[own]
             shares.append(_factor_share(moves[own], left))
-        samples.append(sample)
+        samples.append(sample.take(found.kept))
     return samples, shares
 
 

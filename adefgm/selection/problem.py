@@ -10,7 +10,6 @@ import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import Background, find_background, find_level
-from adefgm.background.memory import Memory
 from adefgm.background.totals import find_totals
 from adefgm.bases import Auto, Copula, make_basis
 from adefgm.constants import CLEAR, SIMPLER
@@ -20,6 +19,7 @@ from adefgm.estimator import Estimator, PathEnd
 from adefgm.estimators import estimator_for
 from adefgm.progress import Progress, silent
 from adefgm.results import Result, ResultPath
+from adefgm.selection.arrows import with_arrows
 from adefgm.selection.auto_basis import mostly_curved, rough_link_count, search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.selection.target import restatements, weigh_target
@@ -56,6 +56,10 @@ def prepare(
     background = background_of(table, settings)
     problem = pose(background.rows, settings, progress, choosing)
     found = replace(settings, background=background.parts if settings.background else None)
+    if background.traits is not None:
+        left_out |= dict.fromkeys(
+            background.traits, "it never changes within a subject, so it is linked only between them"
+        )
     notes += [*left_out_notes(left_out), *code_notes(table), *problem.notes]
     return replace(problem, settings=found, asked=settings, background=background, notes=tuple(notes))
 
@@ -65,8 +69,7 @@ def background_of(table: pd.DataFrame, settings: Settings) -> Background:
     asked = settings.background
     parts = None if asked == "auto" else () if asked in (None, "none") else asked
     plain = find_level(table, parts, tuple(settings.adjust_for), settings.time)
-    if plain.timed and not plain.subject:
-        plain = replace(plain, memory=Memory.fit(plain.split(plain.table).own))
+    plain = with_arrows(plain) if plain.timed else plain
     background = find_background(plain, parts)
     if parts is None and (background.factors or background.row_scale) and mostly_curved(background.rows):
         # Strong curved links can move a whole graph together, which straight lines mistake for a factor.
@@ -149,7 +152,7 @@ class Problem:
     def without(self, held_out: Ints) -> tuple[Estimator, Floats]:
         """An estimator whose background and basis have not seen these rows, and the rows as it would."""
         assert self.background is not None
-        table = self.background.table
+        table, held_out = self.background.table, self.background.kept[held_out]
         background = background_of(table.iloc[np.setdiff1d(np.arange(len(table)), held_out)], self.asked)
         return pose(background.rows, self.asked, choosing=False).estimator, background.remove(table).values[
             held_out

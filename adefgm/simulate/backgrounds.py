@@ -51,6 +51,10 @@ def _factors(rows: Floats, rng: Generator, count: int) -> Floats:
     return rows + rng.standard_normal((n, count)) @ loadings
 
 
+def _slow_factor(rows: Floats, rng: Generator) -> Floats:
+    return rows + remembered(rng.standard_normal((len(rows), 1)), 0.7) * rng.uniform(0.5, 1.2, rows.shape[1])
+
+
 def _market(rows: Floats, rng: Generator) -> Floats:
     n, p = rows.shape
     volatility = np.exp(remembered(0.1 * rng.standard_normal((n, 1)), 0.98))
@@ -70,6 +74,11 @@ BACKGROUNDS = {
     ),
     "three-factors": Overlay(
         "Three hidden factors", "Three unseen variables each move every column.", partial(_factors, count=3)
+    ),
+    "slow-factor": Overlay(
+        "A factor with memory",
+        "An unseen variable that keeps 70% of its last value moves every column.",
+        _slow_factor,
     ),
     "market": Overlay("A market", "A long-tailed factor, with volatility that drifts over time.", _market),
 }

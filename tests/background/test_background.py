@@ -8,7 +8,6 @@ from tables import chain, chain_graph, f_score, u_shaped
 import adefgm
 from adefgm.background import find_background, find_level
 from adefgm.background.factors import completed_covariance
-from adefgm.background.memory import autoregression
 from adefgm.datasets import default_tickers, load_sachs, load_stocks
 from adefgm.simulate import simulate
 from adefgm.simulate.backgrounds import BACKGROUNDS, remembered
@@ -168,7 +167,8 @@ def test_later_rows_are_split_by_the_fitted_background():
     background = adefgm.fit(table[:N]).background
     layers = background.split(table)
     whole = layers.expected + layers.factors @ background.factors.loadings.T
-    assert np.allclose(background.units.back(whole + layers.drift * layers.scale * layers.own), table)
+    rebuilt = background.units.back(whole + layers.drift * layers.scale * layers.own)
+    assert np.allclose(rebuilt[1:], table[1:])  # the first row has no past
     later = np.corrcoef(layers.own[N:].T)
     assert np.abs(later - np.corrcoef(own[N:].T)).mean() < 0.03
     # Removing the factor's best estimate would leave a singular matrix.
@@ -177,7 +177,10 @@ def test_later_rows_are_split_by_the_fitted_background():
 
 def test_the_autoregression_finds_its_order_and_coefficients():
     series = 3 + lfilter([1], [1, -0.9, 0.4], np.random.default_rng(0).normal(size=20_000))
-    assert autoregression(series)[0] == pytest.approx([1.5, 0.9, -0.4], abs=0.04)
+    table = np.column_stack([series, np.random.default_rng(1).normal(size=20_000)])
+    arrows = adefgm.fit(table, time=True).arrows().sort_values("lag")
+    assert arrows["lag"].tolist() == [1, 2]
+    assert arrows["slope"].tolist() == pytest.approx([0.9, -0.4], abs=0.03)
 
 
 def test_em_recovers_a_covariance_when_gaps_depend_on_another_column():
