@@ -259,7 +259,12 @@ function networkView(root, onOpen) {
         links.customdata?.forEach(([a, b], at) => links.meta.lit[at] && (neighbours[a].push(b), neighbours[b].push(a)));
         root.classList.toggle("inscribed", figure.layout.meta.inscribed);
         return draw();
-      }).catch(console.error));
+      }).catch(error => {
+        console.error(error);
+        stage.role = "alert";
+        stage.textContent = `The picture could not be drawn (${error.message}). Reload the page. ` +
+          "If that does not help, install the versions of Streamlit and Plotly that adefgm requires.";
+      }));
     },
   };
 }

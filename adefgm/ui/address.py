@@ -169,7 +169,7 @@ def begin_page(page: str) -> None:
     """Take the settings from the address if the browser has gone to one, and otherwise keep it written."""
     visit = _visit()
     context = get_script_run_ctx()
-    went_back = context is not None and context.is_history_navigation
+    went_back = getattr(context, "is_history_navigation", False)  # Streamlit does not promise this.
     if went_back:
         visit.chosen, visit.hidden = _upgraded(_read_address()), set()
     elif page == visit.page:

@@ -1,6 +1,7 @@
 // Puts `networkView` (plots/network.js) in a Streamlit page. Streamlit calls this with each new `data`.
 
 const LEAST_HEIGHT = 400;
+const PLOTLY_PATIENCE = 45000;
 
 export default async function ({parentElement, data, setTriggerValue}) {
   let root = parentElement.querySelector(".network-view");
@@ -30,7 +31,8 @@ export default async function ({parentElement, data, setTriggerValue}) {
   }
 
   Object.assign(root, {role: "figure", ariaLabel: data.alt, ariaBusy: true});
-  while (!window.Plotly) await new Promise(resolve => setTimeout(resolve, 30));  // the blank chart in shell.py loads it
+  const giveUp = Date.now() + PLOTLY_PATIENCE;  // the blank chart in shell.py loads Plotly
+  while (!window.Plotly && Date.now() < giveUp) await new Promise(resolve => setTimeout(resolve, 30));
   resize();
   await root.view.show(root.figure, root.data.opened, root.data.caption);
   root.ariaBusy = false;
