@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background.memory import autocorrelations
+from adefgm.background.serial import autocorrelations
 from adefgm.bases import Basis
 from adefgm.bases.axes import normal_axis
 from adefgm.constants import NUISANCE_ROWS, RANK_ERROR, ROWS_PER_FEATURE, TERM_PRICE
