@@ -217,18 +217,22 @@ def _show_order(upload: _Upload) -> None:
         return
 
     def take_order(name: str) -> None:
-        orders = {other: order for other, order in upload.options.levels.items() if other != name}
-        if len(picked := st.session_state[key]) == len(levels[name]):
-            orders[name] = tuple(picked)
-            _correct("kinds", {other: kind for other, kind in upload.options.kinds.items() if other != name})
+        """The items of a grid have the same answers, so they get the order too."""
+        picked, options = st.session_state[key], upload.options
+        alike = [other for other in names if set(levels[other]) <= set(levels[name])]
+        orders = {other: order for other, order in options.levels.items() if other not in alike}
+        if len(picked) == len(levels[name]):
+            orders |= dict.fromkeys(alike, tuple(picked))
+            _correct("kinds", {other: kind for other, kind in options.kinds.items() if other != name})
         _correct("levels", orders)
 
     with st.container(horizontal=True):
-        about = "Ordered answers give their links a sign."
+        about = "Ordered answers give their links a sign. Columns with the same answers get the same order."
         name = st.selectbox("Put in order", names, None, placeholder="Choose a column", help=about, width=190)
         if name is not None:
             key = f"upload_order_{st.session_state.get('upload_turn')}_{name}"
-            st.session_state.setdefault(key, list(upload.options.levels.get(name, ())))
+            known = upload.options.levels.get(name, ())
+            st.session_state.setdefault(key, [answer for answer in known if answer in levels[name]])
             st.multiselect(
                 "Its answers, lowest first",
                 sorted(levels[name]),
