@@ -8,7 +8,7 @@ from scipy.special import chdtrc, ndtr
 from adefgm.arrays import Floats
 from adefgm.bases.axes import normal_axis
 from adefgm.explore.local import Reading, reading_of
-from adefgm.explore.prediction import FRACTIONS, LEAST_SCALE, Predictors, Regression, ridged_gram
+from adefgm.explore.prediction import LEAST_SCALE, Predictors, Regression, representatives, ridged_gram
 from adefgm.results import Result
 from adefgm.selection.canonical import Z_95
 
@@ -89,7 +89,7 @@ def curves_of(
 def _averaged(model: Regression, changes: Floats, rest: Floats, residuals: Floats) -> Floats:
     """The mean over rows, in the variable's own units, when each change is added to the rest of their fit."""
     if model.ranked:
-        return model.in_own_units(changes[..., None] + np.quantile(rest, FRACTIONS), residuals).mean(axis=-1)
+        return model.in_own_units(changes[..., None] + representatives(rest), residuals).mean(axis=-1)
     return model.in_own_units(changes + rest.mean(), residuals)
 
 

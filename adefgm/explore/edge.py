@@ -27,6 +27,8 @@ from adefgm.results import Result
 LEVELS = (0.1, 0.5, 0.9)
 """The quantiles that stand for low, middle and high."""
 MOST_LEVELS_COMPARED = 6
+FITTED_ROWS = 10_000
+"""Enough for the pictures of a link."""
 SURFACE_QUANTILES = ndtr(np.linspace(-2.5, 2.5, 61))
 
 
@@ -63,7 +65,7 @@ def inspect_edge(
     # Plain correlation holds nothing else fixed, so neither does its picture.
     others = [] if network.weight_name == "correlation" else neighbours[neighbours != s].tolist()
     columns = [t, s, *others]
-    local = fit_local(local_encoding(network, columns), values[:, columns])
+    local = fit_local(local_encoding(network, columns), network.rows.thinned(FITTED_ROWS).values[:, columns])
 
     across, up = reading_of(network, s, returns), reading_of(network, t, returns)
     levels = _levels(values[:, s], across)

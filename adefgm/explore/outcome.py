@@ -84,6 +84,7 @@ def _headline(name: str, links: pd.DataFrame, n_others: int, prediction: NodeVie
     )
     which = f", most strongly {named}" if len(neighbours) > N_NAMED else f": {named}"
     sentence = f"{count} directly linked to {name}{which}."
-    if (widest := neighbours[links["change"].argmax()]) not in neighbours[:N_NAMED]:
+    widest = neighbours[links["change"].argmax()]
+    if prediction.reading.ordered and widest not in neighbours[:N_NAMED]:
         sentence += f" Its average changes most across the range of '{widest}'."
     return f"{sentence} {prediction.sentence}"

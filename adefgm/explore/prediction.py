@@ -24,8 +24,7 @@ RIDGE_ROWS = 1.0
 """Imagined rows without any dependence. They settle the slopes of look-alike columns and of rare levels."""
 LEAST_SCALE, LEAST_CHANCE = 0.3, 0.01
 """A straight line may predict a spread or a probability of zero or less, which no row could survive."""
-FRACTIONS = (np.arange(64) + 0.5) / 64
-"""These quantiles stand for a distribution in an average."""
+N_REPRESENTATIVES = 64
 
 
 class Predictors:
@@ -33,6 +32,7 @@ class Predictors:
 
     def __init__(self, network: Result, columns: Ints) -> None:
         self.network, self.rows = network, network.rows.thinned(NUISANCE_ROWS)
+        self.nominal = network.rows.nominal
         self._places = {column: place for place, column in enumerate(columns.tolist())}
         assert network.tests is not None
         basis, some = Copula(min(network.tests.degree, Auto.degree)), self.rows.select(columns)
@@ -72,7 +72,7 @@ class Regression:
     def __init__(self, predictors: Predictors, node: int, given: list[int]) -> None:
         network, column = predictors.network, predictors.rows.values[:, node]
         self.predictors, self.known = predictors, np.flatnonzero(~np.isnan(column))
-        self.observed, nominal = column[self.known], network.rows.nominal
+        self.observed, nominal = column[self.known], predictors.nominal
         self.axis, self.nominal = normal_axis(self.observed), bool(nominal[node])
         self.ranked = not (self.nominal or self.axis.discrete)
         if self.nominal:
@@ -94,7 +94,7 @@ class Regression:
         if not self.ranked:
             return fitted.clip(self.response.min(), self.response.max())
         scores = np.linspace(fitted.min(), fitted.max(), 48)
-        means = self.axis.value(scores[:, None] + np.quantile(residuals, FRACTIONS)).mean(axis=1)
+        means = self.axis.value(scores[:, None] + representatives(residuals)).mean(axis=1)
         return np.asarray(np.interp(fitted, scores, means))
 
     @cached_property
@@ -137,6 +137,12 @@ class Regression:
             influence = np.array([part.sum() for part in np.array_split(influence, N_BLOCKS)])
         share, low, high = (1 - left * np.exp(np.array([0, Z_95, -Z_95]) * np.linalg.norm(influence))).clip(0)
         return float(share), float(low), float(high)
+
+
+def representatives(values: Floats) -> Floats:
+    """Evenly spaced quantiles, which stand for the values in an average."""
+    places = (np.arange(N_REPRESENTATIVES) + 0.5) / N_REPRESENTATIVES * values.size
+    return np.sort(values, axis=None)[places.astype(int)]
 
 
 def ridged_gram(design: Floats) -> Floats:

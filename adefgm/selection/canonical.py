@@ -186,24 +186,23 @@ def _residual_whitener(covariance: Floats, k: int) -> Floats:
 
 def _estimate(partial: Floats, w: Floats, v: Floats, rows: Floats, inflation: Floats) -> Floats:
     """The effect, its limits, and its chi-square. Only a single term has a sign."""
-    left, values, right = np.linalg.svd(partial, full_matrices=False)
-    raw, left, right = values[:, 0].clip(max=LARGEST), left[:, :, 0] ** 2, right[:, 0] ** 2
-    unexplained = 1 - raw**2
-    # Even the residuals of a Gaussian link have a product that varies 1 + 2 effect² times as much.
-    rows = rows / (inflation / (1 + 2 * raw**2)).clip(1)
     # A term varies less than a plain correlation where the two ends have other neighbours.
     spreads = w[:, :, None] + v[:, None]
-    variances = (spreads + 2) / spreads**2
-    down, across = np.matvec(variances, right), np.vecmat(left, variances)
-    noise = np.array([np.vecdot(down, 1 - left), np.vecdot(across, 1 - right)]) / rows
-    spread = (np.vecdot(left, w) + np.vecdot(right, v)) * unexplained
+    deviations = np.sqrt(spreads + 2) / spreads
+    left, values, right = np.linalg.svd(partial / deviations, full_matrices=False)
+    left, right = left[:, :, 0] ** 2, right[:, 0] ** 2
+    raw = (values[:, 0] * np.vecdot(left, np.matvec(deviations, right))).clip(max=LARGEST)
+    # Even the residuals of a Gaussian link have a product that varies 1 + 2 effect² times as much.
+    rows = rows / (inflation / (1 + 2 * raw**2)).clip(1)
+    spread = (np.vecdot(left, w) + np.vecdot(right, v)) * (1 - raw**2)
     gain = ((spread + 2) / spread**2).clip(max=1)
+    noise = np.subtract(partial.shape[1:], 1)[:, None] * gain / rows
     variance = (gain + (1 - gain) * raw**2) / rows
     # What noise adds to a sum of squares varies half as much as what a signal adds.
     variance *= 1 - (noise.sum(axis=0) / (raw**2 + 1e-12)).clip(max=1) / 2
     three = np.tanh(np.arctanh(raw) + np.array([[0], [-Z_95], [Z_95]]) * np.sqrt(variance))
     if partial[0].size > 1:
-        three = _without_noise(three.clip(0), noise / unexplained.clip(0.5))
+        three = _without_noise(three.clip(0), noise)
     else:
         three = np.where(partial[:, 0, 0] < 0, -three[[0, 2, 1]], three)
     return np.vstack([three, rows * np.log1p(three[0] ** 2 / (1 - three[0] ** 2) / gain)])
