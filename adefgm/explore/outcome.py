@@ -26,7 +26,7 @@ class Outcome:
     name: str
     sentence: str
     links: pd.DataFrame = field(repr=False)
-    """variable, effect, effect_low, effect_high, probability, change, shape and words; the largest effect first.
+    """variable, effect, effect_low, effect_high, probability, change, shape and words; largest first.
 
     `change` is the range of the curve, in the outcome's units."""
     curves: dict[str, Curve] = field(repr=False)
