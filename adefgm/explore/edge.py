@@ -21,7 +21,7 @@ from adefgm.explore.local import (
     neighbours_of,
     reading_of,
 )
-from adefgm.explore.shapes import describe_curve, shows_mean
+from adefgm.explore.shapes import describe_curve, shows_mean, shows_spread
 from adefgm.results import Result
 
 LEVELS = (0.1, 0.5, 0.9)
@@ -144,6 +144,7 @@ def _describe(network: Result, s: int, t: int, returns: bool) -> str:
     curve = curve_of(t, s)
     directed = bool(network.effects.directed[np.isin(network.pairs, [s, t]).all(axis=1)][0])
     if not (directed or shows_mean(curve)) and curve.across.ordered and shows_mean(back := curve_of(s, t)):
-        curve = back
+        # A U one way round is a wider spread the other way round. A plain U is the simpler account.
+        curve = curve if shows_spread(back) and shows_spread(curve) else back
     shape, words = describe_curve(curve, directed)
     return words + (". The surface shows how they depend on each other." if shape == "other" else ".")

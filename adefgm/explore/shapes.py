@@ -21,16 +21,19 @@ def shows_mean(curve: Curve) -> bool:
     return curve.mean_p_value < (SURE if curve.spread_p_value < SURE else SEEN) and np.ptp(curve.mean) > 0
 
 
+def shows_spread(curve: Curve) -> bool:
+    return curve.spread_p_value < SURE and curve.spread.max() > WIDER * curve.spread.min()
+
+
 def describe_curve(curve: Curve, directed: bool = False) -> tuple[str, str]:
     """The shape's name, and a sentence without a full stop. A `directed` link surely moves the mean."""
     x, y = curve.across.name, curve.up.name
-    ratio = curve.spread.max() / curve.spread.min()
     if (directed and np.ptp(curve.mean) > 0) or shows_mean(curve):
         shape, words = _mean(curve)
-        if curve.spread_p_value < SURE and ratio > WIDER:
+        if shows_spread(curve):
             words += f". {_spread(curve, 'Its spread')}"
         return shape, words
-    if curve.spread_p_value < SEEN and ratio > 1:
+    if curve.spread_p_value < SEEN and np.ptp(curve.spread) > 0:
         return "wider spread", _spread(curve, f"The spread of {y}") + ", while its average hardly moves"
     return "other", f"Neither the average nor the spread of {y} clearly changes with {x}"
 
@@ -83,7 +86,8 @@ def _mean(curve: Curve) -> tuple[str, str]:
         f"{subject} {verb} from {height(0)} to {height(last)} as {name} goes from {place(0)} to {place(last)}"
     )
     done, way = (mean - mean[0]) / (mean[-1] - mean[0]), (x - x[0]) / (x[-1] - x[0])
-    start, end = int(np.argmax(done > FLAT_CHANGE)) - 1, int(np.argmax(done >= 1 - FLAT_CHANGE))
+    end = int(np.argmax(done >= 1 - FLAT_CHANGE))
+    start = int(np.flatnonzero(done[:end] <= FLAT_CHANGE)[-1])
     late, early = way[start] > FLAT_STRETCH, way[end] < 1 - FLAT_STRETCH
     if way[end] - way[start] < 1 - 1.5 * FLAT_STRETCH and min(way[start], 1 - way[end]) > FLAT_STRETCH / 2:
         return f"{shape} in a step", f"{words}, mostly between {place(start)} and {place(end)}"

@@ -19,7 +19,7 @@ X, NOISE = np.random.default_rng(0).uniform(0, 100, 2000), np.random.default_rng
         (NOISE - X / 30, "falling", "as x goes from", 2.5),
         (np.minimum(X, 40) / 10 + NOISE, "rising, levelling off", "levelling off beyond", 37),
         (np.maximum(X, 60) / 10 + NOISE, "flat, then rising", "mostly beyond", 63),
-        (3 * np.tanh((X - 50) / 8) + NOISE, "rising in a step", "mostly between", 40),
+        (3 * np.tanh((X - 50) / 8) + NOISE, "rising in a step", r"mostly between [\d.]+ and", 59),
         ((X - 60) ** 2 / 600 + NOISE, "U-shaped", "lowest near", 60),
         (NOISE - (X - 40) ** 2 / 600, "peaked", "highest near", 40),
         (2 * np.sin(X * np.pi / 50) + NOISE, "wavy", "highest near", 25),

@@ -55,7 +55,7 @@ def test_a_straight_link_has_fishers_interval():
 def test_a_category_has_the_adjusted_partial_correlation_of_least_squares(levels):
     rng, n = np.random.default_rng(levels), 1200
     level, x = rng.integers(levels, size=n), rng.normal(size=n)
-    y = rng.normal(0, 0.6, levels)[level] + x + rng.normal(size=n)
+    y = np.linspace(-0.8, 0.8, levels)[level] + x + rng.normal(size=n)
     edges = by_pair(adefgm.fit(pd.DataFrame({"level": level, "x": x, "y": y}), kinds={"level": "nominal"}))
     full = np.sum(residuals(y, np.column_stack([x, np.eye(levels)[level]])) ** 2) / (n - levels - 1)
     adjusted = np.sqrt(1 - full / (np.sum(residuals(y, x) ** 2) / (n - 2)))
