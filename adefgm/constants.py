@@ -69,12 +69,19 @@ TERM_PRICE = 1.5
 left out shows up as false links."""
 CURVE_PRICE = 6.0
 """What a link pays once for being more than a straight line: about log n, as in BIC."""
-LARGEST_LEAK = 0.1
-"""At most this share of the chi-square along a two-step path is put down to the model's inexactness."""
-TRIANGLES = 4.0
-"""True triangles raise the median chi-square at the ends of paths up to this many times, which is no leak."""
-QUIET_PATHS = 30.0
-"""Imagined paths without a leak. They keep a small table's few triangles from being explained away."""
+SHORT_SHARE = 0.2
+"""A column that is seen in under this share of another's rows is never held fixed for that one."""
+
+# The search for the graph
+
+CANDIDATES = 7
+"""New pairs tested for each variable in a pass."""
+ROUNDS = 12
+"""Updates of the beliefs in a pass."""
+STRIDE = 3.0
+"""The most that a belief moves in a round, in log odds."""
+LEAST_WEIGHT = 0.05
+"""A weight below this counts as none, and so does a change in one."""
 
 # The prior on links
 

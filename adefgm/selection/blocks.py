@@ -1,7 +1,7 @@
 """Where each variable's features lie in one ragged matrix, and how blocks of unequal width are batched."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +12,21 @@ from adefgm.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
+    """One block for each of the p variables, then any blocks that are only ever regressors."""
+
     starts: Ints
-    """p + 1: variable s has the features from `starts[s]` to `starts[s + 1]`."""
+    """Block s has the features from `starts[s]` to `starts[s + 1]`."""
     orders: Ints
     """The order of each feature, from 0 for the straight line and for all of a category's indicators."""
+    parents: Ints = field(default_factory=lambda: np.empty(0, int))
+    """For each block of regressors, the variable whose further curves it holds."""
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return len(self.starts) - 1 - len(self.parents)
+
+    def extended(self, parents: Ints, widths: list[int]) -> "Blocks":
+        starts = np.append(self.starts, self.starts[-1] + np.cumsum(widths))
+        return Blocks(starts, np.pad(self.orders, (0, sum(widths))), np.append(self.parents, parents))
 
     def __getitem__(self, variable: int) -> slice:
         return slice(self.starts[variable], self.starts[variable + 1])
@@ -26,7 +34,7 @@ class Blocks:
     @cached_property
     def owners(self) -> Ints:
         """The variable of each feature."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+        return np.repeat(np.append(np.arange(len(self)), self.parents), np.diff(self.starts))
 
     @cached_property
     def n_orders(self) -> int:
@@ -41,14 +49,16 @@ class Blocks:
 
     @cached_property
     def features(self) -> Ints:
-        """p x the widest room: each block's features, and then -1."""
+        """Blocks x the widest room: each block's features, and then -1."""
         listed = self.starts[:-1, None] + np.arange(self.rooms.max())
         return np.where(listed < self.starts[1:, None], listed, -1)
 
     @cached_property
     def of_order(self) -> Floats:
         """p x the widest room x orders: 1 where that feature has that order."""
-        return (np.append(self.orders, -1)[self.features, None] == np.arange(self.n_orders)).astype(float)
+        return (
+            np.append(self.orders, -1)[self.features[: len(self)], None] == np.arange(self.n_orders)
+        ).astype(float)
 
     @cached_property
     def counts(self) -> Floats:
@@ -63,12 +73,12 @@ class Blocks:
 
     def diagonal(self, gram: Floats) -> Floats:
         """Each variable's own block of a Gram matrix, with zeros up to the widest room."""
-        rows, columns = self.features[:, :, None], self.features[:, None]
-        return np.where((rows >= 0) & (columns >= 0), gram[rows, columns], 0.0)
+        features = self.features[: len(self)]
+        return np.pad(gram, (0, 1))[features[:, :, None], features[:, None]].astype(float)
 
     def block_diagonal(self, squares: Floats) -> sparse.csr_array:
         """The reverse of `diagonal`."""
-        real = self.features >= 0
+        real = self.features[: len(self)] >= 0
         variable, row, column = np.nonzero(real[:, :, None] & real[:, None])
         places = self.features[variable, row], self.features[variable, column]
         return sparse.csr_array(

@@ -6,16 +6,17 @@ Each pass tests the most promising pairs, given the present graph, and moves to 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from adefgm import constants as C
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import Basis
 from adefgm.progress import Progress, silent
+from adefgm.selection.complete_rows import retest
 from adefgm.selection.features import Features, Regressions
-from adefgm.selection.graph_search import LEAST_WEIGHT, GraphSearch
-from adefgm.selection.pair_tests import PairTests
+from adefgm.selection.graph_search import Beliefs, GraphSearch
+from adefgm.selection.pair_tests import PairTests, best_pairs
+from adefgm.selection.sharp_curves import add_sharp_curves
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
 
@@ -44,47 +45,60 @@ class Evidence:
 
 
 def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = silent) -> Evidence:
-    features, rng, p = Features(rows, basis), np.random.default_rng(seed), len(rows.names)
-    comparable, regressions = features.comparable().ravel(), Regressions.of_empty_graph(features)
-    top = features.blocks.n_orders
-    pairs, beliefs, reach = np.empty(0, int), np.empty(0), np.empty((0, top))
-    neighbours = pairs
+    features, p = Features(rows, basis), len(rows.names)
+    regressions, beliefs = Regressions.of_empty_graph(features), _saturated_start(features)
     for number in range(MAX_PASSES):
         progress(number / MAX_PASSES)
-        if features.missing is not None:
-            source = (
-                Regressions.saturated(features)
-                if number == 0 and features.copies > 1 and 5 * p < len(rows)
-                else regressions
-            )
-            features.complete(source, rng)
-            regressions = regressions if number else Regressions.of_empty_graph(features)
-        tests = PairTests(features, regressions, np.union1d(pairs, neighbours))
-        place = np.searchsorted(tests.pairs, pairs)
-        before, start = np.full(len(tests.pairs), -np.inf), np.zeros((len(tests.pairs), top))
-        start[:, 0] = 1
-        before[place], start[place] = beliefs, reach
-        search = GraphSearch(tests, comparable[tests.pairs], before, start)
+        tests = PairTests(features, regressions, beliefs.pairs)
+        search = GraphSearch(features, tests, beliefs)
+        before = expit(search.beliefs)
         search.relax(number)
-        kept = expit(search.beliefs) > LEAST_WEIGHT
-        pairs, beliefs, reach = tests.pairs[kept], search.beliefs[kept], search.reach[kept]
-        regressions, neighbours = tests.regressions(), _strongest_paths(search.paths)
-        moved = np.abs(expit(search.beliefs) - expit(before))[kept | (before > 0)].sum()
-        # Draws from the saturated regressions discount every pair, so that pass settles nothing.
-        saturated = features.missing is not None and features.drawn_from.all()
-        if not saturated and moved <= SETTLED_SHARE * np.count_nonzero(beliefs > 0) + 0.5:
+        if len(features.gappy):
+            search.limit(*retest(features, tests, np.flatnonzero(search.own_odds > 0)))
+        beliefs, regressions = search.state(), tests.regressions()
+        if number == MAX_PASSES - 1:
+            break
+        change = np.abs(expit(search.beliefs) - before)
+        settled = number and change[change > C.LEAST_WEIGHT].sum() <= SETTLED_SHARE * (
+            np.sum(before > 0.5) + 10
+        )
+        if len(features.gappy):
+            features.complete(regressions, seed)
+        if (
+            not (number < MAX_PASSES / 2 and add_sharp_curves(features, regressions.weights > 0.5))
+            and settled
+        ):
             break
     present = search.decide()
     graph, probability = np.zeros((p, p), bool), np.zeros((p, p))
     graph.ravel()[tests.pairs], probability.ravel()[tests.pairs] = present, search.probabilities(present)
-    statistics, inflation = (
-        tests.statistics[present],
-        (tests.inflation / tests.credit.clip(1e-9) ** 2)[present],
-    )
-    notes, starts = _nearly_fixed(tests, rows), features.blocks.starts
+    starts = features.blocks.starts[: p + 1]
     return Evidence(
-        graph | graph.T, probability + probability.T, statistics, inflation, top, notes, features.gram, starts
+        graph | graph.T,
+        probability + probability.T,
+        tests.statistics[present],
+        tests.inflation[present] / tests.row_share[present],
+        features.blocks.n_orders,
+        _nearly_fixed(tests, rows),
+        features.gram[: starts[-1], : starts[-1]],
+        starts,
     )
+
+
+def _saturated_start(features: Features) -> Beliefs:
+    """The pairs with a large slope when each straight line is regressed on all the others.
+
+    From an empty graph, the children of several hubs link up with each other before the hubs get a turn.
+    """
+    blocks, (n, p) = features.blocks, features.rows.values.shape
+    precision = np.linalg.inv(features.line_correlations() + np.eye(p) * p / n / 10)
+    slopes = np.abs(precision) / np.diag(precision)[:, None]
+    np.fill_diagonal(slopes, 0)
+    # The slopes on a hub are large but noisy, so they borrow strength from each other.
+    slopes = np.maximum(slopes, np.sqrt(np.square(slopes).mean(axis=0)))
+    pairs = best_pairs(slopes)
+    large = (np.maximum(slopes, slopes.T) ** 2 * features.shared_rows).ravel()[pairs] > C.CLEAR**2
+    return Beliefs.of_lines(pairs[large], 1.0, blocks.n_orders)
 
 
 def _nearly_fixed(tests: PairTests, rows: Rows) -> tuple[str, ...]:
@@ -96,10 +110,3 @@ def _nearly_fixed(tests: PairTests, rows: Rows) -> tuple[str, ...]:
         f"Linked variables explain over {1 - C.NEARLY_FIXED:.0%} of the variance of {list_names(fixed, 12)}. "
         "Columns that are so nearly a function of others can stand in for each other in further links.",
     )
-
-
-def _strongest_paths(paths: sparse.csr_array) -> Ints:
-    """Keys of the pairs that a strong two-step path joins. They show how much leaks along such paths."""
-    upper, p = sparse.triu(paths, 1).tocoo(), paths.shape[0]
-    strongest = np.argsort(-upper.data)[: min(3 * p, np.count_nonzero(upper.data * C.LARGEST_LEAK > 0.1))]
-    return upper.row[strongest].astype(int) * p + upper.col[strongest]

@@ -1,18 +1,19 @@
 """Each variable's features regressed on those of its neighbours, many variables at a time.
 
 A slot is one candidate neighbour t in the regression of a variable s. With N the other neighbours of s and
-G the Gram matrix, the slot keeps
+G the Gram matrix on the rows that have s, the slot keeps
 
     score = G_ts - G_tN (G_NN + ridge)⁻¹ G_Ns        spread = G_tt - G_tN (G_NN + ridge)⁻¹ G_Nt
 
 Each feature of t has one line in the arrays `score` and `spread`, so a wide block costs only its own slots.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.selection.blocks import Blocks
@@ -30,8 +31,8 @@ class _Batch:
     """b x m: the lines of each variable's slots; -1 pads."""
     places: Ints
     """b x m: which regressor a line is, or -1."""
-    columns: Ints
-    """b x a: the regressors' features; -1 pads."""
+    regressors: Ints
+    """b x a: their lines."""
     inverse: Floats
     """b x a x a, of their own block with its ridge."""
     gram: Floats
@@ -52,13 +53,14 @@ class _Batch:
 
 
 class Neighbourhoods:
-    def __init__(self, gram: Floats, blocks: Blocks, owner: Ints, other: Ints, noise: float) -> None:
-        """Slot i is the candidate `other[i]` of the variable `owner[i]`. `noise` is a ridge on all."""
-        self.gram = np.pad(gram, (0, 1))  # so that the feature -1 is zero
+    def __init__(
+        self, gram_of: Callable[[int, Ints], Floats], blocks: Blocks, owner: Ints, other: Ints, noise: float
+    ) -> None:
+        """Slot i is the block `other[i]` as a candidate of the variable `owner[i]`.
+
+        `gram_of(s, features)` is the Gram matrix for the regression of s. `noise` is a ridge on all.
+        """
         self.blocks, self.owner, self.other, self.noise = blocks, owner, other, noise
-        self.own = blocks.diagonal(self.gram).astype(float)
-        """Each variable's covariance, and `residual` what its neighbours leave of it."""
-        self.residual = self.own.copy()
         rooms = blocks.rooms[other]
         self.first = rooms.cumsum() - rooms
         """Each slot's first line."""
@@ -66,11 +68,43 @@ class Neighbourhoods:
         """Each line's slot. `position` is its place there, and `feature` its row of the Gram matrix."""
         self.position = np.arange(len(self.slot)) - self.first[self.slot]
         self.feature = blocks.features[other[self.slot], self.position]
-        self.cross = self.gram[self.feature[:, None], blocks.features[owner[self.slot]]]
-        self.score, self.spread = self.cross.astype(float), self.own[other[self.slot], self.position]
+        self._gather(gram_of)
+        self.residual = self.own.copy()
+        """What each variable's neighbours leave of its covariance."""
+        self.score, self.spread = self.cross.astype(float), self.variance.astype(float)
         self.weights = np.zeros(len(self.slot))
         """How fully each line's feature is adjusted for, from 0 to 1."""
         self.watch(np.ones(len(owner), bool))
+
+    def _gather(self, gram_of: Callable[[int, Ints], Floats]) -> None:
+        """Copy each variable's small Gram matrix: of a zero, its own features, and those of its lines."""
+        blocks, owners, grams = self.blocks, self.owner[self.slot], []
+        p, d = len(blocks), blocks.rooms.max()
+        by_owner, self._place = np.argsort(owners, kind="stable"), np.zeros(len(owners), int)
+        real = by_owner[self.feature[by_owner] >= 0]
+        widths = np.diff(blocks.starts)[:p]
+        for s, lines in enumerate(np.split(real, owners[real].searchsorted(np.arange(1, p)))):
+            features = np.concatenate([blocks.features[s, : widths[s]], self.feature[lines]])
+            gram = np.zeros((len(features) + 1,) * 2, np.float32)
+            gram[1:, 1:] = gram_of(s, features)
+            grams.append(gram.ravel())
+            self._place[lines] = 1 + widths[s] + np.arange(len(lines))
+        self._sides = 1 + widths + np.bincount(owners[real], minlength=p)
+        self._grams, self._offsets = np.concatenate(grams), (self._sides**2).cumsum() - self._sides**2
+        self._own_places = (1 + np.arange(d)) * (np.arange(d) < widths[:, None])
+        self.own = self._entries(np.arange(p), self._own_places, self._own_places)
+        places, in_slot = (
+            self._place[:, None],
+            np.arange(d) < np.diff(blocks.starts)[self.other[self.slot], None],
+        )
+        self.cross = self._entries(owners, places, self._own_places[owners])[:, 0]
+        self.variance = self._entries(
+            owners, places, (self._place[self.first[self.slot], None] + np.arange(d)) * in_slot
+        )[:, 0]
+
+    def _entries(self, variables: Ints, rows: Ints, columns: Ints) -> Floats:
+        starts = self._offsets[variables, None] + self._sides[variables, None] * rows
+        return self._grams.take(starts[:, :, None] + columns[:, None]).astype(float)
 
     def lines(self, slots: Ints, room: int) -> Ints:
         return self.first[slots, None] + np.arange(room)
@@ -101,7 +135,7 @@ class Neighbourhoods:
                 spread[used] -= restored @ share.mT
                 lines = self.lines(slots, room)
                 self.score[lines, :d] = self.cross[lines, :d] - score
-                self.spread[lines, :room] = self.own[self.other[slots], :room, :room] - spread
+                self.spread[lines, :room] = self.variance[lines, :room] - spread
             explained = batch.cross.mT @ batch.slopes
             self.residual[batch.variables, :d, :d] = self.own[batch.variables, :d, :d] - explained
 
@@ -112,23 +146,28 @@ class Neighbourhoods:
             owners, regressors, positions = batch.slopes.nonzero()
             rows = self.blocks.features[batch.variables[owners], positions]
             parts.append(
-                (batch.slopes[owners, regressors, positions], rows, batch.columns[owners, regressors])
+                (
+                    batch.slopes[owners, regressors, positions],
+                    rows,
+                    self.feature[batch.regressors[owners, regressors]],
+                )
             )
         entries, rows, columns = map(np.concatenate, zip(*parts, strict=True))
-        return sparse.csr_array((entries, (rows, columns)), (len(self.gram) - 1,) * 2, dtype=np.float32)
+        return sparse.csr_array((entries, (rows, columns)), (len(self.blocks.orders),) * 2, dtype=np.float32)
 
-    def stand_ins(self) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
-        """Slots in use, unused ones that overlap with them, and their score and spread as stand-ins."""
-        unused = np.bincount(self.slot, self.weights, len(self.owner)) == 0
+    def stand_ins(self, n_slots: int) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
+        """Of the first slots: those in use, unused ones that overlap, and their score and spread instead."""
+        used, first = np.bincount(self.slot, self.weights) > 0, np.arange(len(self.owner)) < n_slots
+        unused = first & ~used
         variances = self.spread[np.arange(len(self.slot)), self.position]
         for batch in self._batches(np.arange(len(self.own))):
             (_, m), d = batch.lines.shape, batch.cross.shape[2]
-            for _, links, owners, positions in self._slots(batch, ~unused):
+            for _, links, owners, positions in self._slots(batch, first & used):
                 places, own = batch.put_back(owners, positions)
                 share = batch.through[owners[:, :, None], np.arange(m)[:, None], places[:, None]]
                 restored, lines = share @ own, batch.lines[owners[:, 0]]
                 overlaps = np.vecdot(restored, share) > variances[lines] / 20 + self.noise
-                link, start = np.nonzero(overlaps & unused[self.slot[lines]])
+                link, start = np.nonzero(overlaps & (lines >= 0) & unused[self.slot[lines]])
                 link, start = np.divmod(np.unique(link * m + start - self.position[lines[link, start]]), m)
                 rivals, slopes = self.slot[lines[link, start]], batch.slopes[owners, places]
                 for room, some in self.blocks.by_room(self.other[rivals]):
@@ -161,22 +200,28 @@ class Neighbourhoods:
         lines = self._lines[variables, : max(1, self._counts[variables].max())]
         active = (lines >= 0) & (self.weights[lines] > 0)
         places, counts = np.where(active, active.cumsum(axis=1) - 1, -1), active.sum(axis=1)
-        used, regressors = np.arange(max(1, counts.max())) < counts[:, None], lines[active]
-        columns, ridge = np.full(used.shape, -1), np.ones(used.shape)
-        columns[used] = self.feature[regressors]
+        used, chosen = np.arange(max(1, counts.max())) < counts[:, None], lines[active]
+        regressors, ridge = np.zeros(used.shape, int), np.ones(used.shape)
+        regressors[used] = chosen
         # The ridge shrinks the slope of a feature with weight w to about w times its size.
-        spreads = self.spread[regressors, self.position[regressors]].clip(0)
-        ridge[used] = self.noise + spreads * (1 / self.weights[regressors] - 1)
-
-        def against_regressors(features: Ints) -> Floats:
-            size = len(self.gram)
-            return self.gram.take((columns % size * size)[:, None] + features[:, :, None] % size).astype(
-                float
-            )
-
-        inverse = np.linalg.inv(against_regressors(columns) + ridge[:, None] * np.eye(used.shape[1]))
-        gram = against_regressors(np.where(lines >= 0, self.feature[lines], -1))
-        cross = against_regressors(self.blocks.features[variables, :room]).mT
-        return _Batch(
-            variables, lines, places, columns, inverse, gram, gram @ inverse, cross, inverse @ cross
+        spreads = self.spread[chosen, self.position[chosen]].clip(0)
+        ridge[used] = self.noise + spreads * (1 / self.weights[chosen] - 1)
+        columns = self._place[regressors] * used
+        inverse = _inverses(
+            self._entries(variables, columns, columns) + ridge[:, None] * np.eye(used.shape[1])
         )
+        gram = self._entries(variables, self._place[lines] * (lines >= 0), columns)
+        cross = self._entries(variables, columns, self._own_places[variables, :room])
+        return _Batch(
+            variables, lines, places, regressors, inverse, gram, gram @ inverse, cross, inverse @ cross
+        )
+
+
+def _inverses(matrices: Floats) -> Floats:
+    """Of symmetric matrices. Large ones are quicker by Cholesky's method, unless rounding has spoilt them."""
+    if matrices[0].size * 128 > BATCH_CELLS:
+        roots, failed = zip(*(lapack.dpotrf(matrix.T) for matrix in matrices), strict=True)
+        if not any(failed):
+            halves = np.array([lapack.dtrtri(root, overwrite_c=True)[0] for root in roots])
+            return halves @ halves.mT
+    return np.linalg.inv(matrices)

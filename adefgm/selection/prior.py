@@ -44,11 +44,17 @@ class Prior:
         self.margin = max(0.0, float(np.log(n_rows / C.FEW_ROWS)) / 4)
         self.shape_odds = self.strength_shares = self.offsets = np.empty(0)
 
-    def fit(self, statistics: Floats, n_pairs: float, offsets: Floats) -> Floats:
+    def fit(
+        self, statistics: Floats, n_pairs: float, offsets: Floats, dispersion: Floats | float = 1.0
+    ) -> Floats:
         """Learn the shapes and strengths of the links among `n_pairs`, and return each candidate's log odds.
 
         `statistics` is candidates x d², and `offsets` add to each candidate's prior log odds.
         """
+        sizes = self.sizes[:, self.shape_masks].T
+        self.tempering = (
+            1 / (1 + (dispersion - 1) * (sizes - 1).clip(0) / (self.sizes[:, -1] - 1).clip(1))
+        ).astype(np.float32)
         factors, log_unit = self._bayes_factors(statistics, slice(None))
         null = np.exp(-(log_unit + offsets).clip(-30, 60)).astype(np.float32)
         flat = factors.reshape(-1, len(null))
@@ -75,7 +81,7 @@ class Prior:
         """Of other statistics for some of the candidates, under the prior already learned."""
         return self._log_odds(*self._bayes_factors(statistics, pairs), pairs)
 
-    def reach(self, statistics: Floats) -> Floats:
+    def curve_chances(self, statistics: Floats) -> Floats:
         """Candidates x orders: the chance that a pair, if it is a link, needs the features of each order."""
         gains = (self._sums(statistics**2) - C.TERM_PRICE * self.sizes)[:, -self.top :]
         chances = softmax((gains - C.CURVE_PRICE * (np.arange(self.top) > 0)) / 2, axis=1).astype(float)
@@ -97,7 +103,7 @@ class Prior:
         sums = np.minimum(sums, sizes + (sums - sizes) * kept[:, None])
         roots = np.copysign(np.sqrt(sums), self._sums(statistics)).T[self.shape_masks, None]
         square, linear, constant = self.polynomials[..., pairs]
-        logs = (square * roots + linear) * roots + constant
+        logs = ((square * roots + linear) * roots + constant) * self.tempering[:, None, pairs]
         largest = logs.max(axis=(0, 1))
         return np.exp((logs - largest).clip(-40)), largest + (1 - kept.astype(float)) * excess / 2
 

@@ -19,7 +19,7 @@ from adefgm.constants import NUISANCE_ROWS, RANK_ERROR, ROWS_PER_FEATURE, TERM_P
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent
 from adefgm.selection.effects import free_rows
-from adefgm.selection.evidence import Evidence
+from adefgm.selection.evidence import MAX_PASSES, Evidence
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.prior import Prior
 from adefgm.table.rows import Rows, as_numbers, is_nominal
@@ -61,8 +61,9 @@ def weigh_target(rows: Rows, basis: Basis, target: str, seed: int, progress: Pro
     p, node = len(rows.names), rows.names.index(target)
     known = np.flatnonzero(~np.isnan(rows.values[:, node]))
     features = Features(rows if len(known) == len(rows) else rows.take(known), basis)
-    if features.missing is not None and 5 * p < len(known):
-        features.complete(Regressions.saturated(features), np.random.default_rng(seed))
+    if len(features.gappy) and 5 * p < len(known):
+        for _ in range(MAX_PASSES):
+            features.complete(Regressions.saturated(features), seed)
     tests = _Tests(features, node)
     chosen, odds, statistics, inflation = _stepwise(tests)
     progress(0.5)
@@ -98,7 +99,7 @@ class _Tests:
         counts = blocks.counts.copy()
         counts[node, 1:] = self.spread * (np.arange(1, blocks.n_orders) == 1)
         self.orders = np.repeat(np.eye(blocks.n_orders), counts[node].astype(int), axis=0)
-        self.eligible = features.comparable()[node] & (np.arange(len(blocks)) != node) & counts.any(axis=1)
+        self.eligible = features.comparable[node] & (np.arange(len(blocks)) != node) & counts.any(axis=1)
         self.prior = Prior(counts, np.full(len(blocks), node), np.arange(len(blocks)), len(rows))
         self.own = blocks.diagonal(features.gram)
         self.squares = np.square(features.series[:, -NUISANCE_ROWS:])

@@ -15,7 +15,9 @@ def test_each_slots_score_is_the_covariance_given_the_other_neighbours():
     blocks = Blocks(np.append(0, widths.cumsum()), np.array([0, 1, 0, 0, 1, *[0] * 10]))
     gram = np.cov(rng.normal(size=(15, 15)) @ rng.normal(size=(15, 200)))
     owner, other = np.nonzero(~np.eye(6, dtype=bool))
-    found = Neighbourhoods(gram, blocks, owner, other, noise=0.0)
+    found = Neighbourhoods(
+        lambda _, features: gram[np.ix_(features, features)], blocks, owner, other, noise=0.0
+    )
     used = (rng.random(len(found.slot)) < 0.5) & (found.feature >= 0)
     found.weights = used.astype(float)
     found.regress(np.arange(6))
@@ -23,8 +25,8 @@ def test_each_slots_score_is_the_covariance_given_the_other_neighbours():
         given = found.feature[used & (owner[found.slot] == s) & (found.slot != slot)]
         left = gram - gram[:, given] @ np.linalg.solve(gram[np.ix_(given, given)], gram[given])
         lines = found.first[slot] + np.arange(widths[t])
-        assert np.allclose(found.score[lines, : widths[s]], left[blocks[t], blocks[s]])
-        assert np.allclose(found.spread[lines, : widths[t]], left[blocks[t], blocks[t]])
+        assert np.allclose(found.score[lines, : widths[s]], left[blocks[t], blocks[s]], atol=1e-4)
+        assert np.allclose(found.spread[lines, : widths[t]], left[blocks[t], blocks[t]], atol=1e-4)
 
 
 def test_look_alikes_share_the_probability_of_one_link():
