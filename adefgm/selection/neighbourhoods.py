@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.selection.blocks import Blocks
@@ -207,7 +206,7 @@ class Neighbourhoods:
         spreads = self.spread[chosen, self.position[chosen]].clip(0)
         ridge[used] = self.noise + spreads * (1 / self.weights[chosen] - 1)
         columns = self._place[regressors] * used
-        inverse = _inverses(
+        inverse = np.linalg.inv(
             self._entries(variables, columns, columns) + ridge[:, None] * np.eye(used.shape[1])
         )
         gram = self._entries(variables, self._place[lines] * (lines >= 0), columns)
@@ -215,13 +214,3 @@ class Neighbourhoods:
         return _Batch(
             variables, lines, places, regressors, inverse, gram, gram @ inverse, cross, inverse @ cross
         )
-
-
-def _inverses(matrices: Floats) -> Floats:
-    """Of symmetric matrices. Large ones are quicker by Cholesky's method, unless rounding has spoilt them."""
-    if matrices[0].size * 128 > BATCH_CELLS:
-        roots, failed = zip(*(lapack.dpotrf(matrix.T) for matrix in matrices), strict=True)
-        if not any(failed):
-            halves = np.array([lapack.dtrtri(root, overwrite_c=True)[0] for root in roots])
-            return halves @ halves.mT
-    return np.linalg.inv(matrices)

@@ -6,7 +6,8 @@ other end. With V the whitened spreads, and no link, that sum has the covariance
 
     q_t² V_s|t ⊗ I + q_s² I ⊗ V_t|s + 2 q_s q_t I
 
-Whitening by it gives partial correlations r, and each of those a statistic z = sign(r) √(ν log(1 + r² / κ)).
+Whitening by it gives partial correlations r, and each of those a statistic z = sign(r) √(m log(1 + r² / κ)),
+where m is the pair's rows less the regressors, and κ the inflation for heavy tails and memory.
 """
 
 from collections.abc import Iterator

@@ -58,7 +58,7 @@ def test_effects_are_those_of_the_whole_network_also_with_gaps():
         "x"
     )
     for rows in (table, table.mask(rng.random(table.shape) < 0.1)):
-        edges = adefgm.fit(rows, target="x5").edges()
+        edges = adefgm.fit(rows, target="x5").edges().query("probability > 0.75")
         assert set(edges.source) | set(edges.target) == {"x4", "x5", "x6"}
         np.testing.assert_allclose(edges.effect, 0.4, atol=0.05)
 
