@@ -42,6 +42,8 @@ class Regressors:
     """Candidates x width x orders: 1 where that feature has that order."""
     overlap: Floats
     """Surprises x candidates: the share of a candidate's variance that the surprise is already free of."""
+    caution: Floats
+    """A factor on the variance of each candidate's scores."""
 
 
 class Equation:
@@ -191,6 +193,7 @@ class Equation:
     def _statistics(
         self, swept: Floats, arrows: dict[int, Ints], inflation: Floats
     ) -> tuple[Floats, dict[int, Floats]]:
+        inflation = inflation * self.terms.caution[:, None]
         z, without = self._z(swept, inflation), {}
         for number, block in arrows.items():
             fewer = swept.copy()

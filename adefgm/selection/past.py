@@ -178,6 +178,13 @@ class Past:
         lines = _unit(self.features[self.lines[: len(self.variables)]])
         return np.square(lines @ lines.T)
 
+    @cached_property
+    def _caution(self) -> Floats:
+        """A level that wanders fits another's slow errors by chance: twice as well for a random walk."""
+        caution, series = np.ones(len(self.variables)), self.series
+        caution[series.wandering] += 2 / (1 + len(self.runs) * series.step_spread**2 / 10)
+        return caution
+
     def plain_terms(self, target: int) -> tuple[Ints, Ints, Floats]:
         """The features, lags and prices of the terms that are no arrows between variables."""
         own = np.arange(1, self.n_lags + 1)[: None if not self.nominal[target] else 0]
@@ -233,6 +240,7 @@ class Past:
             blocks,
             of_order,
             np.reshape(overlap, (len(near), len(series))),
+            self._caution[series],
         )
         volatility = self._volatility(target)[:, used] if self.smooth[target] else None
         some = Rows((), np.empty((used.sum(), 0)), self.rows.index[used], (), np.empty(0, bool), timed=True)
