@@ -106,6 +106,7 @@ class ArrowSearch:
         arrows = self._arrows()
         sources = {s: [series for series, _ in own] for s, own in arrows.items()} if same_row else None
         for s, gain in zip(targets.tolist(), gains, strict=True):
+            gain = gain - 2 * np.log(np.arange(1, self.n_lags + 1))
             best = np.argsort(-gain, axis=None)[: min(N_CANDIDATES, np.isfinite(gain).sum())]
             known = arrows.get(s, {})
             found = [(k, lag + 1) for k, lag in (divmod(place, self.n_lags) for place in best.tolist())]

@@ -157,7 +157,7 @@ class Past:
                 squares[:, place] = np.square(past @ responses.T).sum(axis=1) - len(responses) + 1
             best = squares[firsts]
             for series in (squares, np.square(past @ spread.T)) if top > 1 else ():
-                best = np.maximum(best, np.add.reduceat(series - TERM_PRICE, firsts) - CURVE_PRICE / 2)
+                best = np.maximum(best, np.add.reduceat(series - TERM_PRICE, firsts) - CURVE_PRICE)
             gains[:, :, lag - 1] = best.T
         gains[
             targets[:, None] == self.variables * (np.arange(n_sources) >= p) - (np.arange(n_sources) < p)
