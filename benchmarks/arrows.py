@@ -80,7 +80,7 @@ def pcmci(table: pd.DataFrame, lags: int) -> Bools:
 
 
 def against_pcmci(seeds: range) -> pd.DataFrame:
-    """PCMCI is told the true largest lag. The last column is the graph's F if the rows are taken as they are."""
+    """PCMCI is told the true largest lag. The last column is the graph's F if time is ignored."""
     records = []
     for title, draw in TABLES.items():
         for table, arrows, graph in map(draw, seeds):
@@ -106,10 +106,17 @@ def panel(seeds: range) -> pd.DataFrame:
     """250 people by 12 waves of 10 variables, without 15% of the rows."""
     records = []
     for seed in seeds:
-        drawn = simulate("erdos-renyi", "gaussian", p=10, n=3000, probability=0.2, arrows=10, subjects=250, seed=seed)
+        drawn = simulate(
+            "erdos-renyi", "gaussian", p=10, n=3000, probability=0.2, arrows=10, subjects=250, seed=seed
+        )
         network = adefgm.fit(drawn.table.sample(frac=0.85, random_state=seed))
         names, arrows = pd.Index(network.names), network.arrows()
-        own = arrows.query("source == target and lag == 1").set_index("source")["slope"].reindex(names).fillna(0)
+        own = (
+            arrows.query("source == target and lag == 1")
+            .set_index("source")["slope"]
+            .reindex(names)
+            .fillna(0)
+        )
         records.append(
             {
                 "Arrows": f_score(as_array(arrows, names), as_array(drawn.arrows(), names)),
@@ -125,15 +132,25 @@ def panel(seeds: range) -> pd.DataFrame:
 def unrelated(seeds: range) -> pd.DataFrame:
     """30 real series, each turned by its own number of rows."""
     returns, records = load_stocks(panel="2016-2021").table, []
-    tables = {"Returns": returns, "Prices": np.exp(returns.cumsum()), "Monthly volatility": returns.rolling(21).std()[21:]}
+    tables = {
+        "Returns": returns,
+        "Prices": np.exp(returns.cumsum()),
+        "Monthly volatility": returns.rolling(21).std()[21:],
+    }
     for title, table in tables.items():
         for rng in map(np.random.default_rng, seeds):
             chosen = table.sample(30, axis=1, random_state=rng)
             shifts = rng.permutation(30) * (len(table) // 30)
-            turned = chosen.assign(**{name: np.roll(chosen[name], by) for name, by in zip(chosen, shifts, strict=True)})
+            turned = chosen.assign(
+                **{name: np.roll(chosen[name], by) for name, by in zip(chosen, shifts, strict=True)}
+            )
             network = adefgm.fit(turned)
             records.append((title, len(network.arrows().query("source != target")), network.n_edges))
-    counts = pd.DataFrame(records, columns=["Series", "Arrows", "Links"]).groupby("Series", sort=False).agg(["mean", "max"])
+    counts = (
+        pd.DataFrame(records, columns=["Series", "Arrows", "Links"])
+        .groupby("Series", sort=False)
+        .agg(["mean", "max"])
+    )
     return counts.set_axis([" ".join(name) for name in counts], axis=1).reset_index()
 
 
@@ -145,7 +162,9 @@ def calibration(seeds: range) -> pd.DataFrame:
         arrows = adefgm.fit(table).arrows().query("source != target")
         ends = (table.columns.get_indexer(arrows[end]) for end in ("source", "target"))
         found.append(pd.DataFrame({"Said": arrows["probability"], "True": truth[*ends, arrows["lag"] - 1]}))
-    bins = (all_found := pd.concat(found)).groupby(pd.cut(all_found["Said"], [0, 0.7, 0.9, 0.99, 1]).rename("Probability"))
+    bins = (all_found := pd.concat(found)).groupby(
+        pd.cut(all_found["Said"], [0, 0.7, 0.9, 0.99, 1]).rename("Probability")
+    )
     return bins.mean().assign(Arrows=bins.size()).reset_index()
 
 
@@ -169,18 +188,31 @@ def two_days(seeds: range) -> pd.DataFrame:
         real = 100 * table.to_numpy()[at : at + 2]
         seen = ~np.isnan(real.sum(axis=0))
         for method, rows in (("The shock", [step.to_numpy() for step in steps]), ("VAR", peer)):
-            both, later = scores(100 * sum(rows)[:, seen], real.sum(axis=0)[seen]), scores(100 * rows[1][:, seen], real[1, seen])
+            both, later = (
+                scores(100 * sum(rows)[:, seen], real.sum(axis=0)[seen]),
+                scores(100 * rows[1][:, seen], real[1, seen]),
+            )
             records.append((method, both["CRPS"], later["CRPS"], both["covered"]))
     results = pd.DataFrame(records, columns=["Method", "Both days", "Second day", "Within the 80% range"])
     return results.groupby("Method", sort=False).mean().reset_index()
 
 
-PARTS = {"series": against_pcmci, "panel": panel, "unrelated": unrelated, "calibration": calibration, "shock": two_days}
+PARTS = {
+    "series": against_pcmci,
+    "panel": panel,
+    "unrelated": unrelated,
+    "calibration": calibration,
+    "shock": two_days,
+}
 
 
 def main(first_seed: str = "0", n_seeds: str = "10", *parts: str) -> None:
     for part in parts or PARTS:
-        print(markdown(PARTS[part](range(int(first_seed), int(first_seed) + int(n_seeds))).round(3)), "\n", flush=True)
+        print(
+            markdown(PARTS[part](range(int(first_seed), int(first_seed) + int(n_seeds))).round(3)),
+            "\n",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

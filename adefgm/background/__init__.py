@@ -187,18 +187,24 @@ class Background:
         values[:, self.ordered] = within_subjects(own, subjects_of(table.index))
         return values
 
-    def expected(self, table: pd.DataFrame) -> Floats:
-        """The first term of the equation. It is NaN without the past, or without a subject's other rows."""
+    def expected(self, table: pd.DataFrame, guess: bool = False) -> Floats:
+        """The first term of the equation. Without `guess`, it is NaN for a row that lacks its past."""
         expected = np.broadcast_to(0.0, (len(table), len(self.names)))
         if self.adjustment:
             expected = self.adjustment.expected(table)
         if self.memory:
-            expected = expected + self.memory.expected(self.series(table), table.index)[:, self.ordered]
+            expected = (
+                expected + self.memory.expected(self.series(table), table.index, guess)[:, self.ordered]
+            )
         if (subjects := subjects_of(table.index)) is None:
             return expected
         rest = self.units.forward(as_numbers(table[list(self.names)])) - expected
+        # A subject's only row is its level, and tells nothing else.
         seen = subject_means(np.isfinite(rest) * 1.0, subjects) * np.bincount(subjects)[:, None]
-        return expected + np.where(seen > 1.5, subject_means(rest, subjects), np.nan)[subjects]
+        return (
+            expected
+            + np.where(guess | (seen > 1.5), np.nan_to_num(subject_means(rest, subjects)), np.nan)[subjects]
+        )
 
     @cached_property
     def _own_expected(self) -> Floats:

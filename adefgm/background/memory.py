@@ -1,5 +1,6 @@
 """What the past foretells of a row: an additive autoregression for its level, a recursion for its spread."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,6 @@ from scipy import sparse
 from scipy.linalg.lapack import dtbtrs
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background.serial import autocorrelations as autocorrelations
 from adefgm.background.series import Series, features
 from adefgm.constants import DECAYS, NEGLIGIBLE, OUTLYING, RESPONSES
 from adefgm.table.timeline import run_lengths
@@ -49,8 +49,8 @@ class Memory:
         found = np.nan_to_num(found - self.means[wanted, None]) * self.slopes[wanted, None]
         return found * (~guessed | np.isin(sources, self.series.wandering)[:, None]), guessed
 
-    def expected(self, values: Floats, index: pd.Index) -> Floats:
-        """n x p, with NaN where too much of the past is missing, as just after a gap."""
+    def expected(self, values: Floats, index: pd.Index, guess: bool) -> Floats:
+        """n x p. Without `guess` it is NaN where too much of the past is missing, as just after a gap."""
         expected, doubts = np.tile(self.intercepts, (len(values), 1)), np.zeros(values.shape)
         n_parts = 1 + len(self.lags) * len(values) // max(4 * values.size, 1_000_000)  # bounds the memory
         for part in range(n_parts):
@@ -58,18 +58,19 @@ class Memory:
             terms, guessed = self.terms(values, index, wanted)
             expected += (self._sums[:, wanted] @ terms).T
             doubts += (self._sums[:, wanted] @ (guessed * self.doubts[wanted, None])).T
-        return np.where(doubts > NEGLIGIBLE, np.nan, expected)
+        return expected if guess else np.where(doubts > NEGLIGIBLE, np.nan, expected)
 
-    def forecast(self, paths: Floats, place: float) -> Floats:
-        """What is expected of the row after paths x rows x p values, at this place in the calendar."""
-        n = paths.shape[1] + 1
-        series = self.series.of(
-            np.concatenate([paths, paths[:, -1:]], axis=1), np.full(n, place), np.arange(n)
-        )
-        found = features(series[:, (n - 1 - self.lags).clip(0), self.sources].T, self.orders)
-        return np.asarray(
-            self.intercepts + (self._sums @ (np.nan_to_num(found.T - self.means) * self.slopes).T).T
-        )
+    def forecast(self, earlier: Callable[[int], Floats], places: Floats) -> Floats:
+        """Paths x p, given each path's place in the calendar, and its values `earlier(lag)` from lag 1."""
+        expected = np.tile(self.intercepts, (len(places), 1))
+        for lag in np.unique(self.lags).tolist():
+            some, rows = self.lags == lag, np.stack([earlier(lag + 1), earlier(max(lag, 1))], axis=1)
+            series = self.series.of(rows, places[:, None], np.arange(2))[:, 1, self.sources[some]]
+            terms = (
+                np.nan_to_num(features(series.T, self.orders[some]).T - self.means[some]) * self.slopes[some]
+            )
+            expected += terms @ self._sums[:, some].T
+        return expected
 
     def lines(self) -> Floats:
         """Lags x targets x sources: the slopes of the lines in the variables and their components."""

@@ -9,6 +9,7 @@ linear combinations of x, each scenario's weight and the shift of its row have c
 to travel from calm to crash, and the answer does not flatten however far out the held values lie.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from scipy.special import softmax
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import Background
 from adefgm.background.common import tamed
-from adefgm.background.memory import Drift
+from adefgm.background.memory import Drift, recent_mean
 from adefgm.gaussian.correlations import pearson, repair
 from adefgm.table.rows import as_numbers
 
@@ -61,6 +62,8 @@ class Scenarios:
     factors: Floats
     usual: Floats
     """The factors' standard deviations at the time of each scenario."""
+    shared: Floats
+    """The forecast of the volatility that all columns share, around 1."""
     volatility: Floats
     residuals: Floats
     correlation: Floats
@@ -125,8 +128,8 @@ def resample(log_weights: Floats, n: int, rng: np.random.Generator) -> Ints:
 
 def expected_and_moves(background: Background, table: pd.DataFrame) -> tuple[Floats, Floats]:
     """On the working scale: what the past and the adjusting columns foretell, and the rest."""
-    expected = background.split(table).expected
-    return expected, background.units.forward(as_numbers(table[list(background.names)])) - expected
+    values = background.units.forward(as_numbers(table[list(background.names)]))
+    return background.expected(table, guess=True), values - background.expected(table)
 
 
 class History:
@@ -138,8 +141,7 @@ class History:
         expected, moves = expected_and_moves(background, background.table)
         self.centre, self.spread = np.nanmean(moves, axis=0), np.nanstd(moves, axis=0).clip(1e-9)
         moves -= self.centre
-        in_time = background.timed or isinstance(background.table.index, pd.DatetimeIndex | pd.PeriodIndex)
-        self.changing = in_time and bool(background.drift or Drift.fit(moves))
+        self.changing = background.rows.in_time and bool(background.drift or Drift.fit(moves))
         if background.factors:
             self.directions = background.factors.loadings / self.spread[:, None]
         else:
@@ -158,10 +160,11 @@ class History:
         self.kept = kept = slice(None, None, -(-len(moves) // MAX_SCENARIOS))
         self.calm_scale, self.calm_factors = (scale / shared[:-1])[kept], (factors / market_wide[:-1])[kept]
         self.any_row = Scenarios(
-            (pd.DataFrame(expected).ffill().bfill().fillna(0).to_numpy() + self.centre)[kept],
+            (expected + self.centre)[kept],
             self.loadings,
             factors[kept],
             market_wide[:-1][kept] * self.calm_factors.std(axis=0),
+            shared[:-1][kept],
             (scale * own[:-1] * self.unit)[kept],
             _filled(residuals[kept], correlation),
             self._without_factors(correlation),
@@ -178,15 +181,44 @@ class History:
         rest = moves - factors @ self.loadings.T
         scale, own, shared, market_wide = self._volatilities(rest, factors)
         weights = self.changing * LOADING_DECAY ** np.arange(len(moves))[::-1] / scale[:, 0] ** 2
-        level = pd.DataFrame(expected).ffill().fillna(0).to_numpy()[-1] + self.centre
         return replace(
             self.any_row,
-            expected=np.broadcast_to(level, self.any_row.expected.shape),
+            expected=np.broadcast_to(expected[-1] + self.centre, self.any_row.expected.shape),
             loadings=self.loadings + regress(rest, factors, weights, PRIOR_ROWS * self.factor_variance),
             factors=self.calm_factors * market_wide[-1],
             usual=self.calm_factors.std(axis=0) * market_wide[-1],
+            shared=np.broadcast_to(shared[-1], self.calm_scale.shape),
             volatility=self.calm_scale * shared[-1] * own[-1] * self.unit,
         )
+
+    def later_moves(
+        self, scenarios: Scenarios, chosen: Ints, moves: Floats, rng: np.random.Generator
+    ) -> Iterator[Floats]:
+        """What follows these `moves` from the `chosen` scenarios, row after row, on top of what is expected.
+
+        Each is a fitted row's move, at the volatility that its path has reached.
+        """
+        shared = scenarios.shared[chosen]
+        own = scenarios.volatility[chosen] / self.calm_scale[chosen] / shared
+        market_wide = np.broadcast_to(scenarios.usual, scenarios.factors.shape)[
+            chosen
+        ] / self.calm_factors.std(axis=0)
+
+        def renewed(forecast: Floats, sizes: Floats) -> Floats:
+            return SHARED_DECAY * forecast + (1 - SHARED_DECAY) * (1 + self.changing * RESPONSE * (sizes - 1))
+
+        factors = self.factors_of(moves)
+        rest = moves - factors @ scenarios.loadings.T
+        while True:
+            mean = np.mean(np.abs(rest) / self.size, axis=1, keepdims=True)
+            shared, market_wide = (
+                renewed(shared, mean),
+                renewed(market_wide, (mean + np.abs(factors) / self.factor_size) / 2),
+            )
+            rows = resample(np.zeros(len(self.calm_scale)), len(chosen), rng)
+            factors = self.calm_factors[rows] * market_wide
+            rest = self.calm_scale[rows] * scenarios.residuals[rows] * shared * own
+            yield self.centre + factors @ scenarios.loadings.T + rest
 
     def factors_of(self, moves: Floats) -> Floats:
         return regress((moves / self.spread).T, self.directions)
@@ -207,8 +239,7 @@ class History:
 
     def _forecast(self, sizes: Floats, decay: float) -> Floats:
         """An exponentially weighted mean of earlier sizes; always 1 if the volatility does not change."""
-        recent = pd.DataFrame(np.vstack([np.ones(sizes.shape[1]), sizes]))
-        average = recent.ewm(alpha=1 - decay, adjust=False, ignore_na=True).mean().to_numpy()
+        average = recent_mean(np.vstack([sizes, sizes[-1]]), decay)
         return np.asarray(1 + self.changing * RESPONSE * (average - 1))
 
     def _without_factors(self, correlation: Floats) -> Floats:

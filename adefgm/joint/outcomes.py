@@ -6,9 +6,10 @@ heavy-tailed and whose links are straight, since a model of ranks would flatten 
 table, Gibbs chains of the additive model then draw the part that the background does not explain.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from numbers import Integral
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -19,6 +20,7 @@ from scipy.special import chdtri
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import Units
+from adefgm.background.memory import carried_on
 from adefgm.background.restore import History, Scenarios, expected_and_moves, resample
 from adefgm.errors import DataError
 from adefgm.gaussian.correlations import pearson
@@ -27,9 +29,10 @@ from adefgm.joint.given import ENOUGH_ROWS, Baskets, Held, checked, levels_of, n
 from adefgm.ranks import normal_scores
 from adefgm.results import Result
 from adefgm.sampling.sample import WATCHED
-from adefgm.table.rows import Rows
+from adefgm.table.rows import Rows, as_numbers
+from adefgm.table.timeline import run_lengths
 
-MAX_CELLS = 10_000_000
+MAX_CELLS, MAX_STEPS = 10_000_000, 250
 HEAVY_KURTOSIS = 3.5
 """A normal distribution has 3."""
 BENT_SHARE = 0.2
@@ -45,6 +48,8 @@ class Outcomes:
     """The same rows with only the background's answer to the held values; None if there is no background."""
     n_scenarios: int
     """The number of different real rows that they were made from."""
+    later: tuple[pd.DataFrame, ...]
+    """The rows that follow, step by step. Each continues the row of the same number."""
 
 
 def draw_outcomes(
@@ -54,8 +59,9 @@ def draw_outcomes(
     seed: int = 0,
     past: pd.DataFrame | None = None,
     baskets: Mapping[str, Mapping[str, float]] = {},
+    steps: int = 1,
 ) -> Outcomes:
-    """n independent rows, each a possible next row of `past` if that is given.
+    """n independent rows, each a possible next row of `past` if that is given, and the rows after each.
 
     `given` may name variables, columns of `adjust_for`, and `baskets`.
     """
@@ -64,8 +70,13 @@ def draw_outcomes(
         raise DataError(f"n is {n!r}. Use a whole number from 1 to {MAX_CELLS // p:,}.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise DataError(f"seed is {seed!r}. Use a whole number, zero or more.")
+    most = min(MAX_STEPS, 5 * MAX_CELLS // (n * p))
+    if not (isinstance(steps, Integral) and 1 <= steps <= most):
+        raise DataError(f"steps is {steps!r}. Use a whole number from 1 to {most}.")
+    if steps > 1 and not network.rows.timed:
+        raise DataError("Further steps need rows in time order. Give the table dates, or fit with time=True.")
     baskets = {name: baskets[name] for name in given if name in baskets}
-    return source_of(network).draw(n, given, baskets, past, np.random.default_rng(seed))
+    return source_of(network).draw(n, given, baskets, past, steps, np.random.default_rng(seed))
 
 
 class Source:
@@ -120,6 +131,7 @@ class Source:
         given: Mapping[str, Any],
         baskets: Baskets,
         past: pd.DataFrame | None,
+        steps: int,
         rng: np.random.Generator,
     ) -> Outcomes:
         table = with_baskets(self.table, baskets)
@@ -143,12 +155,55 @@ class Source:
         else:
             n_chains = max(n, WATCHED)
             chosen, rows, unlinked, r_hat = self._by_chains(n_chains, held, linear, scenarios, prior, rng)
-        frame = self.real.labelled(self._completed(rows[:n], held))
+        frame = self.real.labelled(rows := self._completed(rows[:n], held))
         numbers = [name for name in given if table[name].dtype != "category"]
         beyond = [name for name in numbers if not table[name].min() <= given[name] <= table[name].max()]
         frame.attrs.update(r_hat=r_hat, extrapolated=tuple(beyond))
         without_links = self.real.labelled(unlinked[:n]) if scenarios else None
-        return Outcomes(frame, without_links, len(np.unique(chosen)))
+        later = islice(self._later_rows(rows, scenarios, chosen[:n], past, rng), steps - 1)
+        return Outcomes(frame, without_links, len(np.unique(chosen)), tuple(map(self.real.labelled, later)))
+
+    def _later_rows(
+        self,
+        rows: Floats,
+        scenarios: Scenarios | None,
+        chosen: Ints,
+        past: pd.DataFrame | None,
+        rng: np.random.Generator,
+    ) -> Iterator[Floats]:
+        """Each is what the arrows expect of it, and a fresh move. A category is copied from any real row."""
+        background, numeric, real = self.background, self.numeric, self.real.values
+        while scenarios is None:
+            yield _patched(real[rng.integers(len(real), size=len(rows))], real)
+        table, memory = self.table if past is None else past, background.memory
+        series = background.series(table)
+        levels = background.units.forward(as_numbers(table[list(background.names)])) - series[:, numeric]
+        # Without a date, a path follows the real rows that came before its scenario.
+        starts = (
+            np.arange(len(table))[self.history.kept][chosen]
+            if past is None
+            else np.full(len(rows), len(table))
+        )
+        levels = np.nan_to_num(_patched(levels, levels[:0]))[starts.clip(max=len(table) - 1)]
+        runs = np.append(run_lengths(table.index), len(table))[starts]
+        if memory:
+            series, calendar = carried_on(series.T, memory.series.wandering).T, memory.series.calendar
+            places = calendar.places(table.index)
+            places = np.append(places, places[-1] + 1 / calendar.n_steps)[starts]
+        drawn: list[Floats] = []
+
+        def earlier(lag: int) -> Floats:
+            return drawn[-lag] if lag <= len(drawn) else series[starts - np.minimum(lag - len(drawn), runs)]
+
+        values = background.units.forward(rows[:, numeric])
+        for moves in self.history.later_moves(scenarios, chosen, values - scenarios.expected[chosen], rng):
+            drawn.append(rows.copy())
+            drawn[-1][:, numeric], values = values - levels, levels + moves
+            if memory:
+                values += memory.forecast(earlier, places + len(drawn) / calendar.n_steps)[:, numeric]
+            rows = _patched(real[rng.integers(len(real), size=len(rows))], real).copy()
+            rows[:, numeric] = background.units.back(values)
+            yield self._snapped(rows)
 
     def _checked(self, table: pd.DataFrame, name: str, value: Any) -> Any:
         if name not in table:
