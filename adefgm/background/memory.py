@@ -139,5 +139,7 @@ class Drift:
 
 def recent_mean(sizes: Floats, decay: float) -> Floats:
     """m_t = decay m_(t-1) + (1 - decay) size_(t-1) from m_0 = 1, solved as a bidiagonal system."""
+    if not sizes.size:  # LAPACK would write out of bounds
+        return sizes
     inputs = np.vstack([np.ones(sizes.shape[1]), (1 - decay) * np.nan_to_num(sizes[:-1], nan=1.0)])
     return np.asarray(dtbtrs(np.repeat([[1.0], [-decay]], len(sizes), axis=1), inputs, uplo="L")[0])
