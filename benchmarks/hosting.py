@@ -8,11 +8,13 @@ Needs Chromium and the dev extra. Every server is started here, on loopback, and
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
+from time import perf_counter
 
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -26,15 +28,20 @@ N_VISITORS = 30
 
 
 def measure(n_visitors: int, with_upload: bool = False) -> dict[str, float]:
-    """The visitors arrive together, as the server starts or as the upload's fit does."""
-    with start_server(ROOT / "app.py") as server, _peak_memory(server) as peak:
-        if with_upload:
-            with _fitting_an_upload(server):
-                waits = _arrive(server, n_visitors)
-        else:
-            waits = _arrive(server, n_visitors)
-        seconds = sum(psutil.Process(server.pid).cpu_times()[:2])
-    return {"longest wait, s": max(waits), "server's CPU, s": seconds, "peak memory, MB": max(peak) / 1e6}
+    """The visitors arrive together, as the server starts or as the upload's fit does.
+
+    The server's processor time during the longest wait stands in for that wait on a machine that is busy.
+    """
+    with (
+        start_server(ROOT / "app.py") as server,
+        _watching(server) as samples,
+        _fitting_an_upload(server) if with_upload else nullcontext(),
+    ):
+        start = perf_counter()
+        longest = max(_arrive(server, n_visitors))
+    times, seconds, sizes = np.transpose(samples)
+    busy = np.ptp(np.interp([start, start + longest], times, seconds))
+    return {"longest wait, s": longest, "server's CPU in it, s": busy, "peak memory, MB": sizes.max() / 1e6}
 
 
 def _arrive(server: Server, n_visitors: int) -> list[float]:
@@ -61,16 +68,17 @@ def _fitting_an_upload(server: Server) -> Iterator[None]:
 
 
 @contextmanager
-def _peak_memory(server: Server) -> Iterator[list[int]]:
-    process, sizes, over = psutil.Process(server.pid), [0], Event()
+def _watching(server: Server) -> Iterator[list[tuple[float, float, int]]]:
+    """The time, the server's processor time and its memory, many times a second. A host starts no workers."""
+    process, samples, over = psutil.Process(server.pid), [], Event()
 
     def watch() -> None:
         while not over.wait(0.05):
-            sizes.append(sum(each.memory_info().rss for each in (process, *process.children(True))))
+            samples.append((perf_counter(), sum(process.cpu_times()[:2]), process.memory_info().rss))
 
     (watcher := Thread(target=watch)).start()
     try:
-        yield sizes
+        yield samples
     finally:
         over.set()
         watcher.join()

@@ -3,10 +3,11 @@
 `adefgm app` and `streamlit run app.py` both come here, since app.py gives `OPTIONS` to `st.App`.
 """
 
+import asyncio
 import html
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from threading import Thread
+from threading import Event, Thread
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -64,7 +65,10 @@ async def start_up(_: object) -> AsyncIterator[None]:
         _open_to(
             [urlsplit(f"//{name.split('//')[-1].strip()}").hostname for name in public_host().split(",")]
         )
-    Thread(target=_fit_examples, daemon=True).start()
+    ready = Event()
+    Thread(target=_fit_examples, args=(ready,), daemon=True).start()
+    if public_host():  # A class that waits inside the app would starve the very fit that it waits for.
+        await asyncio.to_thread(ready.wait, limits().seconds)
     if not config.get_option("server.headless"):
         host, port, path = map(
             config.get_option, ("browser.serverAddress", "server.port", "server.baseUrlPath")
@@ -85,15 +89,16 @@ def _open_to(hosts: list[str | None]) -> None:
     threadpool_limits(1)  # so that a fit takes one core
 
 
-def _fit_examples() -> None:
+def _fit_examples(ready: Event) -> None:
     """Fit the network that the app opens on while the browser loads. A host keeps the others ready too."""
     # Imported late, so that `adefgm app --help` stays quick.
-    from adefgm.datasets import default_tickers, load_penguins, load_sachs, load_stocks
+    from adefgm.datasets import default_tickers, load_penguins, load_sachs, load_stocks, load_world_indices
     from adefgm.settings import Settings
     from adefgm.ui.fits import fit_task
     from adefgm.ui.jobs import RUNNER
 
-    others = [load_penguins, load_sachs] if public_host() else []
+    others = [load_penguins, load_sachs, load_world_indices] if public_host() else []
     for load in [lambda: load_stocks(default_tickers()), *others]:
         task = fit_task(load(), Settings())
         RUNNER.keep(task.key, task.work).wait(None)
+        ready.set()

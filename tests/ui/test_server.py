@@ -78,7 +78,7 @@ def test_starting_opens_the_browser_and_the_fit_that_the_first_page_asks_for(mon
     with monkeypatch.context() as patch:
         patch.setattr(config, "get_option", options.get)
         patch.setattr(server, "cli_util", browser := Mock())
-        patch.setattr(server, "Thread", lambda target, daemon: Mock(start=target))
+        patch.setattr(server, "Thread", lambda target, args, daemon: Mock(start=lambda: target(*args)))
         patch.setattr(jobs, "RUNNER", runner := Mock())
         asyncio.run(start())
     browser.open_browser.assert_called_once_with("http://[::1]:9000/")
