@@ -102,7 +102,18 @@ def methods_paragraph(network: Result, dataset: Dataset) -> str:
     if "rule" in ESTIMATORS[settings.estimator].options:
         sentences.append(f"The node-wise fits were joined by the {settings.rule.upper()} rule.")
     sentences += [_choice(network), *_background(network)]
-    sentences.append(f"The network has {_count(network.n_edges, 'link')} among {p * (p - 1) // 2:,} pairs.")
+    if network.cut:
+        limits = " and ".join(f"a {name} of at least {least:g}" for name, least in network.cut.items())
+        sentences.append(f"We then kept only the links with {limits}, which changed none of their estimates.")
+    pairs = f"{p * (p - 1) // 2:,} pairs"
+    if settings.target is not None:
+        pairs = f"the {_count(p - 1, 'pair')} with '{settings.target}'"
+    sentences.append(f"The network has {_count(network.n_edges, 'link')} among {pairs}.")
+    if network.n_edges and ESTIMATORS[settings.estimator].conditional:
+        sentences.append(
+            "A link's effect is its partial correlation, or for a curve or a category its adjusted partial "
+            "correlation ratio or maximal correlation, with a 95% interval from Fisher's transform."
+        )
     if not network.converged:
         sentences.append("The fit did not converge.")
     return " ".join([*sentences, f"The random seed was {settings.seed}."])
@@ -110,7 +121,7 @@ def methods_paragraph(network: Result, dataset: Dataset) -> str:
 
 def _choice(network: Result) -> str:
     """How the links were chosen."""
-    settings, given = network.settings, network.settings.links is not None
+    settings, given = network.settings, network.settings.links is not None and not network.cut
     if network.lam is None:
         tested = (
             "Each pair was tested given the other variables, the tests were turned into probabilities by "

@@ -197,7 +197,8 @@ def test_the_methods_say_what_was_done(fitted):
         == (network.lam is not None)
         == ("lambda" in network.summary)
     )
-    assert ("empirical Bayes" in paragraph) == (not penalised and network.settings.links is None)
+    given = network.settings.links is not None and not network.cut
+    assert ("empirical Bayes" in paragraph) == (not penalised and not given)
     assert ("'species'" in paragraph) == (dataset is PENGUINS)
 
 
@@ -246,3 +247,9 @@ def test_a_script_of_format_version_1_still_runs(script, tmp_path, monkeypatch):
     exec(script, names)
     links = names["network"].to_networkx()
     assert links.has_edge("JPM", "BAC") and links.has_edge("XOM", "CVX")
+
+
+def test_the_methods_call_a_cut_a_filter_and_name_the_target():
+    cut = export.methods_paragraph(sure_links(adefgm.fit(STOCKS, lam=0.02), 0.9), STOCKS)
+    assert "kept only the links with a probability of at least 0.9" in cut and "given pairs" not in cut
+    assert "pairs with 'sex'" in export.methods_paragraph(adefgm.fit(PENGUINS, target="sex"), PENGUINS)
