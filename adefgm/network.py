@@ -91,6 +91,7 @@ class Network(Result):
         self,
         given: Mapping[str, Any],
         as_of: date | str | None = None,
+        steps: int = 1,
         *,
         table: AnyTable = None,
         baskets: Mapping[str, Mapping[str, float]] = {},
@@ -98,9 +99,18 @@ class Network(Result):
     ) -> Shock:
         """What the other variables do when the `given` ones are held, on the row after `as_of` if it is set.
 
+        With several `steps`, the result's `path()` and `portfolio()` also cover the rows that follow.
         `table` may run past the fitted rows. `baskets` names weighted sums of variables that can be held.
         """
-        return shock(self.table if table is None else table, self, given, seed, as_of=as_of, baskets=baskets)
+        return shock(
+            self.table if table is None else table,
+            self,
+            given,
+            seed,
+            as_of=as_of,
+            baskets=baskets,
+            steps=steps,
+        )
 
     def sample(self, n: int, given: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
         """Draw n rows in the data's own units, holding the `given` variables fixed."""

@@ -1,6 +1,6 @@
 """A portfolio's move and risk under a shock."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -57,12 +57,16 @@ def portfolio_under(
     weights: Mapping[str, float],
     level: float,
     log: bool | None,
+    later: Sequence[pd.DataFrame] = (),
 ) -> Portfolio:
+    """Bought and held over the `draws` and the `later` rows."""
     if not 0 < level < 1:
         raise DataError(f"level is {level!r}. Use a chance between 0 and 1, such as 0.05.")
     shares = pd.Series(check_weights(weights, draws.select_dtypes("number").columns))
     as_move = price_moves(history, log)
     each = as_move(draws[shares.index])
+    for rows in later:
+        each += (1 + each) * as_move(rows[shares.index])
     moves = each.to_numpy() @ shares.to_numpy()
     worst, low, high = np.quantile(moves, [level, *RANGE]).tolist()
     holdings = pd.DataFrame({"weight": shares, "move": each.mean(), "contribution": shares * each.mean()})

@@ -61,6 +61,8 @@ class Shock:
     """Whether those rows are few, and the sampler's chains did not leave them."""
     leverage: float
     """The variance of a fitted mean at the given values, as a share of one row's."""
+    later: tuple[pd.DataFrame, ...] = ()
+    """The rows after `draws`, step by step. Each continues the draw of the same number."""
 
     def __repr__(self) -> str:
         held = ", ".join(f"{name}={value_text(value)}" for name, value in self.values.items())
@@ -70,6 +72,19 @@ class Shock:
     @property
     def values(self) -> dict[str, Any]:
         return {name: self.draws[name].iloc[0] for name in self.given}
+
+    @property
+    def steps(self) -> tuple[pd.DataFrame, ...]:
+        return self.draws, *self.later
+
+    def path(self) -> pd.DataFrame:
+        """variable, step, mean, and the 10% and 90% points as low and high. Step 0 is the shock's own row."""
+        parts = []
+        for step, rows in enumerate(self.steps):
+            numbers = rows[self.steps[-1].select_dtypes("number").columns]
+            low, high = numbers.quantile(list(RANGE)).to_numpy()
+            parts.append(pd.DataFrame({"step": step, "mean": numbers.mean(), "low": low, "high": high}))
+        return pd.concat(parts).loc[numbers.columns].rename_axis("variable").reset_index()
 
     @property
     def samples(self) -> dict[str, pd.DataFrame]:
@@ -85,12 +100,16 @@ class Shock:
 
     def converted(self, convert: Callable[[pd.DataFrame], pd.DataFrame]) -> "Shock":
         """The same shock in other units. `convert` is given the columns of numbers."""
-        changed: dict[str, Any] = {}
-        for kind in ("usual", "draws", "unlinked", "similar", "history"):
-            rows = getattr(self, kind)
+
+        def changed(rows: pd.DataFrame) -> pd.DataFrame:
             labels = rows.select_dtypes("category")
-            changed[kind] = convert(rows.drop(columns=labels.columns)).assign(**labels)[rows.columns]
-        return replace(self, **changed)
+            return convert(rows.drop(columns=labels.columns)).assign(**labels)[rows.columns]
+
+        kinds = {
+            kind: changed(getattr(self, kind))
+            for kind in ("usual", "draws", "unlinked", "similar", "history")
+        }
+        return replace(self, later=tuple(map(changed, self.later)), **kinds)
 
     def effects(self) -> pd.DataFrame:
         """A row for each other variable, the largest effect first.
@@ -146,7 +165,7 @@ class Shock:
 
         `log` says whether the table holds log returns. By default it does, unless they are in percent.
         """
-        return portfolio_under(self.draws, self.history, self.values, weights, level, log)
+        return portfolio_under(self.draws, self.history, self.values, weights, level, log, self.later)
 
     def plot(self, n: int = 10) -> "go.Figure":
         """The n largest effects, each beside the usual rows and the most similar ones."""
@@ -185,13 +204,15 @@ def shock(
     as_of: date | str | None = None,
     baskets: Mapping[str, Mapping[str, float]] = {},
     log: bool = False,
+    steps: int = 1,
 ) -> Shock:
     """Hold the `given` columns of the table at values in its own units, and draw the other variables.
 
     With `as_of`, the shock comes on the row after that date, at the levels and volatility that the table
     shows up to and including it. The table may run past the fitted rows. `baskets` names weighted sums of
     variables, such as a sector's mean, so that `given` can hold them. With `log`, the table holds log
-    returns, and a basket is the log return of a portfolio with its weights.
+    returns, and a basket is the log return of a portfolio with its weights. `steps` counts the shock's own
+    row and those that follow it.
     """
     given = {str(name): value for name, value in dict(given).items()}
     table = as_frame(table, dict(network.settings.kinds), network.settings.adjust_for)
@@ -208,12 +229,12 @@ def shock(
             baskets[name] = _parts_of_total(table, name, numbers.columns)
     past = None if as_of is None else rows
     n = min(N_QUICK_DRAWS if source_of(network).straight else N_DRAWS, MAX_CELLS // len(network.names))
-    outcomes = draw_outcomes(network, n, given, seed, past, baskets)
+    outcomes = draw_outcomes(network, n, given, seed, past, baskets, steps)
     drawn, sums = outcomes.rows, partial(with_baskets, baskets=baskets, log=log)
     if log and (held := [name for name in given if name in baskets]):
         # The draws meet sums of logarithms, which fall short of the portfolios' returns by a little.
         aims = {name: 2 * given[name] - float(sums(drawn)[name].mean()) for name in held}
-        outcomes = draw_outcomes(network, n, given | aims, seed, past, baskets)
+        outcomes = draw_outcomes(network, n, given | aims, seed, past, baskets, steps)
         drawn = meeting_baskets(outcomes.rows, given, baskets)
 
     others = {name: value for name, value in given.items() if name not in network.names}
@@ -236,6 +257,7 @@ def shock(
         outcomes.n_scenarios,
         thin=outcomes.rows.attrs["r_hat"] >= MIXED and outcomes.n_scenarios < ENOUGH_ROWS,
         leverage=leverage_of(sums(fitted), values),
+        later=tuple(map(sums, outcomes.later)),
     )
 
 
