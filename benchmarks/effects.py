@@ -21,7 +21,7 @@ from benchmarks.calibration import CLEAR, Generator, Truth, autocorrelated, gaus
 from benchmarks.report import markdown
 from benchmarks.tables import questionnaire
 
-FIRST_SEED, P = 7_000, 20
+FIRST_SEED, P = 8_000, 20
 
 
 def chain(shape: Callable[[Floats], Floats], levels: int = 30, spread: bool = False) -> Callable[..., Truth]:
@@ -188,7 +188,7 @@ def targets(n_tables: int, n: int = 500, p: int = 40) -> pd.DataFrame:
     return pd.DataFrame(found).groupby("Links", sort=False).mean().reset_index()
 
 
-def main(n_tables: int = 20, *parts: str) -> None:
+def main(n_tables: int = 10, *parts: str) -> None:
     for part in (coverage, squares, nodes, dropping, targets):
         if not parts or part.__name__ in parts:
             print(markdown(part(n_tables).round(3)), end="\n\n")

@@ -24,6 +24,8 @@ LEAST_RIDGE = 1e-5
 DIRECTED = 0.5
 """A link has a direction if its straight line has this share of its effect. Likewise, both ends are curved
 only if that doubles the effect, since a few rows in the tails correlate the curves of almost any link."""
+UNSEEN = 0.02
+"""A few smooth features only approach an end's best curve, so each may hide this share of the effect."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +156,7 @@ def _best_shape(
         else:
             merit -= CURVE_PRICE + (TERM_PRICE - 1) * (k + m - sum(shapes[0]))
             merit *= DIRECTED**2 if min(k, m) > 1 else 1
+            high = np.tanh(np.arctanh(high) * (1 + UNSEEN * ((k > shapes[0][0]) + (m > shapes[0][1]))))
             sign = np.sign(line) * (np.abs(line) > DIRECTED * size) * directed
             size, low, high = np.where(sign < 0, [-size, -high, -low], [size, low, high])
         found = np.where(merit > best, np.broadcast_arrays(size, low, high, sign, k, m), found)
