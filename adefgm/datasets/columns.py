@@ -98,12 +98,13 @@ def _read_columns(frame: pd.DataFrame, table: Table, options: ReadOptions) -> pd
     if candidates:
         try:
             frame = _by_date(frame, candidates[0], table, options)
-        except DataError:
-            # Questionnaires and people's visits are no one series, so the rows can do without dates.
-            is_series = frame.iloc[:, :200].nunique().median() > 11 and not repeating_ids(frame)
-            if chosen or len(frame) < 3 * MIN_ROWS or is_series:
+        except DataError as error:
+            # A questionnaire can do without dates, and so can people's visits unless an answer saves them.
+            is_series = frame.iloc[:, :200].nunique().median() > 11
+            needed = isinstance(error, Question) if repeating_ids(frame) else is_series
+            if chosen or len(frame) < 3 * MIN_ROWS or needed:
                 raise
-            unwanted[names[candidates[0]]] = "it holds dates"
+            unwanted[names[candidates[0]]] = "some of its dates are missing or unclear"
     table.dropped |= {name: why for name, why in unwanted.items() if name not in wanted and name in frame}
     frame = frame.drop(columns=list(table.dropped))
     return frame if frame.index.dtype.kind == "M" else frame.reset_index(drop=True)

@@ -120,7 +120,7 @@ def _in_best_order(text: pd.Series, name: str, order: str | None) -> pd.Series:
         valid = [each for each in valid if each != "month-first"]
     if (least := min(_disorder(readings[each]) for each in valid)) <= 0.05:
         valid = [each for each in valid if _disorder(readings[each]) == least]
-    steps = {each: readings[each].sort_values().diff() for each in valid}
+    steps = {each: readings[each].drop_duplicates().sort_values().diff() for each in valid}
     valid = [each for each in valid if steps[each].max() < 1.2 * steps[each].min()] or valid  # as months are
     if order is None and (unclear := (readings[valid[0]] - readings[valid[-1]]).abs().dt.days > 0).any():
         doubt = f"In column '{name}', '{text[unclear.idxmax()]}' could be {' or '.join(valid)}."

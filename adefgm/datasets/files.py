@@ -28,9 +28,9 @@ from adefgm.datasets.price_fields import is_price_field
 from adefgm.datasets.returns import changes, guess_kind, log_returns
 from adefgm.errors import DataError
 from adefgm.table.capacity import limits
-from adefgm.table.checking import check_names, check_table, list_names, without_unusable
+from adefgm.table.checking import check_names, check_table, column_notes, list_names, without_unusable
 from adefgm.table.codes import without_gaps
-from adefgm.table.kinds import in_order, kind_of, repeating_ids, with_kinds
+from adefgm.table.kinds import in_order, repeating_ids, with_kinds
 
 _TREATMENTS = {"prices": " Prices become log returns.", "levels": " Levels become changes."}
 
@@ -104,7 +104,6 @@ class Reading:
             steps, calendar_notes = difference(table.select_dtypes(float))
             table = steps.join(table.select_dtypes("category"))[table.columns]
         table, notes = without_unusable(table, self.dropped)
-        notes += calendar_notes
         numbers = table.select_dtypes(float)
         if (keep := self.options.most_variable) and keep < numbers.shape[1]:
             notes.append(f"Kept the {keep:,} most variable of {numbers.shape[1]:,} numeric columns.")
@@ -115,12 +114,7 @@ class Reading:
             raise DataError(f"A fit takes at most {limits().columns:,} columns. Keep the most variable ones.")
         table.attrs = self.values.attrs  # These hold the kinds that the user set.
         table = table.iloc[check_table(table.reset_index(drop=True)).index]
-        for kind in ("ordinal", "nominal"):
-            if names := [name for name in table.select_dtypes("category") if kind_of(table[name]) == kind]:
-                notes.append(f"{kind.capitalize()} columns: {list_names(names, 12)}.")
-        if (gaps := table.isna().sum()).any():
-            notes.append(f"Missing cells: {gaps.sum():,}, in {list_names(table.columns[gaps > 0])}.")
-        return table, notes
+        return table, notes + calendar_notes + column_notes(table)
 
 
 def read_files(
@@ -157,7 +151,7 @@ def read_files(
     keep = [*options.adjust_for, *repeating_ids(values)]
     values, left_out = with_kinds(values, {name: kinds[name] for name in kinds if name in values}, keep)
 
-    notes = [note for table in tables for note in table.notes]
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
     grouping = Groups(tidy_groups({name: group for table in tables for name, group in table.groups.items()}))
     if groups_file is not None:
         with _naming(groups_file):
@@ -175,8 +169,7 @@ def read_files(
         notes.append(f"The files give different columns: {list_names(used_fields)}.")
     kind = options.kind or ("prices" if any(map(is_price_field, used_fields)) else guess_kind(values))
     names = tuple(file.name for file in opened), groups_file.name if groups_file else None
-    dropped |= left_out
-    return Reading(values, kind, tables[0], grouping, dropped, tuple(dict.fromkeys(notes)), options, *names)
+    return Reading(values, kind, tables[0], grouping, dropped | left_out, tuple(notes), options, *names)
 
 
 def _read_tables(files: list[File], options: ReadOptions) -> list[Table]:

@@ -18,6 +18,7 @@ _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?(e[+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?(e[+-]?\d+)?$"
 # Scales are upper case only, since 5m is as likely five metres.
 _SCALES = {"%": 0.01, "K": 1e3, "M": 1e6, "B": 1e9}
+_replace = pc.replace_substring_regex
 
 
 class Numbers(NamedTuple):
@@ -93,7 +94,3 @@ def _convert(spellings: pa.Array, decimal: str | None, separator: str) -> tuple[
 
 def _matches(text: pa.Array, pattern: str) -> Bools:
     return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
-
-
-def _replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
-    return pc.replace_substring_regex(text, pattern, replacement)

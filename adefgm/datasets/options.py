@@ -34,7 +34,6 @@ class ReadOptions:
     header_row: int | None = None
     """The row of column names, counted from 1; 0 when there is none."""
     drop: Sequence[str] = ()
-    """Columns to leave out."""
     most_variable: int | None = None
     """Keep only this many columns, those of the largest variance."""
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -44,7 +43,6 @@ class ReadOptions:
     missing: Sequence[str] = ()
     """Further words and numbers that stand for a missing value."""
     variables_in: str | None = None
-    """One of DIRECTIONS."""
     adjust_for: Sequence[str] = ()
     """Columns that the fit will hold fixed, and that are therefore not left out as ids."""
     groups_column: str | None = None

@@ -54,10 +54,7 @@ def split_names(names: Sequence[str]) -> tuple[list[str], list[str]] | None:
 
 
 def find_close(bars: pd.DataFrame) -> str | None:
-    """The close, by its values: it and the open lie between two others, and the next open is near it.
-
-    Another column that moves as the close does on nearly every day is the adjusted close.
-    """
+    """The close, by its values: it and the open lie between two others, and the next open is near it."""
     bars = bars.sort_index().tail(500)
     if not 4 <= bars.shape[1] <= 12 or len(bars) < 10 or not bars.columns.is_unique:
         return None
@@ -66,7 +63,7 @@ def find_close(bars: pd.DataFrame) -> str | None:
         overnight = (bars[opening] - bars[close].shift()).abs().median()
         cross = (opening, close) not in above and (close, opening) not in above
         if cross and overnight < 0.6 * (bars[close] - bars[opening].shift()).abs().median():
-            moves = (bars / bars.shift() - 1).drop(columns=opening)
+            moves = (bars / bars.shift() - 1).drop(columns=opening)  # Its twin is the adjusted close.
             apart = moves.drop(columns=close).sub(moves[close], axis=0).abs().quantile(0.8)
             return apart.idxmin() if apart.min() < 0.1 * moves[close].abs().median() else close
     return None

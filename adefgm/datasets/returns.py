@@ -7,6 +7,7 @@ from adefgm.datasets.dates import show_date
 from adefgm.datasets.options import KINDS, Question
 from adefgm.errors import DataError
 from adefgm.table.checking import list_names
+from adefgm.table.kinds import repeating_ids
 
 _SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _MOST_JUMPS_NAMED = 8
@@ -17,8 +18,8 @@ def guess_kind(values: pd.DataFrame) -> str:
     dated, numbers = values.index.dtype.kind == "M", values.select_dtypes(float).iloc[:, :200]
     sample = numbers.where(numbers.abs() < 1e100).dropna(how="all")
     sample = sample.loc[:, sample.nunique() > min(11, len(sample) / 2)]  # Ratings are never prices.
-    # Nor are the rows of several people, however little they move.
-    if 2 * sample.shape[1] <= values.iloc[:, :200].shape[1] or values.index.duplicated().mean() > 0.25:
+    is_panel = values.index.duplicated().mean() > 0.25 or repeating_ids(values)
+    if is_panel or 2 * sample.shape[1] <= values.iloc[:, :200].shape[1]:
         return "observations"
     positive = sample.where(sample > 0)
     # One price of 0 is a slip, but a series that walks down to 0 is no price.

@@ -41,10 +41,8 @@ class Download:
     @property
     def problems(self) -> list[str]:
         """A sentence for each kind of failure, naming its tickers."""
-        sentences = []
-        for failure in Failure:
-            if failed := [ticker for ticker, reason in self.failures.items() if reason is failure]:
-                sentences.append(failure.value.format(list_names(failed)))
+        failed = {kind: [ticker for ticker, why in self.failures.items() if why is kind] for kind in Failure}
+        sentences = [kind.value.format(list_names(tickers)) for kind, tickers in failed.items() if tickers]
         sentences += [
             f"Yahoo writes {ticker} as {ticker.replace('.', '-')}."
             for ticker, reason in self.failures.items()

@@ -10,7 +10,7 @@ from adefgm.arrays import Floats
 from adefgm.errors import DataError
 from adefgm.table.capacity import PRIVATE, check_size
 from adefgm.table.codes import find_codes
-from adefgm.table.kinds import as_nominal, holds_dates, repeating_ids, with_kinds
+from adefgm.table.kinds import as_nominal, holds_dates, kind_of, repeating_ids, with_kinds
 from adefgm.table.rows import as_numbers
 
 MIN_ROWS = 8
@@ -77,6 +77,17 @@ def left_out_notes(left_out: Mapping[str, str]) -> list[str]:
     for name, reason in left_out.items():
         by_reason.setdefault(reason, []).append(name)
     return [f"Left out {list_names(names, 40)}: {reason}." for reason, names in by_reason.items()]
+
+
+def column_notes(table: pd.DataFrame) -> list[str]:
+    """Which columns are categories, and which have gaps."""
+    notes = []
+    for kind in ("ordinal", "nominal"):
+        if names := [name for name in table.select_dtypes("category") if kind_of(table[name]) == kind]:
+            notes.append(f"{kind.capitalize()} columns: {list_names(names, 12)}.")
+    if (gaps := table.isna().sum()).any():
+        notes.append(f"Missing cells: {gaps.sum():,}, in {list_names(table.columns[gaps > 0])}.")
+    return notes
 
 
 def code_notes(table: pd.DataFrame) -> list[str]:

@@ -82,6 +82,14 @@ def test_what_is_skipped_or_kept_as_it_stands():
     assert list(read(waves).values) == ["2019", "2020", "2021"]
 
 
+def test_a_diary_whose_dates_read_two_ways_gets_a_question():
+    person, day = np.divmod(NOISE.index, 8)
+    diary = NOISE.round().assign(person=person, date=[f"{at + 1}/3/2024" for at in day])
+    with pytest.raises(Question, match="day-first or month-first"):
+        read(diary)
+    assert set(read(diary, date_order="day-first").values.index.month) == {3}
+
+
 def test_a_code_is_missing_among_words_too_and_the_methods_say_so():
     found, told = (read("skipped_page_999.csv", missing=codes).dataset for codes in ([], ["999"]))
     pd.testing.assert_frame_equal(found.table, told.table)
