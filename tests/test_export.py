@@ -35,7 +35,7 @@ def test_csv_files_hold_the_numbers_and_no_formulas(network):
     edges = pd.read_csv(io.StringIO(export.edges_csv(network, ODD)))
     assert {*edges.source, *edges.target} == set(safe)
     assert {*edges.source_group.dropna(), *edges.target_group.dropna()} == {"'+g"}
-    np.testing.assert_allclose(edges.strength, network.weights)
+    np.testing.assert_allclose(edges.strength, network.edges().strength)
     matrix = pd.read_csv(io.StringIO(export.matrix_csv(network)), index_col=0)
     assert list(matrix.index) == list(matrix.columns) == safe
     np.testing.assert_allclose(matrix, network.strength)
