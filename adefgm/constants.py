@@ -33,26 +33,14 @@ PRIOR_CELLS = 5
 # Hidden factors
 
 MAX_FACTORS = 8
-COLUMNS_PER_FACTOR = 4
-"""k factors need 4 (k + 1) related columns. In a narrower table, a factor is just a small cluster."""
-LOADING_PRICE = 2.5
-"""BIC's log n for a loading, doubled since the pseudolikelihood counts each dependence twice, and a margin
-so that a tie goes to the graph."""
-DOMINANCE = (2.5, 4.2)
-"""Between these ratios of one eigenvalue to the next, the price falls to log n. Correlated traits give
-ratios of 2 to 3, and a market about 5 or more."""
-SHARED_TIME = 0.6
-"""The first factor of a time series has at least this share of that discount: common shocks are the rule."""
-FADE = 0.25
-"""Factors are taken out in full once they win by this many log n a column, and in part before."""
-SIMPLER = 0.8
-"""Where links are mostly curved, a factor stays only if it leaves at most this share of the links."""
-EIGENVALUE_GAP = 1.5
-"""Components closer than this cannot be told from their mixtures."""
-NEGLIGIBLE_LOADING = 0.1
-MOVED_SHARE = 0.78
-"""A factor must move this share of the columns by more than `NEGLIGIBLE_LOADING` of its typical loading.
-Normal loadings reach 0.9. The share is divided by the root of the number of factors; k clusters reach 1/k."""
+COLUMNS_PER_FACTOR = 3
+"""k factors need 3 (k + 1) related columns. Fewer hardly have more correlations than the factors loadings."""
+LOADING_PRICE = 0.5
+"""In units of log n, the price of a link, which costs more since it is picked from many. Per column, a dense
+graph that moves as one gains up to 0.4 from a factor, and a table with a true factor 0.7 or more."""
+MOVED_SHARE, MOVED_BY_MIXTURES = 0.78, 0.6
+"""The share of the columns that a factor must move. Normal loadings reach 0.9, and one of two clusters 0.5.
+Of several factors, some mixture cancels in a few columns by chance."""
 LEAST_PARTICIPATION = 0.22
 """(mean l²)² / mean l⁴ is 1/3 for normal loadings l, and a cluster's share of the columns for a cluster."""
 

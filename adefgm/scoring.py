@@ -30,7 +30,7 @@ def log_pseudolikelihood(network: Result, table: pd.DataFrame) -> Floats:
     """One number for each row of a checked table in time order. A missing cell adds nothing."""
     background, recorded = network.background, as_numbers(table[list(network.names)])
     assert background is not None
-    touched, units = background.touched, background.units
+    touched, units = background.replaced, background.units
     ordered = np.flatnonzero(~network.rows.nominal)
     fitted = network.rows.values if network.rows.recorded is None else network.rows.recorded
     # Below the fitted range, the slope of a logarithm would outgrow the fall of the tail.

@@ -90,10 +90,10 @@ Nuisance = Callable[[Floats, Generator], Floats]
 HIDDEN: dict[str, Nuisance] = {
     "trait": BACKGROUNDS["factor"].lay,
     "weak trait": lambda x, rng: x + _per_row(rng, x) * _loadings(rng, x, 0.3, 0.5),
-    "reversed items": lambda x, rng: x + _per_row(rng, x) * _loadings(rng, x) * _signs(rng, x),
+    "reversed items": lambda x, rng: (x + _per_row(rng, x) * _loadings(rng, x)) * _signs(rng, x),
     "skewed trait": lambda x, rng: x + rng.exponential(size=(len(x), 1)) * _loadings(rng, x),
     "three traits": BACKGROUNDS["three-factors"].lay,
-    "two groups": lambda x, rng: x + (_per_row(rng, x) > 0.3) * _loadings(rng, x, 1, 2.5) * _signs(rng, x),
+    "two groups": lambda x, rng: x + (_per_row(rng, x) > 0.3) * rng.normal(0, 2, x.shape[1]),
     "response style": lambda x, rng: x * np.exp(0.4 * _per_row(rng, x)),
     "shared tails": BACKGROUNDS["shared-scale"].lay,
     "wild rows": lambda x, rng: x * np.where(rng.random((len(x), 1)) < 0.015, 8, 1),
@@ -103,7 +103,7 @@ TIMED: dict[str, Nuisance] = {
     "memory": BACKGROUNDS["memory"].lay,
     "mild memory": lambda x, rng: remembered(x, _loadings(rng, x, 0.1, 0.5)),
     "market": BACKGROUNDS["market"].lay,
-    "regimes": lambda x, rng: x + _spells(rng, x) * _loadings(rng, x, 1, 2) * _signs(rng, x),
+    "regimes": lambda x, rng: x + _spells(rng, x) * rng.normal(0, 1.5, x.shape[1]),
     "storms": lambda x, rng: x * (1 + 2 * _spells(rng, x)),
     "trends": lambda x, rng: x + 3 * rng.normal(size=x.shape[1]) * _clock(x) / len(x),
     "seasons": lambda x, rng: x + np.sin(_clock(x) / rng.uniform(2, 20) + _loadings(rng, x, 0, 6)),
@@ -192,7 +192,7 @@ class Design:
         timed = any(name in TIMED for name in nuisances)
         n, p = (round(np.exp(rng.uniform(*np.log(span)))) for span in ((300, 4000), (8, 50)))
         # A hidden cause must leave more columns than it takes to pin it down.
-        p = max(p, 16) if "three traits" in nuisances or len(nuisances) > 1 else p
+        p = max(p, 8 * (len(nuisances) + 2 * ("three traits" in nuisances)))
         shapes = one("lines", "lines", "curves") if scale in ONE_TO_ONE else "lines"
         gaps = "none" if scale == "shares" else one(*GAPS, "none", "none")
         order = "as drawn" if timed else one(*ORDERS, "as drawn")

@@ -16,9 +16,11 @@ import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints, row_blocks
 from adefgm.background.adjustment import Adjustment, orthonormal_terms
-from adefgm.background.common import Factors, RowScale
+from adefgm.background.common import Factors
 from adefgm.background.memory import Drift, Memory
 from adefgm.background.order import copied_rows, follows_own_past, resembles_neighbours
+from adefgm.background.row_scale import RowScale
+from adefgm.background.shares import Shares
 from adefgm.background.subjects import without_traits
 from adefgm.bases.axes import rank_axis
 from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS, OUTLYING
@@ -27,6 +29,8 @@ from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows, as_numbers, is_nominal
 from adefgm.table.timeline import subject_means, subjects_of, times_of, within_subjects
 
+FEW_LEVELS = 5
+"""A category with more levels is no sign of a hidden cause, but a cause in plain sight."""
 ARROW_COLUMNS = {
     **dict.fromkeys(["source", "target"], str),
     "lag": int,
@@ -113,20 +117,21 @@ class Background:
     adjustment: Adjustment | None = field(default=None, repr=False)
     traits: pd.DataFrame | None = field(default=None, repr=False)
     """In a panel, each subject's values of the columns that never change within one."""
+    shares: Shares | None = field(default=None, repr=False)
     arrows: pd.DataFrame | None = field(default=None, repr=False)
     """With `ARROW_COLUMNS`, if the rows are in time order."""
     memory: Memory | None = field(default=None, repr=False)
     """The arrows' predictions, if they are clearly better than none."""
     factors: Factors | None = field(default=None, repr=False)
-    level_means: Adjustment | None = field(default=None, repr=False)
-    """What the nominal variables explain. It is no hidden factor, so the factors are judged without it."""
     drift: Drift | None = field(default=None, repr=False)
     row_scale: RowScale | None = field(default=None, repr=False)
+    hidden: Factors | None = field(default=None, repr=False)
+    """Factors of the curves of what is left, such as a response style. They are only held fixed."""
 
     @property
     def parts(self) -> tuple[str, ...]:
         """The names of what was found, as `background=` takes them."""
-        found = self.n_repeats, self.timed, self.factors, self.drift or self.row_scale
+        found = self.n_repeats, self.timed, self.factors or self.hidden, self.drift or self.row_scale
         return tuple(part for part, there in zip(BACKGROUND_PARTS, found, strict=True) if there)
 
     @property
@@ -146,7 +151,11 @@ class Background:
     @property
     def factor_share(self) -> float:
         """The share of a variable's variance that the factors explain, on average."""
-        return float(np.square(self.factors.correlations).sum(axis=1).mean()) if self.factors else 0.0
+        return (
+            float(np.square(self.factors.correlations).sum() / (len(self.names) or 1))
+            if self.factors
+            else 0.0
+        )
 
     @property
     def sentence(self) -> str:
@@ -161,9 +170,14 @@ class Background:
             led = self.arrows is not None and (self.arrows["source"] != self.arrows["target"]).any()
             past = "what earlier rows predict" if led else "each column's own past"
             found.append(past if self.memory else "the order of the rows in time")
-        if self.factors:
-            k = self.factors.loadings.shape[1]
+        if self.shares:
+            found.append("the fixed sum of each row")
+        # The level that stands in for a fixed sum is a factor of our own making.
+        if self.factors and (k := self.factors.count - bool(self.shares)):
             found.append("one common factor" if k == 1 else f"{k} common factors")
+        if self.hidden:
+            causes = "a hidden cause" if self.hidden.count == 1 else f"{self.hidden.count} hidden causes"
+            found.append(f"{causes} of the columns' spread or shape")
         if self.drift or self.row_scale:
             found.append("changing volatility" if self.drift else "rows that are wilder than others")
         if not found:
@@ -175,13 +189,37 @@ class Background:
         return self.sentence
 
     @cached_property
+    def variables(self) -> pd.Index:
+        return self.table.columns.drop(list(self.adjust_for))
+
+    @cached_property
     def ordered(self) -> Bools:
-        """Which of the table's variables are `names`."""
-        return np.asarray(self.table.columns.drop(list(self.adjust_for)).isin(self.names))
+        """Which of the `variables` are `names`."""
+        return np.asarray(self.variables.isin(self.names))
+
+    def opened(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table's variables, free of any fixed sum."""
+        return (self.shares.opened(table) if self.shares else table)[self.variables]
+
+    def working(self, table: pd.DataFrame) -> Floats:
+        """The `names` on their working scale."""
+        return self.units.forward(as_numbers(self.opened(table)[list(self.names)]))
+
+    def known(self, table: pd.DataFrame, factors: Floats | None = None) -> pd.DataFrame:
+        """What a hidden cause must add to: the adjusting columns, larger categories and these factors."""
+        dtypes = self.table.dtypes[self.variables].items()
+        large = [name for name, dtype in dtypes if is_nominal(dtype) and len(dtype.categories) > FEW_LEVELS]
+        return _beside(table[[*self.adjust_for, *large]], factors)
+
+    def signs_of_factors(self, table: pd.DataFrame, own: Floats, plain: Bools) -> Floats:
+        """All the variables as recorded, but with the `plain` ones taken from `own`."""
+        values = as_numbers(self.opened(table)).copy()
+        values[:, plain] = own[:, plain[self.ordered]]
+        return values
 
     def series(self, table: pd.DataFrame) -> Floats:
         """All the variables as the memory takes them: around what the subject and adjusting columns say."""
-        values = as_numbers(table[self.table.columns.drop(list(self.adjust_for))]).copy()
+        values = as_numbers(self.opened(table)).copy()
         own = self.units.forward(values[:, self.ordered])
         own -= self.adjustment.expected(table) if self.adjustment else 0
         values[:, self.ordered] = within_subjects(own, subjects_of(table.index))
@@ -198,7 +236,7 @@ class Background:
             )
         if (subjects := subjects_of(table.index)) is None:
             return expected
-        rest = self.units.forward(as_numbers(table[list(self.names)])) - expected
+        rest = self.working(table) - expected
         # A subject's only row is its level, and tells nothing else.
         seen = subject_means(np.isfinite(rest) * 1.0, subjects) * np.bincount(subjects)[:, None]
         return (
@@ -215,7 +253,7 @@ class Background:
 
         A row's factors and scale are judged without its `unseen` columns, so that these can be predicted.
         """
-        own = self.units.forward(as_numbers(table[list(self.names)]))
+        own = self.working(table)
         expected = self._own_expected if table is self.table else self.expected(table)
         ones = np.broadcast_to(1.0, own.shape)
         factors, drift, scale = np.empty((len(own), 0)), ones, ones
@@ -223,10 +261,11 @@ class Background:
         def seen_blocks(values: Floats) -> Iterator[Floats]:
             return (np.where(unseen, np.nan, values[rows]) for rows in row_blocks(len(values)))
 
-        own -= expected
+        own, expected = own - expected, expected + self._closing(table, own)
         if self.factors:
-            within = own - self.level_means.expected(table) if self.level_means else own
-            factors = np.concatenate([self.factors.scores(block) for block in seen_blocks(within)])
+            values, known = self.signs_of_factors(table, own, self.factors.plain), self.known(table)
+            values[:, np.flatnonzero(self.ordered)[np.broadcast_to(unseen, own.shape[1])]] = np.nan
+            factors = self.factors.draws(values, known)
             own -= factors @ self.factors.loadings.T
         if self.drift:
             drift = ones.copy()
@@ -239,17 +278,28 @@ class Background:
             own /= scale
         return Layers(expected, factors, drift, scale, own)
 
+    def _closing(self, table: pd.DataFrame, working: Floats) -> Floats | float:
+        """What takes the working values back to a fixed sum."""
+        return self.units.forward(as_numbers(table[list(self.names)])) - working if self.shares else 0.0
+
     @property
     def touched(self) -> Bools:
-        """The columns whose values `remove` changes."""
-        touched = np.full(len(self.names), bool(self.subject or self.adjustment or self.factors))
+        """The columns that it explains a part of."""
+        return self.replaced | bool(self.factors)
+
+    @property
+    def replaced(self) -> Bools:
+        """The columns whose values `remove` changes. For the others, the factors are only held fixed."""
+        replaced = np.full(len(self.names), bool(self.subject or self.adjustment))
+        if self.factors:
+            replaced |= self.factors.plain[self.ordered]
         if self.memory:
-            touched |= self.memory.columns[self.ordered]
+            replaced |= self.memory.columns[self.ordered]
         if self.drift:
-            touched[self.smooth] |= self.drift.responses > 0
+            replaced[self.smooth] |= self.drift.responses > 0
         if self.row_scale:
-            touched[self.smooth] |= self.row_scale.members
-        return touched
+            replaced[self.smooth] |= self.row_scale.members
+        return replaced
 
     @cached_property
     def kept(self) -> Ints:
@@ -265,24 +315,32 @@ class Background:
 
     def remove(self, table: pd.DataFrame) -> Rows:
         """What the estimators see of rows that are in time order."""
-        variables = table.drop(columns=list(self.adjust_for))
-        rows = Rows.of(variables, self.timed, orthonormal_terms(table[list(self.adjust_for)]))
-        rows = replace(rows, alike=self.alike)
-        if not self.touched.any():
+        layers = self.split(table) if self.touched.any() or self.factors else None
+        rows = self.rows_from(table, layers)
+        factors = layers.factors if layers else np.empty((len(table), 0))
+        if self.hidden:
+            factors = np.hstack([factors, self.hidden.draws(rows.values, self.known(table, factors))])
+        return replace(rows, covariates=orthonormal_terms(_beside(table[list(self.adjust_for)], factors)))
+
+    def rows_from(self, table: pd.DataFrame, layers: Layers | None) -> Rows:
+        """The variables with the `replaced` ones' own parts in their place."""
+        rows, replaced = replace(Rows.of(self.opened(table), self.timed), alike=self.alike), self.replaced
+        if layers is None or not replaced.any():
             return rows
-        own = self.split(table).own
         # Each factor, or a row's scale, is estimated from p cells.
-        estimated = self.factors.loadings.shape[1] if self.factors else self.row_scale is not None
-        rows = replace(rows, blur=estimated / len(self.names))
+        rows = replace(rows, blur=(layers.factors.shape[1] or self.row_scale is not None) / len(self.names))
         # What is left of a column of few values still shows them, and its curves would reveal what was taken.
-        straight = self.touched & ~self.smooth
+        own, straight = layers.own[:, replaced], ~self.smooth[replaced]
         reach = OUTLYING * np.nanstd(own[:, straight], axis=0)
         own[:, straight] = own[:, straight].clip(-reach, reach)
-        return rows.with_columns(
-            np.flatnonzero(~rows.nominal)[self.touched],
-            own if self.touched.all() else own[:, self.touched],
-            straight[self.touched],
-        )
+        return rows.with_columns(np.flatnonzero(self.ordered)[replaced], own, straight)
+
+
+def _beside(table: pd.DataFrame, factors: Floats | None) -> pd.DataFrame:
+    """With a numbered column for each factor. Users' columns have text names."""
+    if factors is None:
+        return table
+    return table.reset_index(drop=True).join(pd.DataFrame(factors)).set_axis(table.index)
 
 
 def find_level(
@@ -297,6 +355,8 @@ def find_level(
     table = table[~repeats] if repeats.any() else table
     table, traits = without_traits(table, adjust_for)
     variables = table.drop(columns=list(adjust_for))
+    shares = Shares.find(variables) if "factors" in wanted else None
+    variables = shares.opened(variables) if shares else variables
     nominal = np.array([is_nominal(dtype) for dtype in variables.dtypes], bool)
     names, everything = tuple(variables.columns[~nominal]), as_numbers(variables)
     p, values = len(names), everything[:, ~nominal]
@@ -315,32 +375,6 @@ def find_level(
         everything = everything.copy()
         everything[:, ~nominal] = units.forward(values) - adjustment.expected(table)
     alike = not timed and time is not False and resembles_neighbours(everything, table.index)
-    return Background(names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment, traits)
-
-
-def find_background(found: Background, parts: Collection[str] | None) -> Background:
-    """Add the factors and the volatility: the named `parts`, or with None those that the table shows."""
-    search = parts is None
-    wanted = BACKGROUND_PARTS if parts is None else parts
-    if not {"factors", "volatility"} & set(wanted):
-        return found
-    table, names, smooth, timed = found.table, found.names, found.smooth, found.timed
-    variables, own = table.drop(columns=list(found.adjust_for)), found.split(table).own
-    nominal = ~variables.columns.isin(names)
-    latest, throughout = slice(-NUISANCE_ROWS, None), slice(None, None, 1 + len(own) // NUISANCE_ROWS)
-    n_levels = sum(len(dtype.categories) for dtype in variables.dtypes[nominal])
-    if "factors" in wanted and len(names) >= 3 and 2 * n_levels < len(table):
-        means = Adjustment.fit(variables.loc[:, nominal], own) if nominal.any() else None
-        within = own - means.expected(table) if means else own
-        factors = Factors.fit(within[throughout], not search, timed or times_of(table.index) is not None)
-        found = replace(found, factors=factors, level_means=means)
-        own = found.split(table).own if factors else own
-    if "volatility" in wanted and smooth.any():
-        if timed:
-            found = replace(found, drift=Drift.fit(own[latest, smooth]))
-            own = found.split(table).own if found.drift else own
-        if smooth.sum() >= 3:
-            found = replace(
-                found, row_scale=RowScale.fit(own[throughout, smooth], force=not (search or found.drift))
-            )
-    return found
+    return Background(
+        names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment, traits, shares
+    )

@@ -1,179 +1,203 @@
-"""What all the columns of a row share: hidden factors, and the row's scale."""
+"""Hidden factors of columns of any kind, and a draw of them for each row.
 
-from dataclasses import dataclass, replace
+With the features u of a row, f given u is normal with covariance V = (I + L'KL)⁻¹ and mean V L'K u. Given
+draws from that posterior, the columns are related as they are given the true factors. Given the means they
+would not be, since those are sums of the columns.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 from scipy.special import ndtri
 
-from adefgm.arrays import Bools, Floats
-from adefgm.background.factors import FactorModel, completed_covariance, find_factors
-from adefgm.constants import MAX_FACTORS, OUTLYING, PRIOR_CELLS
-from adefgm.ranks import normal_scores
-from adefgm.table.checking import MIN_ROWS
-
-N_KNOTS = 201
+from adefgm.arrays import Bools, Floats, Ints, row_blocks
+from adefgm.background.adjustment import Adjustment, design_matrix
+from adefgm.background.factors import Sample, find_factors, leading
+from adefgm.bases import Copula
+from adefgm.bases.encoding import Encoding, encode
+from adefgm.constants import OUTLYING, PRIOR_CELLS
+from adefgm.table.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
-class NormalMap:
-    """The rising curve that takes a sample to standard normal scores."""
+class Indicators:
+    """What factors are judged by: the `plain` variables' values, then the `coded` ones' features."""
 
-    knots: Floats
+    plain: Bools
+    coded: Bools
+    encoding: Encoding | None
+    held: Adjustment | None = None
+    """What the known columns explain, which is no hidden factor."""
 
     @classmethod
-    def fit(cls, sample: Floats) -> "NormalMap":
-        return cls(np.quantile(sample, np.linspace(0, 1, N_KNOTS)))
+    def fit(cls, rows: Rows, known: pd.DataFrame, plain: Bools, degree: int) -> "Indicators":
+        coded = ~plain & ~np.isin(rows.names, known.columns)
+        encoding = (
+            encode(Copula(degree), rows.select(np.flatnonzero(coded)), for_tests=True)
+            if coded.any()
+            else None
+        )
+        found = cls(plain, coded, encoding)
+        if known.shape[1] and 2 * design_matrix(known[:1], known).shape[1] < len(rows):
+            return replace(found, held=Adjustment.fit(known, found(rows.values, known)))
+        return found
 
-    def __call__(self, values: Floats) -> Floats:
-        return np.interp(values, self.knots, ndtri((np.arange(N_KNOTS) + 0.5) / N_KNOTS))
+    @cached_property
+    def owners(self) -> Ints:
+        widths = [1] * self.plain.sum() + (np.diff(self.encoding.starts).tolist() if self.encoding else [])
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def __call__(self, values: Floats, known: pd.DataFrame) -> Floats:
+        """n x F, with NaN for a gap."""
+        features = values[:, self.plain]
+        if self.encoding:
+            coded, first = values[:, self.coded], features.shape[1]
+            gaps = np.isnan(coded)[:, self.owners[first:] - first]
+            features = np.hstack([features, np.where(gaps, np.nan, self.encoding.pair_matrix(coded).T)])
+        return features - self.held.expected(known) if self.held else features
 
 
 @dataclass(frozen=True, eq=False)
 class Factors:
-    loadings: Floats
-    """p x k, for uncorrelated factors of variance about 1. The first is the strongest."""
-    correlations: Floats
-    """p x k: the same on the correlation scale."""
+    """Uncorrelated factors of variance about 1, the strongest first."""
+
+    indicators: Indicators
+    centre: Floats
+    feature_loadings: Floats
+    """F x k: L."""
     weights: Floats
-    """p x k: K L, the weights of generalised least squares."""
-    errors: Floats
-    """The standard error of each factor's estimate in a row of usual size."""
-    usual: Floats
-    """Each column's mean absolute residual."""
-    strength: float
-    normal: tuple[NormalMap, ...] = ()
+    """F x k: K L."""
+    usual: Floats | float = 1.0
+    """Each plain column's mean absolute residual."""
+    chance_slopes: Floats | None = None
+    """F x k: the chance regression of the draws' noise on the features, which is taken out of it."""
+    loadings: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """p x k: the ordered columns' slopes on the factors, on the working scale."""
+    correlations: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """p x k: the same on the correlation scale."""
 
     @classmethod
-    def fit(cls, values: Floats, force: bool, timed: bool) -> "Factors | None":
-        scores = tamed(values)
-        model, spread = _factor_model(scores, force, timed=timed)
-        if not model.n_factors:
+    def fit(
+        cls,
+        rows: Rows,
+        known: pd.DataFrame,
+        plain: Bools,
+        degree: int,
+        force: bool = False,
+        expected: bool = False,
+    ) -> "Factors | None":
+        """Coded variables have features up to `degree`. `force` and `expected` are as in `find_factors`."""
+        if len(rows.names) - np.isin(rows.names, known.columns).sum() < 3:
             return None
-        weights = model.precision @ model.loadings
-        information, rotation = np.linalg.eigh((model.loadings.T @ weights + weights.T @ model.loadings) / 2)
-        rotation = (rotation * np.where((model.loadings @ rotation).sum(axis=0) < 0, -1, 1))[:, ::-1]
-        loadings, weights = spread[:, None] * model.loadings @ rotation, weights @ rotation / spread[:, None]
-        factors = cls(
-            loadings,
-            model.loadings @ rotation,
-            weights,
-            information[::-1].clip(1e-3) ** -0.5,
-            spread,
-            model.strength,
+        indicators = Indicators.fit(rows, known, plain, degree)
+        features, n_plain = indicators(rows.values, known), int(plain.sum())
+        if len(np.unique(indicators.owners)) < 3:
+            return None
+        calm = np.hstack([tamed(features[:, :n_plain]), features[:, n_plain:]])
+        loadings, weights = find_factors(Sample.of(calm, indicators.owners), force, expected=expected)
+        if not loadings.size:
+            return None
+        spread = np.nanstd(calm, axis=0).clip(1e-9)[:, None]
+        rotation = np.linalg.eigh(loadings.T @ weights + weights.T @ loadings)[1][:, ::-1]
+        rotation *= np.where((loadings @ rotation).sum(axis=0) < 0, -1, 1)
+        found = cls(
+            indicators,
+            np.nanmean(features, axis=0),
+            spread * loadings @ rotation,
+            weights @ rotation / spread,
         )
-        usual = np.nanmean(np.abs(scores - factors.estimates(scores) @ loadings.T), axis=0).clip(1e-9)
-        factors = replace(factors, usual=usual)
-        estimates = factors.estimates(values)
-        calm = estimates / factors.row_sizes(values, estimates)
-        return replace(factors, normal=tuple(map(NormalMap.fit, calm.T)))
+        centred = features - found.centre
+        left = centred - found._posterior(centred)[0] @ found.feature_loadings.T
+        found = replace(found, usual=np.nanmean(np.abs(left[:, :n_plain]), axis=0).clip(1e-9))
+        if 4 * centred.shape[1] < len(centred):
+            known, noise = np.nan_to_num(centred), found._noise(centred, *found._posterior(centred))
+            found = replace(found, chance_slopes=np.linalg.lstsq(known.T @ known, known.T @ noise)[0])
+        return found
 
-    def estimates(self, values: Floats) -> Floats:
-        """n x k: each row's factors by generalised least squares on the cells that it has."""
-        k = self.loadings.shape[1]
-        products = (self.weights[:, :, None] * self.loadings[:, None]).reshape(-1, k * k)
-        information = (np.isfinite(values) @ products).reshape(-1, k, k)
-        # A row with few cells says little about its factors, and leans on their prior.
-        unseen = 1 - np.trace(information, axis1=1, axis2=2) / np.vdot(self.weights, self.loadings)
-        information += np.eye(k) * unseen.clip(1e-9)[:, None, None]
-        return np.linalg.solve(information, (np.nan_to_num(values) @ self.weights)[:, :, None])[:, :, 0]
+    @property
+    def count(self) -> int:
+        return self.weights.shape[1]
 
-    def row_sizes(self, values: Floats, estimates: Floats) -> Floats:
-        sizes = np.abs(values - estimates @ self.loadings.T) / self.usual
-        return ((np.nansum(sizes, axis=1) + PRIOR_CELLS) / (np.isfinite(sizes).sum(axis=1) + PRIOR_CELLS))[
-            :, None
-        ]
+    @property
+    def plain(self) -> Bools:
+        return self.indicators.plain
 
-    def scores(self, values: Floats) -> Floats:
-        """n x k factors whose removal leaves the columns with the covariance K⁻¹.
+    def draws(self, values: Floats, known: pd.DataFrame) -> Floats:
+        """n x k. The same row always gets the same draw, whatever the rows around it."""
+        means, noise = np.empty((2, len(values), self.count))
+        for rows in row_blocks(len(values)):
+            centred = self.indicators(values[rows], known[rows]) - self.centre
+            means[rows], roots = self._posterior(centred)
+            noise[rows] = self._noise(centred, means[rows], roots)
+            if self.chance_slopes is not None:
+                noise[rows] -= np.nan_to_num(centred) @ self.chance_slopes
+        return np.asarray(means + noise)
 
-        Removing the estimates would remove their errors too, and leave columns that are linearly dependent,
-        and so all linked. An error of the right size is put back. It need only be uncorrelated with the
-        residuals, which the estimate's own normal score is, so no random numbers are needed.
-        """
-        estimates = self.estimates(values)
-        sizes = self.row_sizes(values, estimates)
-        noise = [normal(calm) for normal, calm in zip(self.normal, (estimates / sizes).T, strict=True)]
-        return self.strength * (estimates - sizes * self.errors * np.column_stack(noise))
+    def _posterior(self, centred: Floats) -> tuple[Floats, Floats]:
+        """Each row's posterior mean from the cells that it has, and a root of its covariance."""
+        k = self.count
+        products = (self.weights[:, :, None] * self.feature_loadings[:, None]).reshape(-1, k * k)
+        information = (np.isfinite(centred) @ products).reshape(-1, k, k)
+        values, vectors = np.linalg.eigh((information + information.mT) / 2)
+        roots = vectors / np.sqrt(1 + values.clip(0))[:, None] @ vectors.mT
+        return (roots @ roots @ (np.nan_to_num(centred) @ self.weights)[:, :, None])[:, :, 0], roots
+
+    def _noise(self, centred: Floats, means: Floats, roots: Floats) -> Floats:
+        """A wild row is less sure of its factors."""
+        n_plain = self.indicators.plain.sum()
+        sizes = np.abs(centred[:, :n_plain] - means @ self.feature_loadings[:n_plain].T) / self.usual
+        return row_sizes(sizes) * (roots @ scattered(means)[:, :, None])[:, :, 0]
+
+
+def row_sizes(sizes: Floats) -> Floats:
+    """n x 1: the mean of each row's cell sizes, which are around 1, and of a few usual ones."""
+    return ((np.nansum(sizes, axis=1) + PRIOR_CELLS) / (np.isfinite(sizes).sum(axis=1) + PRIOR_CELLS))[
+        :, None
+    ]
+
+
+def scattered(values: Floats) -> Floats:
+    """Standard normal numbers from the late digits of n x k values, so that the rows' order has no say.
+
+    Equal values, as in a table of few levels, are spread out by the golden ratio.
+    """
+    earlier = pd.Series(values[:, 0]).groupby(values[:, 0].round(9)).cumcount().to_numpy()
+    steps = np.sqrt([5, 2, 3, 7, 11, 13, 17, 19][: values.shape[1]]) / 2
+    return ndtri(((1_000 * values + earlier[:, None] * steps) % 1).clip(1e-4, 1 - 1e-4))
+
+
+def regress(
+    values: Floats, on: Floats, weights: Floats | float = 1.0, ridge: Floats | float = 1e-9
+) -> Floats:
+    """p x k slopes of n x p values, which may have gaps, on n x k regressors, by weighted least squares."""
+    k, weighted = on.shape[1], (on.T * weights).T
+    products = (weighted[:, :, None] * on[:, None]).reshape(len(on), k * k)
+    gram = (np.isfinite(values).T @ products).reshape(values.shape[1], k, k) + ridge * np.eye(k)
+    return np.linalg.solve(gram, (np.nan_to_num(values).T @ weighted)[:, :, None])[:, :, 0]
+
+
+def excess_kurtosis(values: Floats) -> float:
+    """Of the typical column. A scale that the columns share makes it positive."""
+    squares = np.square(values - np.nanmean(values, axis=0))
+    return float(np.median(np.nanmean(squares**2, axis=0) / np.nanmean(squares, axis=0).clip(1e-12) ** 2) - 3)
 
 
 def tamed(values: Floats) -> Floats:
     """Centred columns in which no wild row or cell can decide a correlation."""
-    centred = (
-        values - np.nanmedian(values, axis=0)
-        if np.isnan(values).any()
-        else values - np.median(values, axis=0)
-    )
-    usual = np.nanmean(np.abs(centred), axis=0).clip(1e-12)
-    sizes = np.sqrt(np.abs(centred) / usual)
-    # Only rows that are wilder than nine in ten are scaled down, so that Gaussian rows stay Gaussian.
-    wildness = np.square(np.nansum(sizes, axis=1) / np.isfinite(sizes).sum(axis=1).clip(1))
-    centred = centred / (wildness / np.quantile(wildness, 0.9).clip(1e-12)).clip(1)[:, None]
+    if not values.size:
+        return values
+    gaps, centred = np.isnan(values), values - np.nanmean(values, axis=0)
+    scaled = np.nan_to_num(centred / np.nanmean(np.abs(centred), axis=0).clip(1e-12))
+    if (excess := excess_kurtosis(values)) > 0:
+        calm = scaled / np.abs(scaled).mean(axis=1, keepdims=True).clip(1)
+        axis = leading(calm.T @ calm, 1)[1]  # a large factor is no wildness
+        rest = np.where(gaps, np.nan, np.abs(scaled - scaled @ axis @ axis.T))
+        sizes = row_sizes(rest / np.nanmean(rest, axis=0).clip(1e-12)) ** min(excess, 1)
+        # Centred again with the rows' new weights, or the old centre's error would pass for a factor.
+        centred -= np.nansum(centred / sizes**2, axis=0) / (~gaps / sizes**2).sum(axis=0).clip(1e-12)
+        centred /= sizes
     reach = OUTLYING * np.nanstd(centred, axis=0)
     centred = centred.clip(-reach, reach)
     return centred - np.nanmean(centred, axis=0)
-
-
-def _factor_model(
-    scores: Floats, force: bool = False, at_most: int = MAX_FACTORS, timed: bool = False
-) -> tuple[FactorModel, Floats]:
-    covariance = completed_covariance(scores)
-    spread = np.sqrt(np.diag(covariance))
-    n = max(int(np.square(np.isfinite(scores).mean(axis=1)).sum()), MIN_ROWS)  # the rows of a typical pair
-    return find_factors(covariance / np.outer(spread, spread), n, force, at_most, timed), spread
-
-
-@dataclass(frozen=True, eq=False)
-class RowScale:
-    """A row's size is the log of its mean square root of |x| / usual, doubled. Chance alone spreads the size
-    by `chance`, so the scale is what brings the sizes back to a normal distribution with that spread."""
-
-    members: Bools
-    """The columns that share the scale."""
-    filters: sparse.csr_array
-    """Gives each member's residual on its neighbours, in units of its usual size."""
-    chance: float
-    normal: NormalMap
-    strength: float
-
-    @classmethod
-    def fit(cls, values: Floats, force: bool) -> "RowScale | None":
-        """Rows share a scale if the sizes of their residuals have a common factor."""
-        scores = normal_scores(values)
-        precision = _factor_model(scores, at_most=0)[0].precision
-        sizes = normal_scores(np.abs(scores @ precision))
-        known = np.flatnonzero(np.isfinite(sizes).sum(axis=0) > MIN_ROWS)
-        if len(known) < 3:
-            return None
-        model = _factor_model(sizes[:, known], force, at_most=1)[0]
-        if not model.n_factors:
-            return None
-        loadings, members = model.loadings[:, 0], np.ones(len(scores.T), bool)
-        members[known] = loadings / np.average(loadings, weights=loadings**2) >= 1 / 3
-        filters = precision[:, members].multiply(1 / np.nanmean(np.abs(values), axis=0).clip(1e-12)[:, None])
-        roots = _roots(values, filters, members)
-        usual = np.nanmean(roots, axis=0).clip(1e-12)
-        means, counts = _row_means(roots / usual)
-        within = np.nansum((roots / usual / means[:, None] - 1) ** 2) / (counts - 1).clip(0).sum().clip(1)
-        chance = 2 * float(within / counts.mean()) ** 0.5
-        return cls(
-            members,
-            filters.multiply(usual**-2.0).tocsr(),
-            chance,
-            NormalMap.fit(2 * np.log(means)),
-            model.strength,
-        )
-
-    def __call__(self, values: Floats) -> Floats:
-        """n: each row's scale, around 1."""
-        size = 2 * np.log(_row_means(_roots(values, self.filters, self.members))[0])
-        return np.exp(self.strength * (size - self.chance * self.normal(size)))
-
-
-def _roots(values: Floats, filters: sparse.sparray, members: Bools) -> Floats:
-    return np.where(np.isnan(values[:, members]), np.nan, np.sqrt(np.abs(np.nan_to_num(values) @ filters)))
-
-
-def _row_means(values: Floats) -> tuple[Floats, Floats]:
-    counts = np.isfinite(values).sum(axis=1)
-    return np.where(counts > 0, np.nansum(values, axis=1) / counts.clip(1), 1).clip(1e-3), counts

@@ -1,200 +1,283 @@
-"""Hidden factors, told apart from a sparse graph by fitting both at once.
+"""Which factors of a table are hidden causes.
 
-The model is x = L f + e, with independent standard normal factors f and a sparse precision K for e.
-Structural EM alternates between the loadings L and the graph of K, and BIC decides how many factors stay.
+Factors are proposed one at a time, and fitted together with a sparse graph. The search maximises
+
+    log pseudolikelihood - log n × (links + LOADING_PRICE × loadings)
+
+over the factors that move nearly every variable. One stays if it also predicts held-out rows clearly better.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import eigh, null_space
+from scipy.sparse.linalg import eigsh
 
-from adefgm.arrays import Bools, Floats
+from adefgm.arrays import Bools, Floats, Ints
+from adefgm.background.held_out import clearly_better
+from adefgm.background.sparse_low_rank import (
+    FactorModel,
+    by_block,
+    fit_model,
+    logarithm,
+    same_owner,
+    uncertainty,
+    whitening,
+)
 from adefgm.constants import (
     COLUMNS_PER_FACTOR,
-    DOMINANCE,
-    EIGENVALUE_GAP,
-    FADE,
     LEAST_PARTICIPATION,
     LOADING_PRICE,
     MAX_FACTORS,
+    MOVED_BY_MIXTURES,
     MOVED_SHARE,
-    NEGLIGIBLE_LOADING,
-    SHARED_TIME,
+    NEGLIGIBLE,
+    OUTLYING,
 )
 from adefgm.gaussian.correlations import pearson, repair
 
-# These bound the work, and hardly change the answer.
-N_CANDIDATES = 24
-MAX_NEIGHBOURS = 12
-N_ROUNDS = 10
+# These bound the work.
+N_PROPOSALS = 3
+MOST_HUBS = 4
+N_FOLDS = 4
 MAX_COMPLETED = 150
+N_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class FactorModel:
-    loadings: Floats
-    """p x k."""
-    precision: sparse.csr_array
-    score: float
-    """Twice the log pseudolikelihood, less the price of every link and loading."""
-    strength: float = 1.0
-    """From 0 to 1: how much of the factors to take out. They fade in with the evidence, without a cliff."""
+class Sample:
+    rows: Floats
+    """n x F standardised features, with each gap at its expected value."""
+    seen: Bools
+    correlation: Floats
+    owners: Ints
+
+    @classmethod
+    def of(cls, features: Floats, owners: Ints | None = None) -> "Sample":
+        """From n x F features with gaps. Without `owners`, each is a variable."""
+        owners = np.arange(features.shape[1]) if owners is None else owners
+        rows, covariance = completed(features)
+        spread = np.sqrt(np.diag(covariance))
+        # The ridge is for a column that repeats another on its working scale, such as its logarithm.
+        correlation = covariance / np.outer(spread, spread) + 1e-4 * np.eye(len(owners))
+        return cls(rows / spread, ~np.isnan(features), correlation, owners)
+
+    @cached_property
+    def n(self) -> int:
+        """The rows of a typical pair."""
+        return max(int(np.square(self.seen.mean(axis=1)).sum()), 2)
+
+    @cached_property
+    def related(self) -> Bools:
+        """The features of the variables that depend on any other. The rest must have no say."""
+        others = self.owners[:, None] != self.owners
+        shares = self.seen.mean(axis=0)
+        squares = np.square(self.correlation) * others * np.minimum.outer(shares, shares) * len(self.rows)
+        size = len(self.owners)
+        related = squares.max(axis=1) > np.log(self.n) + 4 * np.log(size)
+        related |= squares.sum(axis=1) > size + 4 * (2 * size) ** 0.5
+        return np.isin(self.owners, self.owners[related])
+
+    @cached_property
+    def price(self) -> float:
+        return float(np.log(self.n) + 2 * np.log(max(self.related.sum(), 2)))
+
+    def fit(self, start: Floats) -> FactorModel:
+        return fit_model(self.correlation, self.owners, self.n, self.price, start)
+
+    @cached_property
+    def n_related(self) -> int:
+        return len(np.unique(self.owners[self.related]))
+
+    def scores(self, model: FactorModel, fitted: Ints | slice = slice(None), most: float = np.inf) -> Floats:
+        """Each row's log pseudolikelihood, with the errors' covariances taken from the `fitted` rows."""
+        errors, (first, second) = model.errors(self.rows, self.owners) * self.seen, same_owner(self.owners)
+        known = errors[fitted].T
+        covariances = np.vecdot(known[first], known[second]) / self.seen[fitted].sum(axis=0).clip(1)[first]
+        whitener = by_block(covariances, self.owners, whitening)
+        squares = np.square(errors @ whitener.T).clip(max=most**2)
+        return (
+            ((by_block(covariances, self.owners, logarithm).diagonal() + squares) * self.seen)
+            @ self.related
+            / -2
+        )
+
+    def held_out_scores(self, model: FactorModel) -> Floats:
+        """The `scores` of each fold of the rows, under a model like this one that the other folds gave."""
+        # Dealing the rows out by their size makes the folds alike, whatever the table's order.
+        order = np.argsort(np.square(self.rows[:, self.related]).sum(axis=1))
+        scores, whole = np.empty(len(order)), self.rows.T @ self.rows
+        for unseen in (order[first::N_FOLDS] for first in range(N_FOLDS)):
+            fitted = np.setdiff1d(order, unseen)
+            change = (whole - self.rows[unseen].T @ self.rows[unseen]) / len(fitted) - whole / len(order)
+            n = self.n * len(fitted) // len(order)
+            refitted = fit_model(self.correlation + change, self.owners, n, self.price, model)
+            scores[unseen] = self.scores(refitted, fitted, OUTLYING)[unseen]
+        return scores
+
+    def given(self, variables: Ints) -> tuple["Sample", Floats]:
+        """The other variables' residuals on these, and the matrix that gives them."""
+        own = np.isin(self.owners, variables)
+        to_residuals = np.eye(len(own))[:, ~own]
+        to_residuals[own] = -np.linalg.lstsq(
+            self.correlation[np.ix_(own, own)], self.correlation[own][:, ~own]
+        )[0]
+        covariance = to_residuals.T @ self.correlation @ to_residuals
+        spread = np.sqrt(np.diag(covariance).clip(1e-6))
+        to_residuals /= spread
+        correlation = covariance / np.outer(spread, spread)
+        return Sample(
+            self.rows @ to_residuals, self.seen[:, ~own], correlation, self.owners[~own]
+        ), to_residuals
+
+
+class Candidate:
+    """A model and its scores, each worked out when it is first needed."""
+
+    def __init__(self, sample: Sample, start: Floats) -> None:
+        self.sample, self.start = sample, start
+
+    @cached_property
+    def model(self) -> FactorModel:
+        return self.sample.fit(self.start)
+
+    @cached_property
+    def fit(self) -> float:
+        """The log pseudolikelihood less the price of the links. Both count each dependence twice."""
+        return float(self.sample.scores(self.model).sum() - np.log(self.sample.n) * self.model.n_slopes / 2)
 
     @property
-    def n_factors(self) -> int:
-        return self.loadings.shape[1]
+    def objective(self) -> float:
+        """A variable's further features pay only what their loadings gain by chance."""
+        size, features = self.sample.n_related, self.sample.related.sum()
+        return float(
+            self.fit - (LOADING_PRICE * np.log(self.sample.n) * size + features - size) * self.model.n_factors
+        )
+
+    @cached_property
+    def held_out(self) -> Floats:
+        return self.sample.held_out_scores(self.model)
+
+    def beats(self, other: "Candidate") -> bool:
+        """Parameters have a price here too: with many rows, enough links predict as well as any factor."""
+        added = (self.model.n_factors - other.model.n_factors) * self.sample.n_related
+        saved = (other.model.n_slopes - self.model.n_slopes) / 2 - added
+        return clearly_better(self.held_out - other.held_out, LOADING_PRICE * np.log(self.sample.n) * saved)
 
 
 def find_factors(
-    correlation: Floats, n: int, force: bool = False, at_most: int = MAX_FACTORS, timed: bool = False
-) -> FactorModel:
-    """The best-scoring model whose factors are hidden and move nearly every column.
+    sample: Sample, force: bool = False, at_most: int = MAX_FACTORS, expected: bool = False
+) -> tuple[Floats, Floats]:
+    """F x k loadings L, and the weights K L.
 
-    With `force`, the model has one factor if it would otherwise have none.
+    With `force`, there is one factor where there would be none. An `expected` first factor, such as the
+    market behind dated returns, is judged by held-out rows alone.
     """
-    p = len(correlation)
-    # A column that is related to nothing has no say, so that adding one changes nothing.
-    related = np.square(correlation - np.eye(p)).max(axis=1) * n > np.log(n) + 4 * np.log(p)
-    related |= np.square(correlation).sum(axis=1) - 1 > (p + 4 * (2 * p) ** 0.5) / n
-    size = max(int(related.sum()), 2)
-    best = _fit(correlation, n, related, np.empty((p, 0)))
-    at_most = max(int(force), min(at_most, size // COLUMNS_PER_FACTOR - 1))
-    if at_most == 0 or not (force or related.any()):
-        return best
-    values, vectors = (
-        part[..., ::-1] for part in eigh(correlation, subset_by_index=(p - at_most - 1, p - 1))
-    )
-
-    def hidden(model: FactorModel) -> bool:
-        """False if the fit is as good with one factor set equal to a column. That column is then a hub."""
-        weights = model.precision @ model.loadings
-        uncertainty = np.linalg.inv(np.eye(model.n_factors) + _symmetric_part(model.loadings.T @ weights))
-        shares = np.vecdot(weights @ uncertainty, weights) / model.precision.diagonal()
-        if shares.max() < 0.1:  # no column comes close, which saves a fit
-            return True
-        hub = shares.argmax()
-        others = model.loadings @ null_space(model.loadings[[hub]])
-        rival = _fit(correlation, n, related, np.column_stack([0.999 * correlation[hub], others]))
-        return model.score > rival.score + np.log(n)
-
-    distinct = fallback = plain = best
-    for k in range(1, at_most + 1):
-        stands_clear = k == 1 or values[k - 1] > EIGENVALUE_GAP * values[k]
-        if not (stands_clear or best.n_factors == k - 1):
-            continue
-        model = _fit(correlation, n, related, vectors[:, :k] * np.sqrt((values[:k] - values[k] / 2).clip(0)))
-        # Correlated clusters give a broad leading component too, but not one that dwarfs the next.
-        dominance = np.interp(values[k - 1] / max(values[k], 1e-9), DOMINANCE, (0, 1))
-        # Series that run in the same time can be expected to share one shock.
-        credit = max(dominance, SHARED_TIME * (timed and k == 1)) * (LOADING_PRICE - 1) * np.log(n) * size
-        fallback = model if force and k == 1 else fallback
-        credited = replace(model, score=model.score + credit)
-        if credited.score > best.score and related.any() and _broad(model, related) and hidden(model):
-            model = credited
-            best, distinct = model, model if stands_clear else distinct
-        elif model.score > best.score:
-            # Clusters have come into view, and the last few factors were only mixtures of them.
-            best = distinct
+    nothing = np.empty((len(sample.owners), 0))
+    best, at_most = Candidate(sample, nothing), min(at_most, sample.n_related // COLUMNS_PER_FACTOR - 1)
+    while (count := best.start.shape[1]) < at_most:
+        proposed = _proposals(sample, best.model.loadings if count else nothing, at_most)
+        broad = [
+            each for start in proposed if _broad((each := Candidate(sample, start)).model.loadings, sample)
+        ]
+        paying = [each for each in broad if (expected and not count) or each.objective > best.objective]
+        finalists = sorted(paying, key=lambda each: -each.objective)[:2]
+        if (better := next((each for each in finalists if each.beats(best)), None)) is None:
             break
-    if not best.n_factors:
-        return fallback
-    return replace(best, strength=min(1.0, (best.score - plain.score) / (FADE * size * np.log(n))))
+        best = better
+    if not best.start.size:
+        if not force:
+            return nothing, nothing
+        values, vectors = leading(sample.correlation, 2)
+        best = Candidate(sample, vectors[:, :1] * np.sqrt(values[0] - values[1] / 2))
+    elif len(hubs := _hubs(best.model, sample)):
+        others, to_residuals = sample.given(hubs)
+        loadings, weights = find_factors(others, at_most=best.model.n_factors - 1)
+        if loadings.size or not force:
+            through = sample.correlation @ to_residuals
+            return through @ np.linalg.lstsq(others.correlation, loadings)[0], to_residuals @ weights
+    return best.model.loadings, best.model.weights
 
 
-def _fit(correlation: Floats, n: int, related: Bools, loadings: Floats) -> FactorModel:
-    (p, k), size = loadings.shape, max(int(related.sum()), 2)
-    link_price = np.log(n) + 2 * np.log(size)
-    rest = correlation - loadings @ loadings.T
-    precision = sparse.diags_array(1 / np.diag(rest).clip(1e-3)).tocsr()
-    for _ in range(N_ROUNDS):
-        before = loadings
-        for _ in range(3 if k else 0):
-            weights = precision @ loadings
-            uncertainty = np.linalg.inv(np.eye(k) + _symmetric_part(loadings.T @ weights))
-            cross = correlation @ weights @ uncertainty
-            moments = uncertainty + uncertainty @ weights.T @ cross
-            loadings = np.linalg.solve(np.linalg.cholesky(moments), cross.T).T
-        filters, variances = _neighbourhoods(correlation - loadings @ loadings.T, link_price / n)
-        rows = filters.multiply(1 / variances[:, None])
-        precision = ((rows + rows.T) / 2).tocsr()
-        if np.abs(loadings - before).max(initial=0) < 0.3 / n**0.5:  # well within their sampling error
-            break
-
-    # Each variable's best prediction from the others, through its neighbours and through the factors.
-    weights = rows @ loadings
-    uncertainty = np.linalg.inv(np.eye(k) + _symmetric_part(loadings.T @ weights))
-    shared = weights @ uncertainty
-    whole = rows.toarray() - shared @ weights.T
-    through = rows @ correlation - shared @ (weights.T @ correlation)
-    errors = (np.vecdot(through, whole) / np.diag(whole) ** 2).clip(1e-6, 1)
-    price = link_price * (filters.nnz - p) + LOADING_PRICE * np.log(n) * size * k
-    return FactorModel(loadings, precision, float(-n * np.log(errors[related]).sum() - price))
+def leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, first, and their vectors."""
+    if len(matrix) > 20 * count:
+        values, vectors = eigsh(matrix, count, which="LA", v0=np.abs(matrix).sum(axis=0), tol=1e-4)
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
-def _symmetric_part(matrix: Floats) -> Floats:
-    """Separate regressions need not make a valid precision, so negative eigenvalues are removed too."""
-    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
-    return vectors * values.clip(0) @ vectors.T
+def _proposals(sample: Sample, loadings: Floats, at_most: int) -> list[Floats]:
+    """Where to start from: these loadings, with principal components of what they leave."""
+    rest, room = sample.correlation - loadings @ loadings.T, at_most - loadings.shape[1]
+    spread = np.sqrt(np.diag(rest).clip(1e-3))
+    values, vectors = leading(rest / np.outer(spread, spread), max(room, min(at_most, N_PROPOSALS)) + 1)
+    count = np.count_nonzero(values[:-1] > (1 + (len(rest) / sample.n) ** 0.5) ** 2)  # beyond chance
+    components = spread[:, None] * vectors[:, :-1] * np.sqrt((values[:-1] - values[-1] / 2).clip(0))
+    choices = [[k] for k in range(min(count, N_PROPOSALS))]
+    # Several strong factors may be of no use one at a time, so all before the widest gap are tried together.
+    gaps = (values[:-1] / values[1:].clip(1e-9))[: min(count, room)]
+    if count and gaps.argmax():
+        choices.append(list(range(gaps.argmax() + 1)))
+    starts = [np.hstack([loadings, components[:, chosen]]) for chosen in choices]
+    return [start for start in starts if _broad(start, sample)]
 
 
-def _neighbourhoods(covariance: Floats, price: float) -> tuple[sparse.csr_array, Floats]:
-    """Forward selection for every variable at once: the rows of I - B, and the residual variances.
-
-    A neighbour enters if it lowers the log of the residual variance by more than `price`.
-    """
-    p, own = len(covariance), np.arange(len(covariance))
-    variances = np.diag(covariance).clip(1e-6)
-    nearness = np.abs(covariance) / np.sqrt(variances)
-    nearness[own, own] = -1
-    m = min(N_CANDIDATES, p - 1)
-    candidates = np.argpartition(-nearness, m - 1, axis=1)[:, :m]
-    gram = covariance[candidates[:, :, None], candidates[:, None]]
-    target = covariance[own[:, None], candidates]
-    cross, spread, left = target.copy(), variances[candidates], variances.copy()
-    swept, chosen = np.zeros((p, MAX_NEIGHBOURS, m)), np.zeros((p, m), bool)
-    for step in range(min(MAX_NEIGHBOURS, m)):
-        gains = np.where(chosen | (spread < 1e-5), 0, cross**2 / spread.clip(1e-5))
-        best = gains.argmax(axis=1)
-        enters = (gains[own, best] > -np.expm1(-price) * left) & (gains[own, best] < left)
-        if not enters.any():
-            break
-        scale = enters / np.sqrt(spread[own, best].clip(1e-5))
-        swept[:, step] = (gram[own, best] - (swept[own, :, best][:, None] @ swept)[:, 0]) * scale[:, None]
-        explained = cross[own, best] * scale
-        cross -= explained[:, None] * swept[:, step]
-        spread -= swept[:, step] ** 2
-        left -= explained**2
-        chosen[own, best] |= enters
-    active = np.where(chosen[:, :, None] & chosen[:, None], gram, np.eye(m))
-    slopes = np.linalg.solve(active, (target * chosen)[:, :, None])[:, :, 0]
-    regressions = sparse.csr_array((slopes[chosen], (chosen.nonzero()[0], candidates[chosen])), shape=(p, p))
-    return (sparse.eye_array(p) - regressions).tocsr(), left.clip(1e-6)
+def _hubs(model: FactorModel, sample: Sample) -> Ints:
+    """The few variables, if any, given which a factor is gone. It was then their sum, and not hidden."""
+    weights = model.weights
+    shares = np.vecdot(weights @ uncertainty(model.loadings, weights), weights) / model.precision.diagonal()
+    shares = np.bincount(sample.owners, shares * sample.related)
+    # A hub says far more about the factors than the typical variable does.
+    likely = np.argsort(-shares)[:MOST_HUBS]
+    likely = likely[shares[likely] > max(NEGLIGIBLE, 3 * np.median(shares[sample.owners[sample.related]]))]
+    # Given their sum, causes depend on each other. Mere signs of a factor do not.
+    linked = sample.owners[model.precision[np.isin(sample.owners, likely[:1])].any(axis=0)]
+    likely = likely[np.isin(likely, linked)]
+    for hubs in (likely[: last + 1] for last in range(len(likely))):
+        others, to_residuals = sample.given(hubs)
+        left, sizes, _ = np.linalg.svd(to_residuals.T @ model.loadings, full_matrices=False)
+        start = left * np.sqrt(sizes)
+        # By chance alone, each loading gains 1.
+        if Candidate(others, start).fit - Candidate(others, start[:, :-1]).fit < 2 * len(start):
+            return hubs
+    return np.empty(0, int)
 
 
-def _broad(model: FactorModel, related: Bools) -> bool:
-    """Whether every mixture of the factors moves nearly every column. One that does not is a cluster."""
-    loadings = np.linalg.svd(model.loadings[related], full_matrices=False)[0]
-    # The most concentrated mixtures are local maxima of the fourth moment: climb to them from each column.
-    mixtures = loadings @ loadings[:: max(1, len(loadings) // 50)].T
-    for _ in range(10):
-        mixtures = loadings @ (loadings.T @ (mixtures / np.abs(mixtures).max(axis=0).clip(1e-30)) ** 3)
-    sizes = np.abs(mixtures)
+def _broad(loadings: Floats, sample: Sample) -> bool:
+    """Whether every mixture of the factors moves nearly every variable. One that does not is a cluster."""
+    owners = np.unique(sample.owners[sample.related], return_inverse=True)[1]
+    by_variable = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
+    axes, strengths, _ = np.linalg.svd(loadings[sample.related], full_matrices=False)
+    # The most concentrated mixtures are local maxima of the fourth moment: climb to them from each feature.
+    mixtures = axes @ axes[:: max(1, len(axes) // 50)].T if len(strengths) > 1 else axes
+    for _ in range(10 * (len(strengths) > 1)):
+        mixtures = axes @ (axes.T @ (mixtures * (by_variable @ mixtures**2)[owners]))
+        mixtures /= np.abs(mixtures).max(axis=0).clip(1e-30)
+    sizes = np.sqrt(by_variable @ mixtures**2)
     typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
-    moved = (sizes > NEGLIGIBLE_LOADING * typical).mean(axis=0).min()
+    error = np.linalg.norm(axes.T @ mixtures / strengths[:, None].clip(1e-9), axis=0) / sample.n**0.5
+    moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error)).mean(axis=0).min()
     participation = ((sizes**2).mean(axis=0) ** 2 / (sizes**4).mean(axis=0).clip(1e-30)).min()
-    # Among several factors, some mixture cancels in a few columns by chance.
-    return bool(moved >= MOVED_SHARE / model.n_factors**0.5 and participation >= LEAST_PARTICIPATION)
+    return bool(
+        moved >= (MOVED_SHARE if len(strengths) == 1 else MOVED_BY_MIXTURES)
+        and participation >= LEAST_PARTICIPATION
+    )
 
 
 def completed_covariance(values: Floats) -> Floats:
+    return completed(values)[1]
+
+
+def completed(values: Floats) -> tuple[Floats, Floats]:
     """The Gaussian estimate by EM. Correlations from different rows disagree, which looks like a factor."""
     (n, p), missing = values.shape, np.isnan(values)
     spread = np.nanstd(values, axis=0).clip(1e-9)
     correlation = pearson(values)
+    scores = np.nan_to_num((values - np.nanmean(values, axis=0)) / spread)
     if missing.any() and p <= min(MAX_COMPLETED, n / 2):
-        scores = np.nan_to_num((values - np.nanmean(values, axis=0)) / spread)
         correlation, counts = (repair(correlation)[0] + 0.02 * np.eye(p)) / 1.02, missing.sum(axis=1)
         gaps = [
             (rows := np.flatnonzero(counts == k), missing[rows].nonzero()[1].reshape(-1, k))
@@ -212,4 +295,4 @@ def completed_covariance(values: Floats) -> Floats:
                 unseen += np.bincount(cells.ravel(), uncertainty.ravel(), p * p)
             scores -= scores.mean(axis=0)
             correlation = (scores.T @ scores + unseen.reshape(p, p)) / n
-    return correlation * np.outer(spread, spread)
+    return scores * spread, correlation * np.outer(spread, spread)

@@ -19,7 +19,7 @@ from scipy.special import softmax
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import Background
-from adefgm.background.common import tamed
+from adefgm.background.common import regress, tamed
 from adefgm.background.memory import Drift, recent_mean
 from adefgm.gaussian.correlations import pearson, repair
 from adefgm.table.rows import as_numbers
@@ -248,16 +248,6 @@ class History:
         covariance = away.T @ correlation @ away
         norms = np.sqrt(np.diag(covariance).clip(1e-18))
         return covariance / np.outer(norms, norms)
-
-
-def regress(
-    values: Floats, on: Floats, weights: Floats | float = 1.0, ridge: Floats | float = 1e-9
-) -> Floats:
-    """p x k slopes of n x p values, which may have gaps, on n x k regressors, by weighted least squares."""
-    k, weighted = on.shape[1], (on.T * weights).T
-    products = (weighted[:, :, None] * on[:, None]).reshape(len(on), k * k)
-    gram = (np.isfinite(values).T @ products).reshape(values.shape[1], k, k) + ridge * np.eye(k)
-    return np.linalg.solve(gram, (np.nan_to_num(values).T @ weighted)[:, :, None])[:, :, 0]
 
 
 def _along_links(correlation: Floats, links: Bools) -> Floats:

@@ -65,7 +65,7 @@ def reading_of(network: Result, column: int, returns: bool = False) -> Reading:
     name, dtype, background = network.names[column], network.rows.categories[column], network.background
     if dtype is not None:
         return Reading(name, levels=tuple(map(str, dtype.categories)), ordered=bool(dtype.ordered))
-    if background is None or not background.touched[place := background.names.index(name)]:
+    if background is None or not background.replaced[place := background.names.index(name)]:
         return Reading(name)
     percent = returns or background.units.logged[place]
     return Reading(

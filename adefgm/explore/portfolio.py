@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Floats
-from adefgm.background.restore import regress
+from adefgm.background.common import regress
 from adefgm.errors import DataError
 from adefgm.table.checking import list_names
 

@@ -15,13 +15,24 @@ from adefgm.gaussian.admm import admm
 from adefgm.gaussian.correlations import kendall, pearson, repair, spearman
 from adefgm.gaussian.glasso import glasso
 from adefgm.gaussian.lasso import neighborhood_lassos
-from adefgm.settings import SMALLEST_LAMBDA
+from adefgm.settings import SMALLEST_LAMBDA, Settings
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows
 
 
 class GaussianEstimator(Estimator):
     _held_out: tuple[Floats, Floats] | None = None
+
+    def __init__(self, rows: Rows, settings: Settings) -> None:
+        """A column that still holds the effect of the covariates is replaced by its residuals on them."""
+        super().__init__(rows, settings)
+        if (terms := rows.covariates) is not None:
+            same = np.isnan(rows.values) | (
+                rows.values == (rows.values if rows.recorded is None else rows.recorded)
+            )
+            recorded, self.values = same.all(axis=0), rows.values.copy()
+            centred = np.nan_to_num(rows.values[:, recorded] - np.nanmean(rows.values[:, recorded], axis=0))
+            self.values[:, recorded] -= terms @ (terms.T @ centred) / len(terms)
 
     @classmethod
     def check(cls, rows: Rows) -> None:

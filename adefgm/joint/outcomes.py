@@ -97,6 +97,7 @@ class Source:
         self.continuous = np.array([levels_of(column) is None for _, column in self.variables.items()])
         self.touched, self.smooth = np.zeros((2, len(numeric)), bool)
         self.touched[numeric], self.smooth[numeric] = self.background.touched, self.background.smooth
+        self.smooth[numeric] &= self.background.replaced | ~self.background.touched
         self.modelled = self.smooth | ~(self.touched | (~numeric & self.touched.any()))
         """The variables that chains may draw. Under a background, those of few values come from real rows."""
         units = self.background.units

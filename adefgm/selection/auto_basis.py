@@ -8,7 +8,7 @@ from adefgm.arrays import BLOCK_ROWS, Floats, Ints
 from adefgm.bases import Copula
 from adefgm.bases.encoding import encode
 from adefgm.constants import CLEAR, CURVE_PRICE, ROWS_PER_FEATURE, SMALLEST_SHARE
-from adefgm.selection.evidence import Evidence, weigh_evidence
+from adefgm.selection.evidence import Evidence
 from adefgm.selection.features import Features
 from adefgm.table.rows import Rows
 
@@ -38,10 +38,6 @@ def mostly_curved(rows: Rows) -> bool:
     totals = members @ squares @ members.T * (1 - np.eye(len(blocks)))
     lines = np.pad(squares, (0, 1))[blocks.features[:, 0], blocks.features[totals.argmax(axis=1), 0]]
     return bool(lines.sum() < totals.max(axis=1).sum() / 2)
-
-
-def rough_link_count(rows: Rows) -> int:
-    return int(weigh_evidence(rows.thinned(QUICK_ROWS), QUICK_BASIS, seed=0).graph.sum()) // 2
 
 
 def supported_basis(rows: Rows, evidence: Evidence) -> Copula:

@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 from scipy.special import stdtr
 
 from adefgm.additive.estimators import AdditiveEstimator
 from adefgm.arrays import Bools, Floats
 from adefgm.background import Background
 from adefgm.background.adjustment import orthonormal_terms
-from adefgm.background.restore import regress
+from adefgm.background.common import regress
 from adefgm.background.totals import find_totals
 from adefgm.bases.axes import rank_axis
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent, stage
 from adefgm.ranks import normal_scores
 from adefgm.selection.differences import pair_differences
-from adefgm.selection.problem import background_of, pose
+from adefgm.selection.problem import background_of, level_of, pose
 from adefgm.selection.refitting import for_columns
 from adefgm.selection.splits import FEWEST_ROWS, Period, by_group, by_period, varying
 from adefgm.settings import Settings
@@ -137,9 +138,9 @@ def compare(
         samples[title], found, _ = arranged(sample, settings)
     settings = found
     tables, notes = _on_shared_columns(samples, settings)
-    backgrounds = [background_of(table, settings) for table in tables]
+    backgrounds = [level_of(table, settings) for table in tables]
     if backgrounds[0].timed != backgrounds[1].timed and settings.time is None:
-        backgrounds = [background_of(table, replace(settings, time=True)) for table in tables]
+        backgrounds = [level_of(table, replace(settings, time=True)) for table in tables]
     shifts = {"volatility": _volatility_shift(backgrounds)} if backgrounds[0].names else {}
 
     # The factors and the wild rows are found in both samples at once, since two noisy answers would look
@@ -155,9 +156,8 @@ def compare(
     apart, factor_shares = _taken_apart(rows, pooled, shared, backgrounds)
     if factor_shares:
         shifts["factor_share"] = _shift(*factor_shares)
-    n_factors = shared.factors.loadings.shape[1] if shared.factors else 0
     basis = problem.estimator.encoding.given_basis
-    pairs, p_value = pair_differences(apart, problem.evidence.graph, basis, n_factors, seed)
+    pairs, p_value = pair_differences(apart, problem.evidence.graph, basis, seed)
     shifted = pd.DataFrame.from_dict(shifts, "index", columns=["first", "second", "p_value"])
     sizes = len(apart[0]), len(apart[1])
     return NetworkComparison(p_value, rows.names, tuple(samples), sizes, shifted, notes, pairs)
@@ -230,9 +230,12 @@ def _taken_apart(
     moves = shared.units.forward(as_numbers(pooled[list(shared.names)])) - layers.expected
     parts = np.split(np.arange(len(rows)), [len(backgrounds[0].table)])
     for own, found in zip(parts, backgrounds, strict=True):
-        covariates = orthonormal_terms(found.table[list(found.adjust_for)])
+        sample = rows.take(own)
+        adjusting = orthonormal_terms(found.table[list(found.adjust_for)])
+        terms = [each for each in (adjusting, sample.covariates) if each is not None]
+        covariates = orth(np.hstack(terms)) * len(own) ** 0.5 if terms else None
         sample = replace(
-            rows.take(own),
+            sample,
             index=found.table.index,
             timed=found.timed,
             alike=found.alike,
@@ -241,7 +244,8 @@ def _taken_apart(
         if shared.factors:
             design = np.column_stack([layers.factors[own], np.ones(len(own))])
             left = moves[own] - design @ regress(moves[own], design, layers.scale[own].mean(axis=1) ** -2).T
-            sample.values[:, ~rows.nominal] = left / (layers.drift * layers.scale)[own]
+            replaced = np.flatnonzero(shared.ordered)[shared.replaced]
+            sample.values[:, replaced] = (left / (layers.drift * layers.scale)[own])[:, shared.replaced]
             shares.append(_factor_share(moves[own], left))
         samples.append(sample.take(found.kept))
     return samples, shares

@@ -43,7 +43,7 @@ class Side(NamedTuple):
 
 
 def pair_differences(
-    samples: list[Rows], graph: Bools, basis: Basis, n_factors: int, seed: int
+    samples: list[Rows], graph: Bools, basis: Basis, seed: int
 ) -> tuple[pd.DataFrame, float]:
     """Every pair's most changed term with its corrected p-value, and the p-value of the whole network.
 
@@ -60,7 +60,7 @@ def pair_differences(
     # then each link's 2 d features given the other neighbours of both ends.
     regressions = [(np.array([s]), needs[s]) for s in range(p)]
     regressions += [(pair, needs[pair].any(axis=0) & ~np.isin(np.arange(p), pair)[:, None]) for pair in links]
-    sides = [_side(own, rows, regressions, n_factors) for own, rows in zip(features, samples, strict=True)]
+    sides = [_side(own, rows, regressions) for own, rows in zip(features, samples, strict=True)]
 
     # Each term has two `ends` and two `series`. The links' terms come first, then those of unlinked pairs.
     link, *numbers = used.nonzero()
@@ -136,10 +136,10 @@ def _by_order(encoding: Encoding, values: Floats, width: int) -> Floats:
     return features
 
 
-def _side(features: Floats, rows: Rows, regressions: list[tuple[Ints, Bools]], n_factors: int) -> Side:
+def _side(features: Floats, rows: Rows, regressions: list[tuple[Ints, Bools]]) -> Side:
     """Only complete rows count: a gap filled with a mean would let dependence leak past its column."""
     (p, d, n), series, freedom = features.shape, [], []
-    n_fitted = 1 + n_factors + (0 if rows.covariates is None else rows.covariates.shape[1])
+    n_fitted = 1 + (0 if rows.covariates is None else rows.covariates.shape[1])
     for variables, given in regressions:
         own, others = features[variables].reshape(-1, n), features[given]
         seen = ~np.isnan(own.sum(axis=0) + others.sum(axis=0))

@@ -1,6 +1,6 @@
 """A fit from the top: check the table, find the background, weigh the evidence, set up the estimator."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background import Background, find_background, find_level
+from adefgm.background import Background, find_level
+from adefgm.background.finding import find_background
 from adefgm.background.totals import find_totals
 from adefgm.bases import Auto, Copula, make_basis
-from adefgm.constants import CLEAR, SIMPLER
+from adefgm.constants import CLEAR
 from adefgm.errors import DataError
 from adefgm.estimate import Estimate
 from adefgm.estimator import Estimator, PathEnd
@@ -20,7 +21,7 @@ from adefgm.estimators import estimator_for
 from adefgm.progress import Progress, silent
 from adefgm.results import Result, ResultPath
 from adefgm.selection.arrows import with_arrows
-from adefgm.selection.auto_basis import mostly_curved, rough_link_count, search_basis, supported_basis
+from adefgm.selection.auto_basis import search_basis, supported_basis
 from adefgm.selection.evidence import Evidence, weigh_evidence
 from adefgm.selection.target import restatements, weigh_target
 from adefgm.settings import Settings
@@ -66,19 +67,18 @@ def prepare(
 
 def background_of(table: pd.DataFrame, settings: Settings) -> Background:
     """The background of an arranged and checked table, as far as the settings ask for one."""
+    return find_background(level_of(table, settings), _parts(settings))
+
+
+def level_of(table: pd.DataFrame, settings: Settings) -> Background:
+    """The background without what the columns of a row share: all that is known before the row is."""
+    level = find_level(table, _parts(settings), tuple(settings.adjust_for), settings.time)
+    return with_arrows(level) if level.timed else level
+
+
+def _parts(settings: Settings) -> Collection[str] | None:
     asked = settings.background
-    parts = None if asked == "auto" else () if asked in (None, "none") else asked
-    plain = find_level(table, parts, tuple(settings.adjust_for), settings.time)
-    plain = with_arrows(plain) if plain.timed else plain
-    background = find_background(plain, parts)
-    if parts is None and (background.factors or background.row_scale) and mostly_curved(background.rows):
-        # Strong curved links can move a whole graph together, which straight lines mistake for a factor.
-        return (
-            background
-            if rough_link_count(background.rows) < SIMPLER * rough_link_count(plain.rows)
-            else plain
-        )
-    return background
+    return None if asked == "auto" else () if asked in (None, "none") else asked
 
 
 def pose(rows: Rows, settings: Settings, progress: Progress = silent, choosing: bool = True) -> "Problem":

@@ -6,7 +6,6 @@ from sklearn.datasets import load_wine
 from tables import chain, chain_graph, f_score, u_shaped
 
 import adefgm
-from adefgm.background import find_background, find_level
 from adefgm.background.factors import completed_covariance
 from adefgm.datasets import default_tickers, load_sachs, load_stocks
 from adefgm.simulate import simulate
@@ -101,9 +100,6 @@ def test_equal_rows_of_a_coarse_table_are_no_repeats():
 
 def test_a_graph_of_strong_curved_links_that_moves_as_one_is_no_factor():
     simulation = simulate(p=30, n=400, probability=0.1, seed=1)
-    assert find_background(
-        find_level(simulation.table, None, (), None), None
-    ).factors  # as straight lines see it
     assert adefgm.fit(simulation.table).background.parts == ()
 
 
