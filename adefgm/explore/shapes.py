@@ -28,7 +28,7 @@ def shows_spread(curve: Curve) -> bool:
 def describe_curve(curve: Curve, directed: bool = False) -> tuple[str, str]:
     """The shape's name, and a sentence without a full stop. A `directed` link surely moves the mean."""
     x, y = curve.across.name, curve.up.name
-    if (directed and np.ptp(curve.mean) > 0) or shows_mean(curve):
+    if ((directed or not curve.up.ordered) and np.ptp(curve.mean) > 0) or shows_mean(curve):
         shape, words = _mean(curve)
         if shows_spread(curve):
             words += f". {_spread(curve, 'Its spread')}"
