@@ -125,16 +125,22 @@ class _Tests:
         """Each column's statistics for the prior, given the other chosen ones, and its inflation."""
         blocks, gram, series = self.features.blocks, self.features.gram, self.features.series
         held, n = np.flatnonzero(chosen[blocks.owners]), len(self.features.rows)
-        slopes, left, precision = self._regressed(self.responses(chosen), chosen)
-        whitener = _whitener(left @ left.T.astype(float) / left.shape[1], self.noise)
-        slopes, left = slopes @ whitener.T, whitener.astype(np.float32) @ left
+        responses = self.responses(chosen)
+        slopes, left, precision = self._regressed(responses, chosen)
+        # From the Gram matrix, which also counts how uncertain the missing cells are.
+        moments = series @ responses.T / n
+        whitener = _whitener(responses @ responses.T / n - moments[held].T @ slopes, self.noise)
         # A chosen column is judged by its slopes, and any other by what it shares with the residuals.
-        scores = np.pad(series @ left.T / left.shape[1], ((0, 1), (0, 0))).astype(float)
+        scores = np.pad((moments - gram[:, held] @ slopes) @ whitener.T, ((0, 1), (0, 0)))
+        slopes, left = slopes @ whitener.T, whitener.astype(np.float32) @ left
         scores[held], variances = slopes, np.pad(self._variances(left), ((0, 1), (0, 0)), constant_values=1)
         cross = np.pad(gram[held], ((0, 0), (0, 1))).T
         through, inverse = cross @ precision, np.zeros((len(scores), len(held)))
         inverse[held] = precision
         picks = np.arange(len(scores))[:, None] == held
+        # A row says little about a column if it lacks that one, or a chosen one that could explain it away.
+        others = np.where(np.arange(len(blocks))[:, None] == np.flatnonzero(chosen), 1, self.observed[chosen])
+        observed = (self.observed * others.min(axis=1, initial=1)).clip(1 / n)
         statistics, inflation = np.zeros((len(blocks), *self.orders.shape[1:] * 2)), np.ones(len(blocks))
         for room, some in blocks.by_room(np.arange(len(blocks))):
             own, inside = blocks.features[some, :room], chosen[some]
@@ -143,7 +149,7 @@ class _Tests:
             spread[inside] = np.linalg.inv(inverse[own[inside]] @ picks[own[inside]].mT + padding)
             score = np.where(inside[:, None, None], spread @ scores[own], scores[own])
             white = _whitener(spread, self.noise) @ score
-            factors = variances[own] / self.observed[some, None, None].clip(1 / n)
+            factors = variances[own] / observed[some, None, None]
             squares = max(free_rows(self.features.rows) - len(held), 0) * np.log1p(white**2 / factors)
             orders = blocks.of_order[some, :room]
             statistics[some] = np.copysign(
