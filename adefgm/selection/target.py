@@ -28,6 +28,8 @@ RESTATING = 0.999
 """The rank correlation from which a column is the target on another scale, give or take rounding."""
 LEAST_NOISE = 1e-4
 """Keeps the covariances, which come in single precision, positive definite."""
+MOST_FILLED = 3_000
+"""With more features, regressions on all of them are too slow, and a missing cell counts as a typical one."""
 
 
 def asked_pairs(names: Sequence[str], target: str | None) -> Bools:
@@ -61,7 +63,7 @@ def weigh_target(rows: Rows, basis: Basis, target: str, seed: int, progress: Pro
     p, node = len(rows.names), rows.names.index(target)
     known = np.flatnonzero(~np.isnan(rows.values[:, node]))
     features = Features(rows if len(known) == len(rows) else rows.take(known), basis)
-    if len(features.gappy) and 5 * p < len(known):
+    if len(features.gappy) and len(features.gram) <= MOST_FILLED:
         for _ in range(MAX_PASSES):
             features.complete(Regressions.saturated(features), seed)
     tests = _Tests(features, node)
