@@ -374,7 +374,7 @@ def find_level(
     if adjustment:
         everything = everything.copy()
         everything[:, ~nominal] = units.forward(values) - adjustment.expected(table)
-    alike = not timed and time is not False and resembles_neighbours(everything, table.index)
+    alike = not timed and time is not False and resembles_neighbours(everything, table.index, nominal)
     return Background(
         names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment, traits, shares
     )

@@ -8,7 +8,7 @@ from adefgm.arrays import Bools, Floats
 from adefgm.background.serial import autocorrelations
 from adefgm.constants import FALSE_ALARM, NEGLIGIBLE
 from adefgm.ranks import normal_scores
-from adefgm.table.timeline import run_lengths, subjects_of, times_of, within_subjects
+from adefgm.table.timeline import run_lengths, subject_means, subjects_of, times_of, within_subjects
 
 # These bound the work.
 MOST_COPIES = 20
@@ -59,7 +59,7 @@ def follows_own_past(values: Floats, index: pd.Index) -> bool:
     return False
 
 
-def resembles_neighbours(values: Floats, index: pd.Index) -> bool:
+def resembles_neighbours(values: Floats, index: pd.Index, nominal: Bools) -> bool:
     """Whether the typical column, given the rest, resembles its last rows enough to matter, in level or size.
 
     A sort by some column, by their sum or by a few groups leaves none, since the other columns explain it.
@@ -67,10 +67,16 @@ def resembles_neighbours(values: Floats, index: pd.Index) -> bool:
     subjects = subjects_of(index[-MOST_ROWS:])
     scores = normal_scores(values[-MOST_ROWS:])
     n, p = scores.shape
-    scores = np.nan_to_num(within_subjects(scores, subjects))[:, :: 1 + p // min(MOST_COLUMNS, n // 3 + 1)]
+    for levels in np.nan_to_num(values[-MOST_ROWS:, nominal].T + 1).astype(int):
+        if np.mean(np.diff(levels) != 0) < NEGLIGIBLE and 2 * levels.max() < n:  # the table is stacked by it
+            scores = within_subjects(scores, levels)
+            scores /= np.sqrt(subject_means(scores**2, levels)[levels]).clip(1e-6)
+    scores = np.nan_to_num(within_subjects(scores, subjects)).round(6)[
+        :, :: 1 + p // min(MOST_COLUMNS, n // 3 + 1)
+    ]
     scores = scores[:, scores.std(axis=0) > 0]
     left = scores @ np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]))
-    return bool(left.size) and max(_excess_variance(left), _excess_variance(np.abs(left))) > NEGLIGIBLE
+    return bool(left.size) and max(_excess_variance(left), _excess_variance(np.abs(left))) > 2 * NEGLIGIBLE
 
 
 def _excess_variance(series: Floats) -> float:

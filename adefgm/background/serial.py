@@ -48,7 +48,8 @@ def serial_inflation(series: Floats, rows: Rows, products: Callable[[Floats], Fl
     n, inflation = min(len(rows), series.shape[1]), 1.0
     if rows.serial:
         serial = autocorrelations(series[:, :n])
-        inflation = 1 + 2 * (products(serial) - serial.shape[1] ** 0.5 / n).clip(0)
+        # For rows that are stacked in groups, the formula gives only two thirds of the excess.
+        inflation = 1 + (2 if rows.timed else 3) * (products(serial) - serial.shape[1] ** 0.5 / n).clip(0)
     if (subjects := rows.subjects) is None:
         return inflation
     subjects = np.unique(subjects[-n:], return_inverse=True)[1]

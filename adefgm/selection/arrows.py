@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri, expit
 
-from adefgm.arrays import Floats, Ints
+from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background import ARROW_COLUMNS, Background
 from adefgm.background.held_out import clearly_better
 from adefgm.background.memory import Memory
@@ -23,7 +23,8 @@ from adefgm.selection.prior import Prior
 from adefgm.table.rows import Rows
 from adefgm.table.timeline import run_lengths
 
-FEWEST_ROWS = 16
+FEWEST_ROWS, SHORTEST = 16, 2.5
+"""Rows with a past, in all and for a subject. With two each, a slope cannot be told from a level."""
 # These bound the work.
 MOST_ROWS, MOST_CELLS = 20_000, 4_000_000
 ALL_TESTED = 40
@@ -31,20 +32,27 @@ ALL_TESTED = 40
 MAX_PASSES, MAX_MOVES, SETTLED = 3, 12, 0.001
 
 
-def with_arrows(background: Background) -> Background:
-    """With its arrows, and with their memory if that predicts held-out rows clearly better than none."""
+def with_arrows(background: Background, told: bool = True) -> Background:
+    """With its arrows, and with their memory if that predicts held-out rows clearly better than none.
+
+    Unless dates or the user `told` the order, the past must also explain most of some variable. Milder memory
+    then only widens the tests, which suits a slow signal under noise: a filter would keep mostly the noise.
+    """
     table = background.table
     variables = Rows.of(table.drop(columns=list(background.adjust_for)), timed=True)
     rows = replace(variables, values=background.series(table))
     rows = rows.take(np.arange(len(rows))[-min(MOST_ROWS, MOST_CELLS // len(rows.names)) :])
-    if np.count_nonzero(run_lengths(rows.index)) < FEWEST_ROWS:
+    follows, subjects = run_lengths(rows.index) > 0, rows.subjects
+    if follows.sum() < max(
+        FEWEST_ROWS, 0 if subjects is None else SHORTEST * len(np.unique(subjects[follows]))
+    ):
         return background
     smooth = np.zeros(len(rows.names), bool)
     smooth[~rows.nominal] = background.smooth
     search = ArrowSearch(Past(rows, smooth))
     units = np.ones(len(smooth))
     units[~rows.nominal] = background.units.spread
-    memory = search.memory() if search.predicts_clearly() else None
+    memory = search.memory() if search.predicts_clearly() and (told or search.least_left < 1 / 2) else None
     return replace(background, memory=memory, arrows=search.table(units))
 
 
@@ -185,25 +193,37 @@ class ArrowSearch:
         lines *= np.tile(~past.nominal, len(lags))[:, None]
         duals = np.linalg.solve(lines @ lines.T + np.eye(len(lines)), lines)
         pairs, levels = pair_weights(past.rows.index, has_past, 1), self.centred_levels
-        spread, change = past.series.spread, 1.0
+        spread, least = past.series.spread, np.ones(p)
+        past.levels = levels
+        for s, own in self.fitted.items():
+            own.equation.respond(past.responses(s)[-1, past.usable[s]])
         reached = [np.mean(past.runs[has_past] >= lag) for lag in lags]
         fitted = {s: own for s, own in self.fitted.items() if not past.nominal[s]}
-        for _ in range(MAX_MOVES):
+        for _ in range(2 * MAX_MOVES):
             surprises = np.zeros(levels.shape)
             for s, own in fitted.items():
                 surprises[s, past.usable[s]] = own.equation.surprise[0] * own.equation.spreads[-1]
+            surprises += (levels - past.levels) * past.usable
             covariance = surprises @ surprises.T / (has_past.sum() - pairs[0])
             responses = Responses.of(self.memory().lines() * spread / spread[:, None], covariance)
             bias = np.vstack(
                 [responses.centring_bias(pairs, lag) * reached[lag - 1] for lag in lags.tolist()]
             )
             corrected = (levels - bias.T @ duals).astype(np.float32)
-            before, change = change, np.abs(corrected - past.levels).mean()
-            if not SETTLED < change < before:  # the very shortest series may have no solution
+            moves = np.abs(corrected - past.levels).mean(axis=1)
+            # The very shortest series may have no solution. They come nearest where the moves stop shrinking.
+            settling = moves < least
+            least = np.minimum(least, moves)
+            if not (settling & (moves > SETTLED)).any():
                 break
-            past.levels = corrected
+            past.levels = np.where(settling[:, None], corrected, past.levels)
             for s, own in fitted.items():
                 own.equation.respond(past.levels[s, past.usable[s]])
+
+    @property
+    def least_left(self) -> float:
+        """The smallest share of a variable's variance that is surprise."""
+        return min(float(fitted.equation.surprise.var()) for fitted in self.fitted.values())
 
     def predicts_clearly(self) -> bool:
         """Whether the equations predict each row, when it is left out, clearly better than the means do."""
@@ -249,21 +269,14 @@ class ArrowSearch:
         past, fitted = self.past, self.fitted[s]
         own, names = fitted.equation, past.rows.names
         # Each arrow: its series, lag, probability and terms, and whether it leads only the spread.
-        arrows = [
-            (
-                s,
-                int(fitted.lags[k]),
-                expit((own.chi_squares[k] - own.terms.prices[k]) / 2),
-                np.array([k]),
-                False,
-            )
-            for k in np.flatnonzero(own.held & (fitted.features[: len(own.held)] == past.lines[s]))
-        ]
+        chances = expit((own.chi_squares - past.price(fitted.lags[: len(own.held)].clip(1))) / 2)
+        lines = own.held & (fitted.features[: len(own.held)] == past.lines[s]) & (chances > 1 / 2)
+        arrows = [(s, int(fitted.lags[k]), chances[k], np.array([k]), False) for k in np.flatnonzero(lines)]
         for a, shape in own.shapes.items():
             terms, (series, lag) = own.features(spread=not shape.level)[a], fitted.candidates[a]
-            lines = [k for k, arrow in enumerate(arrows) if arrow[:2] == (series, lag)]
-            terms = np.concatenate([*(arrows.pop(k)[3] for k in lines), terms])
-            arrows.append((series, lag, 1.0 if lines else self.probability[s, a], terms, not shape.level))
+            straight = [k for k, arrow in enumerate(arrows) if arrow[:2] == (series, lag)]
+            terms = np.concatenate([*(arrows.pop(k)[3] for k in straight), terms])
+            arrows.append((series, lag, 1.0 if straight else self.probability[s, a], terms, not shape.level))
         if not arrows:
             return []
         used = np.unique(np.concatenate([own.past, own.own, *(arrow[3] for arrow in arrows)]))
@@ -304,7 +317,7 @@ class ArrowSearch:
         return records
 
 
-def _beyond_chance(gains: Floats) -> np.ndarray:
+def _beyond_chance(gains: Floats) -> Bools:
     """The targets with a candidate that Benjamini and Hochberg's rule would take."""
     best = gains.max(axis=(1, 2))
     ranked = np.sort(best)[::-1]

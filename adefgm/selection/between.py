@@ -8,6 +8,7 @@ import pandas as pd
 from adefgm.arrays import Floats
 from adefgm.background import Background
 from adefgm.background.subjects import Responses, pair_weights
+from adefgm.constants import NEGLIGIBLE
 from adefgm.results import Result
 from adefgm.selection.problem import prepare
 from adefgm.selection.refitting import for_columns
@@ -42,8 +43,11 @@ def subject_levels(background: Background) -> pd.DataFrame:
     assert subjects is not None and background.traits is not None
     values = background.units.forward(as_numbers(table[list(background.names)]))
     means = subject_means(values, subjects)
+    noise = _noise_of_means(background, values)
+    # Columns that came centred on each subject's mean have no levels left.
+    means[:, np.nanvar(means, axis=0) < NEGLIGIBLE**2 * np.diag(noise)] = 0
     if len(means) >= MIN_ROWS:
-        means = _without_inherited(means, _noise_of_means(background, values))
+        means = np.where(means.any(axis=0), _without_inherited(means, noise), 0)
     levels = pd.DataFrame(background.units.back(means), columns=list(background.names))
     known = table[list(background.adjust_for)].groupby(subjects)
     held = {
@@ -77,6 +81,8 @@ def _without_inherited(means: Floats, noise: Floats) -> Floats:
     covariance = centred.T @ centred / (n - 1)
     # With few subjects the covariance is nearly singular, and only a part of the noise can be taken from it.
     covariance += p / n * np.diag(np.diag(covariance)).clip(0) / 10 + 1e-12 * np.eye(p)
+    possible = np.sqrt((np.diag(covariance) / np.diag(noise).clip(1e-300)).clip(max=1))
+    noise = noise * np.outer(possible, possible)
     values, vectors = np.linalg.eigh(covariance)
     root, inverse_root = vectors * values**0.5 @ vectors.T, vectors * values**-0.5 @ vectors.T
     shares, turned = np.linalg.eigh(inverse_root @ (noise - np.diag(np.diag(noise))) @ inverse_root)

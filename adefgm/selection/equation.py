@@ -167,8 +167,12 @@ class Equation:
             self.serial = np.asarray(serial_inflation(series, self.rows, lambda a: a[:2] @ a[2:].T)).reshape(
                 2, -1
             )
-        # The statistics already count only the rows that the subjects' levels leave free.
-        return np.asarray((fourth - 1.5 * (8 / n) ** 0.5).clip(1) * (self.serial * self.n_free / n).clip(1))
+        # The statistics count only the rows that the subjects' levels leave free. Correcting the bias of
+        # short series then magnifies their errors by about the same ratio.
+        return np.asarray(
+            (fourth - 1.5 * (8 / n) ** 0.5).clip(1)
+            * (self.serial * self.n_free / n).clip((n / self.n_free) ** 2)
+        )
 
     def _chi_squares(self, swept: Floats, count: int) -> Floats:
         """For adding each of the first terms, or for keeping it."""

@@ -111,12 +111,12 @@ class Past:
         squares, found = np.square(self.levels), np.zeros(len(self.levels), bool)
         for lag in range(1, self.n_lags + 1):
             products = np.vecdot(self.levels[:, lag:], self.levels[:, :-lag])
-            found |= products**2 > (self._price(lag) + 2 * np.log(len(found))) * np.vecdot(
+            found |= products**2 > (self.price(lag) + 2 * np.log(len(found))) * np.vecdot(
                 squares[:, lag:], squares[:, :-lag]
             )
         return found
 
-    def _price(self, lags: Ints | int) -> Floats:
+    def price(self, lags: Ints | int) -> Floats:
         """BIC, with a prior that falls with the square of the lag."""
         return np.asarray(np.log(len(self.runs)) + 4 * np.log(lags))
 
@@ -193,10 +193,13 @@ class Past:
             [np.full(len(own), self.lines[target]), np.tile(self.components, len(near)), calendar]
         )
         lags = np.concatenate([own, np.repeat(near, len(self.components)), np.zeros(len(calendar), int)])
-        prices = self._price(lags.clip(1))
+        prices = self.price(lags.clip(1))
         # A component that is left out shows up as arrows, and a random walk fits some trend by chance.
         prices[len(own) :][lags[len(own) :] == 1] = 2 * TERM_PRICE
-        prices[lags == 0] *= 3 if target in self.series.wandering else 1
+        prices[lags == 0] += 2 * np.log(max(len(calendar), 1))
+        prices[lags == 0] *= 2 if target in self.series.wandering else 1
+        if self.rows.subjects is not None:  # the bias of short series can hide a slope, and depends on it
+            prices[: min(len(own), 1)] = 0
         return rows, lags, prices
 
     def equation(
@@ -234,7 +237,7 @@ class Past:
         )
         regressors = Regressors(
             terms[:, used],
-            np.append(prices, self._price(np.ones(len(near)))),
+            np.append(prices, self.price(np.ones(len(near)))),
             n_plain,
             ridges,
             blocks,

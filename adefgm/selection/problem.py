@@ -29,6 +29,7 @@ from adefgm.table.arranging import arranged
 from adefgm.table.capacity import check_memory, within_memory
 from adefgm.table.checking import AnyTable, code_notes, left_out_notes, list_names, screen_table
 from adefgm.table.rows import Rows
+from adefgm.table.timeline import times_of
 
 LONG_STEP = 0.65
 """The ratio of successive penalties when only the last fit is wanted."""
@@ -73,7 +74,8 @@ def background_of(table: pd.DataFrame, settings: Settings) -> Background:
 def level_of(table: pd.DataFrame, settings: Settings) -> Background:
     """The background without what the columns of a row share: all that is known before the row is."""
     level = find_level(table, _parts(settings), tuple(settings.adjust_for), settings.time)
-    return with_arrows(level) if level.timed else level
+    told = bool(settings.time) or times_of(table.index) is not None
+    return with_arrows(level, told) if level.timed else level
 
 
 def _parts(settings: Settings) -> Collection[str] | None:

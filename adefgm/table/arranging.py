@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from adefgm.arrays import Ints
 from adefgm.errors import DataError
 from adefgm.settings import Settings
 from adefgm.table.checking import AnyTable, as_frame, list_names
@@ -19,6 +20,8 @@ _TIME = re.compile(
     r"(?i)(t|time(point)?|wave|year|quarter|month|week|day|period|visit|session|occasion|beep|prompt|trial)"
     r"([\W_]?(no|nr|num|number|var))?"
 )
+CENTRED = "centred block"
+"""The subject of a table that was centred on each person's means, and then lost its id."""
 _FEWEST_IDS = 10
 """A column with fewer values, and a name such as party_id, is a category."""
 
@@ -29,7 +32,9 @@ def arranged(table: AnyTable, settings: Settings) -> tuple[pd.DataFrame, Setting
     Nothing is looked for where the settings ask for no background.
     """
     frame = as_frame(table, dict(settings.kinds), settings.adjust_for)
-    keys = _index_columns(frame.index, frame.columns)
+    keys, searching = _index_columns(frame.index, frame.columns), settings.background not in (None, "none")
+    if settings.subject == CENTRED or (searching and settings.subject is None):
+        keys = keys.assign(**_centred_blocks(frame))
     dates = [name for name in keys if holds_dates(keys[name])][:1]
     named = [settings.time] if isinstance(settings.time, str) else []
     for name in [*named, *[settings.subject] * isinstance(settings.subject, str)]:
@@ -37,13 +42,15 @@ def arranged(table: AnyTable, settings: Settings) -> tuple[pd.DataFrame, Setting
             raise DataError(f"There is no column {name!r} to take the subject or time from. Check its name.")
     candidates = pd.concat([keys, frame.reset_index(drop=True)], axis=1)
     free = candidates.drop(columns=[name for name, _ in dict(settings.kinds).items() if name in candidates])
-    searching = settings.background not in (None, "none")
 
     times, subject = named or dates, settings.subject or None
     clocks = [name for name in free if _TIME.fullmatch(name) and name not in settings.adjust_for]
     clocks = [name for name in clocks if searching and _as_times(free[name]) is not None]
     if settings.subject is None and searching:
-        subject = _find_subject(free, candidates[times or clocks[:1]], settings.adjust_for)
+        subject = _find_subject(
+            free.drop(columns=CENTRED, errors="ignore"), candidates[times or clocks[:1]], settings.adjust_for
+        )
+        subject = subject or (CENTRED if CENTRED in keys else None)
     assert subject is not True
     if subject and not named:
         times = _find_times(candidates, subject, dates, clocks)
@@ -73,6 +80,17 @@ def _index_columns(index: pd.Index, taken: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(len(index)))
 
 
+def _centred_blocks(frame: pd.DataFrame) -> dict[str, Ints]:
+    """A column that numbers the runs of rows in which all columns add up to zero, if there are any."""
+    values = np.nan_to_num(frame.select_dtypes(float).iloc[:, :20].to_numpy(), posinf=0, neginf=0)
+    ends = (np.abs(values.cumsum(axis=0)) <= np.abs(values).mean(axis=0) / 100).all(axis=1) & values.any(
+        axis=1
+    )
+    if values.shape[1] < 3 or not (ends[-1:].all() and 2 < ends.sum() < len(ends) / 3):
+        return {}
+    return {CENTRED: np.cumsum(ends) - ends}
+
+
 def _find_subject(columns: pd.DataFrame, times: pd.DataFrame, adjust_for: Collection[str]) -> str | None:
     """A repeating column that is named as an id, or the one that tells apart the rows of each time."""
     ids = [name for name in repeating_ids(columns) if name.lower().endswith("id")]
@@ -97,7 +115,7 @@ def _find_subject(columns: pd.DataFrame, times: pd.DataFrame, adjust_for: Collec
     return min(fitting, key=fitting.__getitem__, default=None)
 
 
-def _ties(codes: np.ndarray) -> float:
+def _ties(codes: Ints) -> float:
     """The number of pairs of equal codes."""
     counts = np.unique(codes, return_counts=True)[1].astype(float)
     return float(counts @ (counts - 1) / 2)
@@ -106,8 +124,7 @@ def _ties(codes: np.ndarray) -> float:
 def _find_times(columns: pd.DataFrame, subject: str, dates: list[str], clocks: list[str]) -> list[str]:
     """The column that tells a subject's rows apart, or two such as the day and the prompt within it."""
     clocks = [name for name in clocks if name not in (subject, *dates)]
-    coarse_first = sorted([*dates, *clocks], key=lambda name: -columns[name].nunique() * (name in dates))
-    pairs = [[first, second] for first in coarse_first for second in clocks if first != second]
+    pairs = [[first, second] for first in [*dates, *clocks] for second in clocks if first != second]
     pairs.sort(key=lambda pair: not (pair[0] in dates or "day" in pair[0].lower()))
     for names in [*([name] for name in [*dates, *clocks]), *pairs]:
         if columns.duplicated([subject, *names]).mean() < 0.1:

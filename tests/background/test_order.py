@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import butter, filtfilt
 from tables import chain, chain_graph, f_score
 
 import adefgm
 from adefgm.background.order import copied_rows, follows_own_past
 from adefgm.datasets import load_penguins, read_files
 from adefgm.simulate.backgrounds import remembered
+
+AWKWARD = Path(__file__).parents[1] / "datasets/awkward"
 
 
 def noise(*shape, seed=0):
@@ -30,7 +33,7 @@ def test_sorting_the_rows_changes_no_link(key):
 
 
 def test_marks_that_are_ranked_by_their_total_have_no_links():
-    marks = read_files(Path(__file__).parents[1] / "datasets/awkward/ranked_marks.csv").dataset
+    marks = read_files(AWKWARD / "ranked_marks.csv").dataset
     assert adefgm.fit(marks).n_edges == 0
 
 
@@ -52,11 +55,23 @@ def test_prices_are_a_time_series_beside_any_number_of_noise_columns():
     assert follows_own_past(values, pd.RangeIndex(400))
 
 
+def test_two_undated_prices_are_a_time_series():
+    assert follows_own_past(noise(300, 2).cumsum(axis=0), pd.RangeIndex(300))
+
+
 def test_repeated_people_have_no_links_whether_or_not_they_are_named():
     table = pd.DataFrame(stacked(200, 5) / 2 + noise(1000, 10, seed=2))
     assert adefgm.fit(table).n_edges <= 1
     person = pd.Categorical(np.arange(1000) // 5)
     assert adefgm.fit(table.assign(who=person), adjust_for="who").n_edges == 0
+
+
+def test_band_passed_series_have_no_links_and_no_arrows():
+    series = filtfilt(*butter(2, [0.04, 0.32], "bandpass"), noise(300, 12), axis=0)
+    for table in (series, read_files(AWKWARD / "band_passed_noise.csv").dataset):
+        network = adefgm.fit(table)
+        assert (network.n_edges, network.background.factors) == (0, None)
+        assert network.arrows().query("source != target").empty
 
 
 def test_time_says_whether_the_rows_are_in_order():
