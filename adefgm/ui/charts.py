@@ -47,7 +47,13 @@ def show_network(
 
     view = st.components.v2.component("network_view", js=_NETWORK_VIEW, isolate_styles=False)
     data = {"alt": alt, "caption": caption, "fill": fill, "opened": opened, "clickable": on_click is not None}
-    view(key=key, data=data | {"figure": figure.to_json()}, on_opened_change=clicked)
+    view(key=key, data=data | {"figure": _with_json(figure)[1]}, on_opened_change=clicked)
+
+
+@st.cache_resource(max_entries=8, show_spinner=False, hash_funcs={go.Figure: id})
+def _with_json(figure: go.Figure) -> tuple[go.Figure, str]:
+    """Written once for all who share a figure. Keeping the figure keeps its id from being used again."""
+    return figure, figure.to_json()
 
 
 def show_table(table: pd.DataFrame, on_open: Callable[[int], None] | None = None, **options: Any) -> None:

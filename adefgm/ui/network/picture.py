@@ -27,6 +27,7 @@ from adefgm.ui.network.scene import Scene
 from adefgm.ui.slow import Task
 from adefgm.ui.text import advice, escape_markdown
 
+_curves_figure = st.cache_resource(curves_figure, max_entries=8, show_spinner=False)
 _STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
 - **Sign**: whether the two rise together.
 - **Kind**: moving together, shared volatility, another shape, or a difference by category.
@@ -146,7 +147,7 @@ def show_curves(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
         question, right = "Do the links match the known graph?", "it is in the known graph"
     st.caption(question, help=f"A link counts as right if {right}. {_CURVES_HELP}")
     alt = "Precision, recall and F-score by number of links"
-    show_figure(curves_figure(lines), "curves", height="stretch", alt=alt)
+    show_figure(_curves_figure(lines), "curves", height="stretch", alt=alt)
 
 
 def show_notes(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 import plotly.graph_objects as go
+import streamlit as st
 
 from adefgm.datasets import Dataset
 from adefgm.explore.summary import score_curves
@@ -19,6 +20,8 @@ from adefgm.ui.jobs import Job
 from adefgm.ui.slow import Task
 
 Value = TypeVar("Value")
+# A class asks for the same picture at once, and Plotly is slow to build it. Nobody may change the result.
+_network_figure = st.cache_resource(network_figure, max_entries=8, show_spinner=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Scene:
     ) -> go.Figure:
         """These edges between the page's nodes. `options` go to `network_figure`."""
         groups, labels = groups or self.dataset.groups, self.dataset.labels
-        return network_figure(self.network.names, self.fit.positions, edges, groups, labels, **options)
+        return _network_figure(self.network.names, self.fit.positions, edges, groups, labels, **options)
 
     @cached_property
     def edges(self) -> pd.DataFrame:
