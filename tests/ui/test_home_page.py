@@ -295,7 +295,7 @@ def test_hubs_lead_to_who_matters_most():
 
 
 def test_unusable_data_is_one_sentence(odd):
-    app = open_home(replace(odd, table=odd.table.assign(c=1.0)))
+    app = open_home(replace(odd, table=odd.table.head(5)))
     assert len(app.warning) == 1
     assert not charts(app)
 
