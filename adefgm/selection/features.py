@@ -38,10 +38,10 @@ class Regressions:
     """p x p: how fully the column's variable is in the regression of the row's, from 0 to 1."""
 
     @classmethod
-    def saturated(cls, features: "Features") -> "Regressions":
+    def saturated(cls, features: "Features", shrinkage: float = 1.0) -> "Regressions":
         """Each variable on all the others, with a ridge that grows with their number."""
         blocks, size = features.blocks, len(features.gram)
-        precision = np.linalg.inv(features.gram + size / len(features.rows) * np.eye(size))
+        precision = np.linalg.inv(features.gram + shrinkage * size / len(features.rows) * np.eye(size))
         covariances = np.linalg.pinv(blocks.diagonal(precision), hermitian=True)
         slopes = np.eye(size) - blocks.block_diagonal(covariances) @ precision
         return cls(sparse.csr_array(slopes, dtype=np.float32), covariances, 1 - np.eye(len(blocks)))

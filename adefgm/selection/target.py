@@ -26,6 +26,8 @@ from adefgm.table.rows import Rows, as_numbers, is_nominal
 
 RESTATING = 0.999
 """The rank correlation from which a column is the target on another scale, give or take rounding."""
+SHRINKAGE = 0.1
+"""Of the regressions that fill gaps. More would let a neighbour's neighbours seem linked in those rows."""
 LEAST_NOISE = 1e-4
 """Keeps the covariances, which come in single precision, positive definite."""
 MOST_FILLED = 3_000
@@ -65,7 +67,7 @@ def weigh_target(rows: Rows, basis: Basis, target: str, seed: int, progress: Pro
     features = Features(rows if len(known) == len(rows) else rows.take(known), basis)
     if len(features.gappy) and len(features.gram) <= MOST_FILLED:
         for _ in range(MAX_PASSES):
-            features.complete(Regressions.saturated(features), seed)
+            features.complete(Regressions.saturated(features, SHRINKAGE), seed)
     tests = _Tests(features, node)
     chosen, odds, statistics, inflation = _stepwise(tests)
     progress(0.5)
