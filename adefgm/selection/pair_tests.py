@@ -187,7 +187,7 @@ class PairTests:
         variances = self._variances[back, :room]
         squares = (self._free[slots % n_pairs, None, None] - used).clip(0) * np.log1p(effect**2 / variances)
         roots = by_order(self.blocks, owner, other, squares, effect)
-        inflation = (squares * variances).sum(axis=(1, 2)) / squares.sum(axis=(1, 2)).clip(1e-30)
+        inflation = (effect**2 * variances).sum(axis=(1, 2)) / (effect**2).sum(axis=(1, 2)).clip(1e-30)
         return np.where((slots >= n_pairs)[:, None, None], roots.mT, roots), inflation
 
     def _whiteners(self, covariances: Floats, variables: Ints) -> Floats:

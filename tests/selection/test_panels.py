@@ -109,7 +109,7 @@ def test_intervals_widen_where_people_differ_in_a_link():
         edges = adefgm.fit(table.assign(**{"1": table["1"] + slopes * table["0"]})).edges()
         return (edges["effect_high"] - edges["effect_low"])[0]
 
-    assert width(0.5) > 1.3 * width(0)
+    assert width(0.5) > 2 * width(0)
 
 
 @pytest.mark.parametrize(
