@@ -12,11 +12,11 @@ import plotly.graph_objects as go
 from adefgm.errors import DataError
 from adefgm.explore.arrows import ArrowView, arrow_table, inspect_arrow, strongest_lead
 from adefgm.explore.centrality import case_dropping, node_table
+from adefgm.explore.draws import draw_outcomes
 from adefgm.explore.edge import EdgeView, inspect_edge
 from adefgm.explore.node import NodeView, inspect_node
 from adefgm.explore.outcome import Outcome, outcome_of
 from adefgm.explore.shock import Shock, shock
-from adefgm.joint.outcomes import draw_outcomes
 from adefgm.layout import network_layout
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.network import network_figure

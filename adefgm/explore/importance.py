@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adefgm.explore.draws import draw_outcomes
+from adefgm.explore.given import levels_of
 from adefgm.explore.portfolio import price_moves
 from adefgm.explore.shock import known_rows, leverage_of, noise_limit
-from adefgm.joint.given import levels_of
-from adefgm.joint.outcomes import draw_outcomes
 from adefgm.progress import Progress, silent
 from adefgm.results import Result
 

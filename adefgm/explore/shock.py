@@ -14,9 +14,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from adefgm.errors import DataError
+from adefgm.explore.draws import MAX_CELLS, draw_outcomes, source_of
+from adefgm.explore.given import ENOUGH_ROWS, meeting_baskets, nearest_rows, with_baskets
 from adefgm.explore.portfolio import RANGE, Portfolio, check_weights, portfolio_under
-from adefgm.joint.given import ENOUGH_ROWS, meeting_baskets, nearest_rows, with_baskets
-from adefgm.joint.outcomes import MAX_CELLS, draw_outcomes, source_of
 from adefgm.results import Result
 from adefgm.sampling.sample import MIXED
 from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names, typed_like

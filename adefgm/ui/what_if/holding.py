@@ -13,10 +13,10 @@ import streamlit as st
 
 from adefgm.datasets import Dataset
 from adefgm.errors import DataError
+from adefgm.explore.given import levels_of, with_baskets
 from adefgm.explore.importance import telling_value
 from adefgm.explore.shock import Shock, known_rows, shock, value_text
 from adefgm.explore.summary import nouns
-from adefgm.joint.given import levels_of, with_baskets
 from adefgm.plots.effects import effect_names, effects_figure
 from adefgm.plots.what_if import outcome_figure, parts_figure
 from adefgm.results import Result

@@ -23,9 +23,9 @@ from adefgm.background import Units
 from adefgm.background.memory import carried_on
 from adefgm.background.restore import History, Scenarios, expected_and_moves, resample
 from adefgm.errors import DataError
+from adefgm.explore.given import ENOUGH_ROWS, Baskets, Held, checked, levels_of, nearest_rows, with_baskets
 from adefgm.gaussian.correlations import pearson
 from adefgm.joint.draw import Sampler
-from adefgm.joint.given import ENOUGH_ROWS, Baskets, Held, checked, levels_of, nearest_rows, with_baskets
 from adefgm.ranks import normal_scores
 from adefgm.results import Result
 from adefgm.sampling.sample import WATCHED
