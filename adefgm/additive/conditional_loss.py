@@ -25,6 +25,8 @@ from adefgm.bases.ragged import BlockDiagonal
 QUADRATURE_ERROR = 1e-3
 """Nats by which a variable's mean log normaliser may differ from that of a rule twice as fine."""
 MAX_NODES = 400
+IMAGINED_ROWS = 60
+"""A wary step allows for this many rows spread over the nodes, so that it cannot flood an unlikely one."""
 CHECKED_ROWS = 48
 """The rows on which the two rules are compared."""
 
@@ -84,6 +86,13 @@ class ConditionalLoss:
             self.pair_features[:, rows] - self.feature_means[:, None] for rows in row_blocks(self.n_rows)
         )
         return reduce(np.add, (block @ block.T for block in blocks)) / self.dtype(self.n_rows)
+
+    def even_squares(self) -> BlockDiagonal:
+        """The mean of u u' over each variable's nodes, however unlikely they are."""
+        squares = BlockDiagonal.zeros(self.layout.features)
+        for rules in self.grid.batches:
+            squares[rules.variables] = rules.features.mT @ rules.features / rules.n_nodes
+        return squares
 
     def zeros(self, tied: bool = True) -> Coefficients:
         return Coefficients.zeros(self.layout, tied, self.dtype)
@@ -170,13 +179,22 @@ class ConditionalSlope:
         self, index: PairIndex, previous: GatheredCurvature | None, wary: bool = False
     ) -> GatheredCurvature:
         loss, covariance, squares = self.loss, self.covariance, None
-        if wary and self.residuals.size:
+        if wary:
             # A rare value that the model rules out has no variance, but it has a large residual.
-            covariance = (
-                covariance + BlockDiagonal.gram(covariance.segments, self.residuals) * (1 / loss.n_rows)
-            ) * 0.5
-            squares = index.cells.of_product(self._pair_residuals**2, loss.pair_features**2) / loss.n_rows
+            observed, squares = self._squares(index)
+            imagined = loss.even_squares() * IMAGINED_ROWS
+            covariance = covariance * 0.5 + (observed * 0.5 + imagined) * (1 / loss.n_rows)
+            squares /= loss.n_rows
         return GatheredCurvature(index, loss.gram, loss.feature_means, covariance, previous, squares)
+
+    def _squares(self, index: PairIndex) -> tuple[BlockDiagonal, Floats]:
+        """Sums over the rows: of each variable's squared residuals, and of the squared gradient in each cell."""
+        loss, features = self.loss, self.loss.layout.features
+        if loss.n_rows <= BLOCK_ROWS:
+            by_cell = index.cells.of_product(self._pair_residuals**2, loss.pair_features**2)
+            return BlockDiagonal.gram(features, self.residuals), by_cell
+        parts = (loss.on(rows).evaluate(self.coefficients)._squares(index) for rows in row_blocks(loss.n_rows))
+        return reduce(lambda total, part: (total[0] + part[0], total[1] + part[1]), parts)
 
 
 def partial_out(series: Floats, covariates: Floats) -> Floats:

@@ -21,7 +21,7 @@ TOLERANCE = 1e-2
 """A fit has converged when no group is farther than this share of lam from its optimality condition."""
 ROUNDING = 1e-5
 """Gradients in single precision are no more exact than this."""
-MEMORY = 20
+MEMORY = 10
 MAX_ROUNDS = 400
 MAX_INNER_STEPS = 150
 SETTLING_STEPS = 10
@@ -95,8 +95,9 @@ def minimise(
         converged = violation <= tolerance or (not penalty.lam and _settled(objectives, tolerance, point))
         # A rule too coarse can leave the objective without a minimum, so slow progress is checked too.
         if (converged or round_ % 8 == 7) and loss.refine(point):
-            slope, gradient, converged = loss.evaluate(point), None, False
-            secants, objectives = _Secants(point), []
+            shift = (refined := loss.evaluate(point)).value - slope.value
+            slope, gradient, converged = refined, None, False
+            objectives = [objective + shift for objective in objectives[1 - SETTLING_STEPS :]]
             continue
         if converged or round_ == max_rounds:
             break
@@ -121,12 +122,12 @@ def minimise(
 
 
 def _settled(objectives: list[float], tolerance: float, point: Coefficients) -> bool:
-    """Whether the last steps gained less than a gradient of `tolerance` on every pair would promise.
+    """Whether the last steps gained less than a gradient of `tolerance` in every term would promise.
 
     Along a rare value's terms the loss is so steep that a large gradient can have nothing left to gain.
     """
     recent = objectives[-SETTLING_STEPS - 1 :]
-    return len(recent) > SETTLING_STEPS and recent[0] - recent[-1] < len(point.pairs) * tolerance**2 / 2
+    return len(recent) > SETTLING_STEPS and recent[0] - recent[-1] < len(point.edge) * tolerance**2 / 2
 
 
 def _working_set(

@@ -7,7 +7,7 @@ import numpy as np
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
-from adefgm.additive.proximal_newton import MAX_ROUNDS, Loss, Solution, minimise
+from adefgm.additive.proximal_newton import Loss, Solution, minimise
 from adefgm.arrays import BLOCK_ROWS, Ints
 from adefgm.constants import LOG_ODDS_SPREAD, RIDGE
 from adefgm.settings import SMALLEST_LAMBDA
@@ -57,19 +57,13 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
     return guess
 
 
-def from_few_rows(
-    loss: ConditionalLoss,
-    penalty: GroupPenalty,
-    start: Coefficients,
-    tolerance: float,
-    rounds: int = MAX_ROUNDS,
-) -> Solution:
-    """`minimise`, which a long table begins on every ninth row."""
+def _from_few_rows(loss: ConditionalLoss, penalty: GroupPenalty, start: Coefficients, accuracy: float) -> Solution:
+    """`minimise` to within `accuracy` standard errors. A long table begins on every ninth row."""
     if loss.n_rows > BLOCK_ROWS:
-        start = from_few_rows(
-            loss.on(slice(None, None, 9)), penalty, start, 3 * tolerance, rounds
-        ).coefficients
-    return minimise(loss, penalty, start, tolerance, rounds)
+        few = loss.on(slice(None, None, 9))
+        start = _from_few_rows(few, penalty, start, accuracy).coefficients
+        loss.grid, loss.rule_sizes = few.grid, few.rule_sizes
+    return minimise(loss, penalty, start, accuracy / loss.n_rows**0.5)
 
 
 def refit(loss: ConditionalLoss, start: Coefficients, *, accuracy: float = 0.25) -> Solution:
@@ -87,4 +81,4 @@ def refit(loss: ConditionalLoss, start: Coefficients, *, accuracy: float = 0.25)
     by_cell = RIDGE * variances[cells.rows] * variances[cells.columns] + prior / loss.n_rows
     ridge = cells.to_diagonal(by_cell) / (2 if start.index.tied else 1)
     penalty = GroupPenalty(0.0, support=start.pairs, ridge=np.append(0 * start.node, ridge))
-    return from_few_rows(loss, penalty, start, accuracy / loss.n_rows**0.5)
+    return _from_few_rows(loss, penalty, start, accuracy)
