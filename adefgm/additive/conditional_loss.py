@@ -188,12 +188,14 @@ class ConditionalSlope:
         return GatheredCurvature(index, loss.gram, loss.feature_means, covariance, previous, squares)
 
     def _squares(self, index: PairIndex) -> tuple[BlockDiagonal, Floats]:
-        """Sums over the rows: of each variable's squared residuals, and of the squared gradient in each cell."""
+        """Sums over the rows: of each variable's squared residuals, and each cell's squared gradient."""
         loss, features = self.loss, self.loss.layout.features
         if loss.n_rows <= BLOCK_ROWS:
             by_cell = index.cells.of_product(self._pair_residuals**2, loss.pair_features**2)
             return BlockDiagonal.gram(features, self.residuals), by_cell
-        parts = (loss.on(rows).evaluate(self.coefficients)._squares(index) for rows in row_blocks(loss.n_rows))
+        parts = (
+            loss.on(rows).evaluate(self.coefficients)._squares(index) for rows in row_blocks(loss.n_rows)
+        )
         return reduce(lambda total, part: (total[0] + part[0], total[1] + part[1]), parts)
 
 

@@ -15,6 +15,8 @@ from adefgm.bases.ragged import BlockDiagonal
 
 CHUNK = 1 << 17
 """Logits handled at a time, so that they stay in the processor's cache."""
+SAFE_LOGIT = 50
+"""Within this, no weight overflows, and none makes the subnormal numbers that slow a product."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +41,20 @@ def sum_table(functions: Floats) -> Floats:
     return np.concatenate([functions.mT, np.ones((b, 1, m), functions.dtype)], axis=1)
 
 
-def relative_weights(logits: Floats) -> tuple[Floats, Floats]:
-    """Turn ... x m x n logits, in place, into weights whose largest is 1. Returns them and that peak."""
+def relative_weights(table: Floats, inputs: Floats) -> tuple[Floats, Floats | float]:
+    """b x m x n weights exp(logits - peak) from a `logit_table` and its inputs, and that b x n peak."""
+    logits = table @ inputs
+    if (np.abs(table) @ np.abs(inputs).max(axis=2, keepdims=True)).max() < SAFE_LOGIT:
+        return np.exp(logits, out=logits), 0.0
     peak = logits.max(axis=-2, keepdims=True)
     logits -= peak
-    np.clip(logits, -50, 0, out=logits)  # subnormal numbers would slow the products that follow
+    np.clip(logits, -SAFE_LOGIT, 0, out=logits)
     return np.exp(logits, out=logits), peak[..., 0, :]
 
 
 def weights_in_chunks(
     rules: Rules, coefficients: Coefficients, fields: Floats
-) -> Iterator[tuple[slice, slice, Floats, Floats, Floats]]:
+) -> Iterator[tuple[slice, slice, Floats, Floats, Floats | float]]:
     """Some of the variables and some of the rows, their b x d x n fields, and their `relative_weights`."""
     table, places = logit_table(rules, coefficients), coefficients.layout.pair.stacked(rules.variables)
     (b, d), n = places.shape, fields.shape[1]
@@ -61,7 +66,7 @@ def weights_in_chunks(
             some, rows = slice(first, first + n_variables), slice(first_row, first_row + n_rows)
             inputs = space[: b - first, :, : n - first_row]
             inputs[:, :d] = fields[places[some], rows]
-            yield some, rows, inputs[:, :d], *relative_weights(table[some] @ inputs)
+            yield some, rows, inputs[:, :d], *relative_weights(table[some], inputs)
 
 
 def conditionals(

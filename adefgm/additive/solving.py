@@ -57,7 +57,9 @@ def extrapolate(earlier: list[tuple[float, Coefficients]], lam: float) -> Coeffi
     return guess
 
 
-def _from_few_rows(loss: ConditionalLoss, penalty: GroupPenalty, start: Coefficients, accuracy: float) -> Solution:
+def _from_few_rows(
+    loss: ConditionalLoss, penalty: GroupPenalty, start: Coefficients, accuracy: float
+) -> Solution:
     """`minimise` to within `accuracy` standard errors. A long table begins on every ninth row."""
     if loss.n_rows > BLOCK_ROWS:
         few = loss.on(slice(None, None, 9))

@@ -102,12 +102,12 @@ class Chains:
                 fields[own] += inner[own, : own.start] @ moves[: own.start]
             inputs = np.ones((len(table), table.shape[2], n), np.float32)
             inputs[:, :-1] = fields[own].reshape(len(table), -1, n)
-            totals = _running_totals(table @ inputs)
+            totals = _running_totals(relative_weights(table, inputs)[0])
             level = totals[:, -1] * chance[some]
             if mirror is not None:
                 np.copyto(level, _opposite(totals, nodes[some], chance[some]), where=mirror[some])
             nodes[some] = (totals < level[:, None]).sum(axis=1, dtype=np.int16)
-            drawn = look_up(table[:, :, :-1], nodes[some]).reshape(-1, n)
+            drawn = look_up(table, nodes[some])[:, :-1].reshape(-1, n)
             np.subtract(drawn, features[own], out=moves[own])
             features[own] = drawn
         self.nodes[block.variables], self.pair_features[block.features] = nodes, features
@@ -131,9 +131,8 @@ class Chains:
         return found
 
 
-def _running_totals(logits: Floats) -> Floats:
-    """Turn b x m x n logits into cumulative weights along the nodes. Both ways beat `cumsum` severalfold."""
-    weights, _ = relative_weights(logits)
+def _running_totals(weights: Floats) -> Floats:
+    """Cumulative sums along the nodes of b x m x n weights. Both ways beat `cumsum` severalfold."""
     b, m, n = weights.shape
     if b * n < 4096 and m <= 96:
         return _triangle(m) @ weights
