@@ -13,7 +13,9 @@ from adefgm.datasets.cells import as_text, open_files
 from adefgm.datasets.gaps import READ_AS
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
+from adefgm.explore.arrows import arrow_table, strongest_lead
 from adefgm.results import Result
+from adefgm.selection.between import between_subjects
 from adefgm.table.capacity import PRIVATE
 from adefgm.table.checking import list_names
 from adefgm.table.kinds import kind_of
@@ -50,8 +52,7 @@ pre {{background: #f5f5f5; padding: 1rem; white-space: pre-wrap}}
 <p>{methods}</p>
 <h2>The same in Python</h2>
 <pre>{snippet}</pre>
-<h2>{edges_heading}</h2>
-{edges}
+{tables}
 <p>Made with adefgm {version}.</p>
 </body></html>
 """
@@ -114,6 +115,14 @@ def methods_paragraph(network: Result, dataset: Dataset) -> str:
             "A link's effect is its partial correlation, or for a curve or a category its adjusted partial "
             "correlation ratio or maximal correlation, with a 95% interval from Fisher's transform."
         )
+    if has_arrows(network):
+        leads = _count(len(arrow_table(network).query("source != target")), "arrow")
+        sentences.append(
+            "Each variable was also regressed on the earlier rows of all variables, and the lags that were "
+            f"more likely to matter than not were kept, which gave {leads} between different variables."
+        )
+    if has_subjects(network):
+        sentences.append("Links between subjects were sought in the same way among their usual levels.")
     if not network.converged:
         sentences.append("The fit did not converge.")
     return " ".join([*sentences, f"The random seed was {settings.seed}."])
@@ -140,9 +149,27 @@ def _choice(network: Result) -> str:
 
 def edges_csv(network: Result, dataset: Dataset | None = None) -> str:
     """`network.edges()`, with both ends' groups if `dataset` has any."""
-    edges = _edges(network, dataset)
-    text = edges.select_dtypes(exclude="number").map(_as_spreadsheet_text)
-    return edges.assign(**text).to_csv(index=False, lineterminator="\n")
+    return _as_csv(_edges(network, dataset))
+
+
+def arrows_csv(network: Result) -> str:
+    """`network.arrows()`."""
+    return _as_csv(arrow_table(network))
+
+
+def between_csv(network: Result, dataset: Dataset | None = None) -> str:
+    """The links of `network.between`, or none if the subjects are too few."""
+    between = between_subjects(network)
+    return _as_csv(_edges(network, dataset).head(0) if between is None else _edges(between, dataset))
+
+
+def has_arrows(network: Result) -> bool:
+    """Whether arrows were looked for."""
+    return network.background is not None and network.background.arrows is not None
+
+
+def has_subjects(network: Result) -> bool:
+    return network.background is not None and bool(network.background.subject)
 
 
 def matrix_csv(network: Result) -> str:
@@ -193,7 +220,11 @@ def python_snippet(network: Result, dataset: Dataset) -> str:
     arguments = "".join(f", {name}={_as_source(value)}" for name, value in options.items())
     load = dataset.code or 'import pandas as pd\n\ntable = pd.read_csv("your_table.csv")'
     fit = f"network = adefgm.fit({'dataset' if dataset.files else 'table'}{arguments})"
-    return f"import adefgm\n{load}\n{fit}\nprint(network.background)\nprint(network.edges().to_string())\n"
+    lines = ["import adefgm", load, fit, "print(network.background)", "print(network.edges().to_string())"]
+    lines += ["print(network.arrows().to_string())"] * (not arrow_table(network).empty)
+    if has_subjects(network):
+        lines += ["if network.between is not None:", "    print(network.between.edges().to_string())"]
+    return "\n".join([*lines, ""])
 
 
 def command_line(network: Result, dataset: Dataset) -> str:
@@ -263,8 +294,12 @@ def image(figure: "go.Figure", format: str) -> bytes:
 def html_report(network: Result, dataset: Dataset, figure: "go.Figure | None" = None) -> str:
     """One page that works offline: the figure, the notes, the methods, the script and the links."""
     notes = [*([network.selection.summary] if network.selection else []), *network.notes, *dataset.notes]
-    edges = _edges(network, dataset)
-    cut = len(edges) > _REPORTED_EDGES
+    tables = {"Links": _edges(network, dataset)}
+    if has_arrows(network):
+        notes.insert(0, strongest_lead(network))
+        tables["Arrows from earlier rows"] = arrow_table(network)
+    if (between := between_subjects(network)) is not None:
+        tables["Links between subjects"] = _edges(between, dataset)
     return _REPORT.format(
         title=html.escape(dataset.title),
         summary=html.escape(
@@ -279,10 +314,15 @@ def html_report(network: Result, dataset: Dataset, figure: "go.Figure | None" = 
         methods=html.escape(methods_paragraph(network, dataset)),
         notes="".join(f"<li>{html.escape(note)}</li>" for note in notes),
         snippet=html.escape(python_snippet(network, dataset)),
-        edges_heading=f"The strongest {_REPORTED_EDGES:,} links" if cut else "Links, strongest first",
-        edges=edges.head(_REPORTED_EDGES).to_html(index=False, border=0, float_format="{:.3f}".format),
+        tables="\n".join(_html_table(title, table) for title, table in tables.items()),
         version=__version__,
     )
+
+
+def _html_table(title: str, table: pd.DataFrame) -> str:
+    which = f"the strongest {_REPORTED_EDGES:,}" if len(table) > _REPORTED_EDGES else "strongest first"
+    rows = table.head(_REPORTED_EDGES).to_html(index=False, border=0, float_format="{:.3f}".format)
+    return f"<h2>{title}, {which}</h2>\n{rows if len(table) else '<p>There are none.</p>'}"
 
 
 def _picture(figure: "go.Figure") -> str:
@@ -311,6 +351,11 @@ def _edges(network: Result, dataset: Dataset | None) -> pd.DataFrame:
         for end in ("source", "target"):
             edges[f"{end}_group"] = [dataset.groups.get(name, "") for name in edges[end]]
     return edges
+
+
+def _as_csv(table: pd.DataFrame) -> str:
+    text = table.select_dtypes(exclude="number").map(_as_spreadsheet_text)
+    return table.assign(**text).to_csv(index=False, lineterminator="\n")
 
 
 def _as_spreadsheet_text(cell: object) -> object:

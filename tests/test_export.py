@@ -16,6 +16,7 @@ from adefgm import export
 from adefgm.cli import main
 from adefgm.datasets import ReadOptions, load_penguins, load_stocks, read_files
 from adefgm.selection.certainty import sure_links
+from adefgm.simulate import simulate
 
 STOCKS = load_stocks(["JPM", "BAC", "XOM", "CVX", "KO"], end="2008-12-31")
 PENGUINS = load_penguins()
@@ -113,7 +114,9 @@ def test_the_script_fits_the_same_network_and_prints_every_link(fitted, capsys):
         exec(export.python_snippet(*fitted), names)
     assert_same_links(names["network"].edges(), fitted[0])
     sentence, _, *links = capsys.readouterr().out.splitlines()
-    assert (sentence, len(links)) == (fitted[0].background.sentence, fitted[0].n_edges)
+    n_arrows = len(names["network"].arrows())
+    n_lines = fitted[0].n_edges + n_arrows + (n_arrows > 0)
+    assert (sentence, len(links)) == (fitted[0].background.sentence, n_lines)
 
 
 def test_the_command_fits_the_same_network(fitted, tmp_path, monkeypatch, capsys):
@@ -168,6 +171,25 @@ def test_a_quoted_word_reaches_the_program_as_it_is():
     ]
     command = " ".join(["printf '%s\\n'", *map(export.quoted, words)])
     assert subprocess.check_output(["sh", "-c", command], text=True).splitlines() == words
+
+
+def test_every_way_out_carries_a_panels_three_networks(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    simulate(p=5, n=2000, arrows=3, subjects=200, seed=1).table.to_csv("panel.csv")
+    dataset = read_files("panel.csv").dataset
+    network = adefgm.fit(dataset)
+    expected = {"arrows": network.arrows(), "between": network.between.edges()}
+    written = {"arrows": export.arrows_csv(network), "between": export.between_csv(network)}
+    for show, table in expected.items():
+        assert main(["fit", "panel.csv", "--show", show]) == 0
+        assert capsys.readouterr().out == written[show]
+        assert list(pd.read_csv(io.StringIO(written[show])).target) == list(table.target) != []
+    exec(export.python_snippet(network, dataset), {})
+    printed = capsys.readouterr().out
+    assert all(table.to_string() in printed for table in expected.values())
+    report = export.html_report(network, dataset)
+    assert report.count("<table") == 3
+    assert f"gave {len(expected['arrows'].query('source != target'))} arrow" in report
 
 
 def test_a_basis_object_has_a_script_but_no_command():

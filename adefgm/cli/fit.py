@@ -21,7 +21,7 @@ from adefgm.table.kinds import KINDS as COLUMN_KINDS
 
 
 def _name_or_switch(word: str) -> str | bool:
-    return {"true": True, "false": False, "none": False}.get(word.lower(), word)
+    return {"true": True, "yes": True, "false": False, "no": False, "none": False}.get(word.lower(), word)
 
 
 # Any other ending gets CSV, which a program that opens these would refuse.
@@ -36,6 +36,11 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
             "metavar": "FILE",
             "help": "write here instead: .svg, .pdf or .png for the picture, .graphml for GraphML, "
             ".html for a report, .py for a script, otherwise CSV",
+        },
+        "show": {
+            "choices": ("links", "arrows", "between"),
+            "help": "what the CSV lists: links within a row (the default), arrows from earlier rows, or "
+            "links between subjects",
         },
         "adjust_for": _NAMES | {"help": "hold a column fixed without drawing it; may be repeated"},
         "target": {"metavar": "NAME", "help": "find only the links of this column"},
@@ -142,6 +147,10 @@ def run(args: Namespace) -> None:
     estimator_for(settings)  # Refuse settings that do not go together before any file is read.
     if args.out:
         _check_destination(args.out, inputs)
+        if args.show not in (None, "links") and args.out.suffix.lower() != ".csv":
+            raise DataError(
+                f"--show {args.show} gives a table. Use --out with .csv, or leave one of them out."
+            )
     options = ReadOptions(**_given(args, ReadOptions), kinds=kinds)
     try:
         reading, settings = _read(args, options, settings)
@@ -156,20 +165,32 @@ def run(args: Namespace) -> None:
     chosen = [network.selection.summary] if network.selection else []
     background = [network.background.sentence] if network.background else []
     account = [network.summary, *background, *chosen, *network.notes]
+    if export.has_arrows(network):
+        account.append(network.lead + " --show arrows lists the arrows." * (not args.show))
+    if export.has_subjects(network) and not args.show:
+        account.append("--show between lists the links between subjects.")
     print(*filter(None, account), sep="\n", file=sys.stderr)
-    if not args.out:
-        _print_links(network, dataset)
+    table = _table(args.show, network, dataset).encode()
+    if not args.out:  # As bytes, since a redirected stream on Windows cannot encode every name.
+        sys.stdout.buffer.write(table)
         return
     try:
-        args.out.write_bytes(_content(args.out.suffix.lower()[1:], network, dataset))
+        args.out.write_bytes(_document(args.out.suffix.lower()[1:], network, dataset) or table)
     except (DataError, OSError):  # The fit may have taken long, so it is not lost with the file.
-        _print_links(network, dataset)
+        sys.stdout.buffer.write(table)
         raise
 
 
-def _print_links(network: Network, dataset: Dataset) -> None:
-    """As bytes, since a redirected stream on Windows cannot encode every name."""
-    sys.stdout.buffer.write(_content("csv", network, dataset))
+def _table(show: str | None, network: Network, dataset: Dataset) -> str:
+    if (shown := network.between if show == "between" else network) is None:
+        raise DataError(
+            "Links between subjects need a table of 8 subjects or more. Name them with --subject."
+        )
+    if show == "arrows" and not export.has_arrows(network):
+        raise DataError(f"{network.lead} If they are in time order, add --time true.")
+    if show == "arrows":
+        return export.arrows_csv(network)
+    return export.edges_csv(shown, dataset)
 
 
 def _read(args: Namespace, options: ReadOptions, settings: Settings) -> tuple[Reading, Settings]:
@@ -191,13 +212,13 @@ def _matching(name: str) -> list[str]:
     return [name] if Path(name).exists() else sorted(glob(name)) or [name]  # noqa: PTH207 (it may be absolute)
 
 
-def _content(ending: str, network: Network, dataset: Dataset) -> bytes:
+def _document(ending: str, network: Network, dataset: Dataset) -> bytes | None:
     if ending in export.IMAGE_FORMATS:
         return export.image(network.plot(), ending)
     if ending == "html":
         return export.html_report(network, dataset, network.plot()).encode()
     writers: dict[str, Any] = {"graphml": export.graphml, "py": export.python_snippet}
-    return writers.get(ending, export.edges_csv)(network, dataset).encode()
+    return writers[ending](network, dataset).encode() if ending in writers else None
 
 
 def _given(args: Namespace, record: Any) -> dict[str, Any]:
