@@ -38,7 +38,7 @@ COLUMNS_PER_FACTOR = 3
 LOADING_PRICE = 0.5
 """In units of log n, the price of a link, which costs more since it is picked from many. Per column, a dense
 graph that moves as one gains up to 0.4 from a factor, and a table with a true factor 0.7 or more."""
-MOVED_SHARE, MOVED_BY_MIXTURES = 0.78, 0.6
+MOVED_SHARE, MOVED_BY_MIXTURES = 0.75, 0.6
 """The share of the columns that a factor must move. Normal loadings reach 0.9, and one of two clusters 0.5.
 Of several factors, some mixture cancels in a few columns by chance."""
 LEAST_PARTICIPATION = 0.22

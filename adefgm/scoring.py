@@ -35,7 +35,7 @@ def log_pseudolikelihood(network: Result, table: pd.DataFrame) -> Floats:
     fitted = network.rows.values if network.rows.recorded is None else network.rows.recorded
     # Below the fitted range, the slope of a logarithm would outgrow the fall of the tail.
     floored = np.maximum(recorded[:, ordered], np.nanmin(fitted[:, ordered], axis=0))
-    stretch = units.spread * np.where(units.logged, floored, 1)
+    stretch = units.stretch(floored)
     # A cell that helped to estimate its own row's factors or scale would be predicted too well.
     folds = np.arange(len(network.names)) % (N_FOLDS if background.factors or background.row_scale else 1)
     total, conditionals = np.zeros(len(table)), _log_conditionals(network)

@@ -16,12 +16,13 @@ import pandas as pd
 
 from adefgm.arrays import Bools, Floats, Ints, row_blocks
 from adefgm.background.adjustment import Adjustment, orthonormal_terms
-from adefgm.background.common import Factors
+from adefgm.background.common import Factors, interactions
 from adefgm.background.memory import Drift, Memory
 from adefgm.background.order import copied_rows, follows_own_past, resembles_neighbours
 from adefgm.background.row_scale import RowScale
 from adefgm.background.shares import Shares
 from adefgm.background.subjects import without_traits
+from adefgm.background.units import Units
 from adefgm.bases.axes import rank_axis
 from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS, OUTLYING
 from adefgm.settings import BACKGROUND_PARTS
@@ -39,48 +40,6 @@ ARROW_COLUMNS = {
     "shape": str,
     "slope": float,
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """Each column's working scale: its values or their logarithm, standardised."""
-
-    logged: Bools
-    centre: Floats
-    spread: Floats
-
-    @classmethod
-    def fit(cls, values: Floats, smooth: Bools, timed: bool) -> "Units":
-        """The logarithm is taken where it makes the column, or its steps, likelier under a normal law."""
-        logged, centre, spread = smooth & (np.fmin.reduce(values) > 0), *np.empty((2, len(smooth)))
-        for s, column in enumerate(values.T):
-            if logged[s]:
-                plain, logs = column / np.nanmax(column), np.log(column)
-                width = _unpredicted if timed else np.nanstd
-                logged[s] = np.log(width(plain) / width(logs)) > np.nanmean(np.log(plain))
-            scaled = np.log(column) if logged[s] else column
-            size = max(np.nanmax(np.abs(scaled)), 1e-300)  # squares of extreme units would overflow
-            centre[s], spread[s] = np.nanmean(scaled), size * np.nanstd(scaled / size) or 1
-        return cls(logged, centre, spread)
-
-    def forward(self, values: Floats) -> Floats:
-        values = values.copy()
-        values[:, self.logged] = np.log(values[:, self.logged].clip(1e-300))
-        values -= self.centre
-        values /= self.spread
-        return values
-
-    def back(self, scores: Floats) -> Floats:
-        values = self.centre + self.spread * scores
-        values[:, self.logged] = np.exp(values[:, self.logged])
-        return values
-
-
-def _unpredicted(column: Floats) -> float:
-    """The spread of a column's steps if they are much smaller than it is, and otherwise its own spread."""
-    steps, spread = np.nan_to_num(np.diff(column)), np.nanstd(column)
-    moves = np.sqrt(steps @ steps / max(np.count_nonzero(steps), 1))
-    return float(max(moves if 0 < moves < spread / 2 else spread, 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -320,7 +279,8 @@ class Background:
         factors = layers.factors if layers else np.empty((len(table), 0))
         if self.hidden:
             factors = np.hstack([factors, self.hidden.draws(rows.values, self.known(table, factors))])
-        return replace(rows, covariates=orthonormal_terms(_beside(table[list(self.adjust_for)], factors)))
+        held = _beside(table[list(self.adjust_for)], factors)
+        return replace(rows, covariates=orthonormal_terms(held, interactions(factors)))
 
     def rows_from(self, table: pd.DataFrame, layers: Layers | None) -> Rows:
         """The variables with the `replaced` ones' own parts in their place."""
@@ -361,7 +321,7 @@ def find_level(
     names, everything = tuple(variables.columns[~nominal]), as_numbers(variables)
     p, values = len(names), everything[:, ~nominal]
     if not (wanted or adjust_for or subjects_of(table.index) is not None):
-        return Background(names, Units(np.zeros(p, bool), np.zeros(p), np.ones(p)), np.ones(p, bool), table)
+        return Background(names, Units.as_recorded(p), np.ones(p, bool), table)
 
     latest = everything[-NUISANCE_ROWS:], table.index[-NUISANCE_ROWS:]
     timed = "memory" in wanted and time is not False

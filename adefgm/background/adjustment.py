@@ -65,9 +65,9 @@ def design_matrix(table: pd.DataFrame, known: pd.DataFrame) -> Floats:
     return np.hstack(terms, dtype=float)
 
 
-def orthonormal_terms(known: pd.DataFrame) -> Floats | None:
-    """n x m centred, uncorrelated terms of variance 1 that span `design_matrix`; None without columns."""
+def orthonormal_terms(known: pd.DataFrame, *more: Floats) -> Floats | None:
+    """n x m centred, orthonormal terms that span `design_matrix` and `more`; None without columns."""
     if known.shape[1] == 0:
         return None
-    design = within_subjects(design_matrix(known, known), subjects_of(known.index))
+    design = within_subjects(np.hstack([design_matrix(known, known), *more]), subjects_of(known.index))
     return orth((design - design.mean(axis=0)).round(12), rcond=1e-8) * len(design) ** 0.5

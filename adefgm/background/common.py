@@ -7,6 +7,7 @@ would not be, since those are sums of the columns.
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from adefgm.background.adjustment import Adjustment, design_matrix
 from adefgm.background.factors import Sample, find_factors, leading
 from adefgm.bases import Copula
 from adefgm.bases.encoding import Encoding, encode
-from adefgm.constants import OUTLYING, PRIOR_CELLS
+from adefgm.constants import OUTLYING, PRIOR_CELLS, ROWS_PER_FEATURE
+from adefgm.ranks import mid_ranks
 from adefgm.table.rows import Rows
 
 
@@ -149,6 +151,23 @@ class Factors:
         n_plain = self.indicators.plain.sum()
         sizes = np.abs(centred[:, :n_plain] - means @ self.feature_loadings[:n_plain].T) / self.usual
         return row_sizes(sizes) * (roots @ scattered(means)[:, :, None])[:, :, 0]
+
+
+def interactions(factors: Floats) -> Floats:
+    """Products of two and then three factors' ranks, as far as the rows allow.
+
+    A column that is cut into levels is a curve of a sum of factors, and so no sum of curves of each.
+    """
+    ranks, terms = 2 * mid_ranks(factors) - 1, list[Floats]()
+    for degree in (2, 3):
+        mixed = [
+            some
+            for some in combinations_with_replacement(range(factors.shape[1]), degree)
+            if len(set(some)) > 1
+        ]
+        if (len(terms) + len(mixed)) * ROWS_PER_FEATURE <= len(ranks):
+            terms += [ranks[:, some].prod(axis=1) for some in mixed]
+    return np.reshape(terms, (len(terms), len(ranks))).T
 
 
 def row_sizes(sizes: Floats) -> Floats:

@@ -251,19 +251,19 @@ def _broad(loadings: Floats, sample: Sample) -> bool:
     owners = np.unique(sample.owners[sample.related], return_inverse=True)[1]
     by_variable = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
     axes, strengths, _ = np.linalg.svd(loadings[sample.related], full_matrices=False)
+    several = len(strengths) > 1
     # The most concentrated mixtures are local maxima of the fourth moment: climb to them from each feature.
-    mixtures = axes @ axes[:: max(1, len(axes) // 50)].T if len(strengths) > 1 else axes
-    for _ in range(10 * (len(strengths) > 1)):
+    mixtures = axes @ axes[:: max(1, len(axes) // 50)].T if several else axes
+    for _ in range(10 * several):
         mixtures = axes @ (axes.T @ (mixtures * (by_variable @ mixtures**2)[owners]))
         mixtures /= np.abs(mixtures).max(axis=0).clip(1e-30)
     sizes = np.sqrt(by_variable @ mixtures**2)
     typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
     error = np.linalg.norm(axes.T @ mixtures / strengths[:, None].clip(1e-9), axis=0) / sample.n**0.5
-    moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error)).mean(axis=0).min()
+    moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error * several)).mean(axis=0).min()
     participation = ((sizes**2).mean(axis=0) ** 2 / (sizes**4).mean(axis=0).clip(1e-30)).min()
     return bool(
-        moved >= (MOVED_SHARE if len(strengths) == 1 else MOVED_BY_MIXTURES)
-        and participation >= LEAST_PARTICIPATION
+        moved >= (MOVED_BY_MIXTURES if several else MOVED_SHARE) and participation >= LEAST_PARTICIPATION
     )
 
 

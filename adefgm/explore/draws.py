@@ -19,9 +19,9 @@ import pandas as pd
 from scipy.special import chdtri
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background import Units
 from adefgm.background.memory import carried_on
 from adefgm.background.restore import History, Scenarios, expected_and_moves, resample
+from adefgm.background.units import Units
 from adefgm.errors import DataError
 from adefgm.explore.given import ENOUGH_ROWS, Baskets, Held, checked, levels_of, nearest_rows, with_baskets
 from adefgm.gaussian.correlations import pearson
@@ -101,8 +101,10 @@ class Source:
         self.modelled = self.smooth | ~(self.touched | (~numeric & self.touched.any()))
         """The variables that chains may draw. Under a background, those of few values come from real rows."""
         units = self.background.units
-        logged, centre, spread = self._widened(np.array([units.logged, units.centre, units.spread]))
-        self.units = Units(logged > 0, centre, np.where(self.touched, spread, 1))
+        logged, centre, spread, offset = self._widened(
+            np.array([units.logged, units.centre, units.spread, units.offset])
+        )
+        self.units = Units(logged > 0, centre, np.where(self.touched, spread, 1), offset)
         """The scale on which the model was fitted."""
 
         self.expected, moves = expected_and_moves(self.background, self.table)
@@ -209,7 +211,7 @@ class Source:
     def _checked(self, table: pd.DataFrame, name: str, value: Any) -> Any:
         if name not in table:
             raise DataError(f"There is no column {name!r} to hold fixed. Use one of the network's names.")
-        positive = name in self.variables.columns[self.units.logged]
+        positive = name in self.variables.columns[self.units.logged & (self.units.offset == 0)]
         return checked(table[name], value, name not in self.table, positive)
 
     def _scenarios(self, given: Mapping[str, Any], past: pd.DataFrame | None) -> Scenarios:
@@ -231,7 +233,7 @@ class Source:
         point = units.back(scenarios.expected.mean(axis=0)[None])
         single, values = held.single[linear], held.values[linear]
         point[0, weights[single].argmax(axis=1)] = values[single]
-        slopes = weights * units.spread * np.where(units.logged, point, 1)
+        slopes = weights * units.stretch(point)
         return slopes, values - weights @ point[0] + slopes @ units.forward(point)[0]
 
     def _by_chains(

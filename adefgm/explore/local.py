@@ -67,7 +67,7 @@ def reading_of(network: Result, column: int, returns: bool = False) -> Reading:
         return Reading(name, levels=tuple(map(str, dtype.categories)), ordered=bool(dtype.ordered))
     if background is None or not background.replaced[place := background.names.index(name)]:
         return Reading(name)
-    percent = returns or background.units.logged[place]
+    percent = returns or (background.units.logged[place] and not background.units.offset[place])
     return Reading(
         name, float(background.units.spread[place]) * (100 if percent else 1), "%" if percent else "", True
     )
