@@ -39,10 +39,12 @@ class Outcome:
     prediction: NodeView = field(repr=False)
 
     def plot(self, most: int = 12) -> "go.Figure":
-        """The curves of the `most` neighbours with the largest effects, on one scale."""
+        """The `most` curves with the largest `change`, on one scale and in the order of their effects."""
         from adefgm.plots.outcome import curves_figure
 
-        return curves_figure(list(self.curves.values())[:most])
+        return curves_figure(
+            [self.curves[name] for name in self.links.nlargest(most, "change").sort_index()["variable"]]
+        )
 
 
 def outcome_of(network: Result, name: str, returns: bool = False) -> Outcome:
