@@ -3,9 +3,11 @@
     f_s(x) = theta_s . u_s(x)        f_st(x, y) = u_s(x)' W_st u_t(y),    W_st = sum_l theta_stl M_l
 
 Variable s has D_s rows of the feature matrix. The first q_s are its node terms, and the first d_s its pair
-features, of which all variables together have F. Between numbers, the M_l are the basis's, less those that
-use only features which an end is too coarse to have. A category's indicators each make a term with
-every indicator of another category, and with every feature of a number that the basis's terms use.
+features, of which all variables together have F. Between numbers, the M_l are the basis's r, less those that
+use only features which an end is too coarse to have. A category's indicators each make a term with every
+indicator of another category, and with every feature of a number that the basis's terms use. If that gives
+k > r terms, they are scaled down by the root of the ratio of two chi-square quantiles, with k and r degrees
+of freedom. Chance then pulls such a pair into a penalised fit no sooner than a pair of numbers.
 """
 
 from dataclasses import dataclass
@@ -14,9 +16,13 @@ from itertools import product
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtri
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases.ragged import Segments, classes
+
+CHANCE = 0.001
+"""The tail at which the quantiles are taken: about one false link among the pairs of 45 variables."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +85,21 @@ class Layout:
         """Each cell's row, column and number of terms, and then the terms and weights of all cells."""
         if first.nominal or second.nominal:
             rows, columns = np.nonzero(np.outer(self._used(first), self._used(second)))
-            return rows, columns, np.ones_like(rows), np.arange(len(rows)), np.ones(len(rows))
+            return (
+                rows,
+                columns,
+                np.ones_like(rows),
+                np.arange(len(rows)),
+                np.full(len(rows), self._scale(len(rows))),
+            )
         by_cell = self._between(first, second).transpose(1, 2, 0)
         rows, columns = np.nonzero(by_cell.any(axis=2))
         used = by_cell[rows, columns]
         return rows, columns, np.count_nonzero(used, axis=1), used.nonzero()[1], used[used != 0]
+
+    def _scale(self, n_terms: int) -> float:
+        r = len(self.terms)
+        return float(np.sqrt(chdtri(r, CHANCE) / chdtri(max(n_terms, r), CHANCE)))
 
     def _used(self, shape: Shape) -> Bools:
         return np.array([shape.nominal or self.terms[:, order].any() for order in shape.orders], bool)
@@ -102,6 +118,7 @@ class Layout:
                 cells = strip.take(columns, axis=2).transpose(0, 2, 1, 3)
                 if first.nominal or second.nominal:
                     cells = cells[np.outer(self._used(first), self._used(second))]
+                    cells *= self._scale(len(cells))
                 else:
                     cells = np.tensordot(self._between(first, second).astype(matrix.dtype), cells)
                 squares[sources[:, None], targets] = np.einsum("lst,lst->st", cells, cells)

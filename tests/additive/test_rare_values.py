@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm, truncnorm
-from tables import as_rows
+from tables import as_rows, chain
 
 import adefgm
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.group_penalty import GroupPenalty
 from adefgm.additive.proximal_newton import minimise
-from adefgm.bases import Copula, Product
+from adefgm.bases import Copula, Fourier, Kernel, Product
 from adefgm.bases.axes import normal_axis
 from adefgm.bases.encoding import encode
 
@@ -95,3 +95,34 @@ def test_a_slip_in_a_tight_link_is_ruled_out_in_few_steps():
     loss = ConditionalLoss(encode(Product(), as_rows(values)), values)
     fit = minimise(loss, GroupPenalty(0.01), loss.zeros(), max_rounds=40)
     assert fit.converged and fit.slope.worst > 500
+
+
+def with_towns(n_towns):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(chain(600, 8)).add_prefix("x")
+    return table.assign(
+        town=pd.qcut(table["x0"] + rng.normal(size=600), n_towns, labels=False).map("t{}".format)
+    )
+
+
+@pytest.mark.parametrize("basis", [Copula(2), Fourier(8), Kernel()])
+def test_a_category_widens_only_its_own_links(basis):
+    rows = adefgm.fit(with_towns(30), basis=basis, lam=10.0).rows
+    encoding = encode(basis, rows)
+    loss = ConditionalLoss(encoding, rows.values, features=encoding.features(rows.values, np.float64))
+    point, (r, d, _) = loss.zeros().on(np.array([1, 8, 17])), basis.pair_terms.shape
+    assert point.index.edges.sizes.tolist() == [r, 29 * d, 29 * d]
+    point = point.with_vector(np.random.default_rng(0).normal(0, 0.1, point.vector.size))
+    slope, direction = loss.evaluate(point), np.random.default_rng(1).normal(size=point.vector.size)
+    up, down = (loss.evaluate(point.with_vector(point.vector + h * direction)).value for h in (1e-6, -1e-6))
+    gradient = point.with_vector(slope.gradient(point.index))
+    assert gradient.vector @ direction == pytest.approx((up - down) / 2e-6, abs=1e-5)
+    assert slope.gradient_norms.ravel()[point.pairs] == pytest.approx(gradient.norms)
+
+
+def test_a_category_of_many_levels_does_not_enter_a_path_by_chance():
+    table = with_towns(30)
+    table["faint"] = 0.1 * table["x7"] + np.random.default_rng(1).normal(size=600)
+    path = adefgm.fit_path(table, basis=Copula(1), n_lambdas=12, min_ratio=0.05)
+    first = next(network for network in path if network.adjacency[9].any())
+    assert np.flatnonzero(first.adjacency[8]).tolist() == [0]
