@@ -284,7 +284,7 @@ def test_the_download_tabs_command_repeats_a_filtered_step_of_the_slider(table, 
     table.to_csv("table.csv")
     shown.to_csv("edges.csv")
     main([*shlex.split(command.value)[1:], "--out", "again.csv"])
-    np.testing.assert_allclose(pd.read_csv("again.csv")["strength"], shown["strength"], rtol=1e-3)
+    np.testing.assert_allclose(pd.read_csv("again.csv")["effect"], shown["effect"], rtol=1e-3)
 
 
 def test_hubs_lead_to_who_matters_most():
