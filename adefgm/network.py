@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from adefgm.errors import DataError
 from adefgm.explore.arrows import ArrowView, arrow_table, inspect_arrow, strongest_lead
-from adefgm.explore.centrality import case_dropping, node_table
+from adefgm.explore.centrality import case_dropping, node_table, predictability
 from adefgm.explore.draws import draw_outcomes
 from adefgm.explore.edge import EdgeView, inspect_edge
 from adefgm.explore.node import NodeView, inspect_node
@@ -19,7 +19,7 @@ from adefgm.explore.outcome import Outcome, outcome_of
 from adefgm.explore.shock import Shock, shock
 from adefgm.layout import network_layout
 from adefgm.plots.edge_sets import plain_edges
-from adefgm.plots.network import network_figure
+from adefgm.plots.network import NodeValues, network_figure
 from adefgm.plots.penalty import coefficient_paths_figure
 from adefgm.progress import Progress, reporting
 from adefgm.results import Result, ResultPath
@@ -117,11 +117,15 @@ class Network(Result):
         return draw_outcomes(self, n, dict({} if given is None else given), seed).rows
 
     def plot(
-        self, groups: Mapping[Any, Any] | None = None, focus: str | None = None, height: int = 560
+        self,
+        groups: Mapping[Any, Any] | None = None,
+        focus: str | None = None,
+        height: int = 560,
+        rings: bool = False,
     ) -> go.Figure:
         """The app's picture. `groups` maps variables to groups, which get a colour each.
 
-        `focus` names a variable, and zooms to it and its neighbours.
+        `focus` names a variable, and zooms to it and its neighbours. `rings` shows each one's predictability.
         """
         known = pd.Series(self.groups if groups is None else groups, dtype=object).dropna().rename(index=str)
         if len(known) and not known.index.isin(self.names).any():
@@ -129,7 +133,12 @@ class Network(Result):
         if focus is not None and focus not in self.names:
             raise DataError(f"There is no variable {focus!r} to focus on. Check its spelling.")
         positions, edges = network_layout(self), plain_edges(self)
-        return network_figure(self.names, positions, edges, dict(known.map(str)), self.labels, focus, height)
+        shares = (
+            NodeValues("Predictability", predictability(self)["predictability"].to_dict()) if rings else None
+        )
+        return network_figure(
+            self.names, positions, edges, dict(known.map(str)), self.labels, focus, height, rings=shares
+        )
 
     def __repr__(self) -> str:
         return f"<Network: {self.summary}>"

@@ -24,6 +24,7 @@ LONGEST_NAME = 18
 MAX_INSCRIBED, LONGEST_INSCRIBED = 24, 5
 """Names are written inside their nodes if there are at most this many, of at most this many letters."""
 N_WIDTHS = 6
+WIDEST_RINGS = 24
 STABILITY_STEPS = 4
 FADED = 0.07
 SIDES = {"top center": (0, 1), "bottom center": (0, -1), "middle right": (1, 0), "middle left": (-1, 0)}
@@ -59,6 +60,7 @@ def network_figure(
     *,
     colours: NodeValues | None = None,
     sizes: NodeValues | None = None,
+    rings: NodeValues | None = None,
     font_size: int | None = None,
     widest: float | None = None,
     notes: Mapping[tuple[int, ...], str] | None = None,
@@ -67,6 +69,7 @@ def network_figure(
 
     A node has its group's colour, or that of its value in `colours`: orange below zero, blue above and grey
     if it has none. Its area grows with its number of links, or with the magnitude of its value in `sizes`.
+    A value from 0 to 1 in `rings` gives it a grey ring, whose thickness is in proportion.
     `focus` zooms to one node and its neighbours, and fades the rest. `widest` is the strength of the
     widest line, for figures that must share a scale. `notes` gives a pair's hover text, in place of its
     strength.
@@ -107,13 +110,17 @@ def network_figure(
     links = _points("links", positions[pairs[drawn]].mean(axis=1), unseen, pairs[drawn], link_hover)
     traces.append(links | {"meta": {"lit": lit_edges[drawn].tolist()}})
 
-    values = list(filter(None, (colours, sizes)))
+    values = list(filter(None, (colours, sizes, rings)))
     hover = [_about(name, degrees[node], groups, labels or {}, values) for node, name in enumerate(names)]
     styles = _styles_by_group(names, groups, markers, inscribed)
     if colours is not None:
         styles = _styles_by_value(names, colours, inscribed)
     elif markers and len(styles) <= MAX_GROUPS_LISTED:
         traces += [_legend_entry(name, "markers", marker=style | {"size": 10}) for name, _, style in styles]
+    if rings is not None:  # discs behind the nodes
+        outer = diameters + min(2 * np.median(diameters), WIDEST_RINGS) * np.nan_to_num(rings.of(names))
+        disc = {"color": translucent(GREY, 0.45), "line": {"width": 0}, "size": outer.round(1).tolist()}
+        traces.append(_points("rings", positions, disc, np.arange(p), hover))
     for name, chosen, style in styles:
         own = np.flatnonzero(chosen)
         marker = {"size": diameters[own].round(1).tolist(), "opacity": np.where(lit[own], 1, 0.22).tolist()}

@@ -287,6 +287,12 @@ def test_the_download_tabs_command_repeats_a_filtered_step_of_the_slider(table, 
     np.testing.assert_allclose(pd.read_csv("again.csv")["effect"], shown["effect"], rtol=1e-3)
 
 
+def test_hubs_give_centralities_on_request():
+    app = open_home(tab="Hubs", centralities="true")
+    assert any("case-dropping coefficient" in each.value for each in app.markdown)
+    assert any("predictability_low" in each.value for each in app.dataframe)
+
+
 def test_hubs_lead_to_who_matters_most():
     app = open_home(tab="Hubs")
     assert "Links are not importance" in said(app) and "links_high" in app.dataframe[0].value

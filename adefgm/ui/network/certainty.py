@@ -11,7 +11,7 @@ from adefgm.plots.edge_sets import edges_where
 from adefgm.plots.intervals import effects_figure
 from adefgm.plots.theme import BLUE, GREY
 from adefgm.results import Result
-from adefgm.selection.certainty import SMALL_EFFECT, UNLIKELY, sure_links, undecided_pairs
+from adefgm.selection.certainty import SMALL_EFFECT, UNLIKELY, hidden_links, sure_links, undecided_pairs
 from adefgm.selection.stability import running_stability
 from adefgm.ui.address import choose, pick_view, setting
 from adefgm.ui.charts import show_figure, show_table
@@ -92,9 +92,13 @@ def _absent_pairs(scene: Scene, whole: Result) -> None:
         return
     task = replace(scene, network=whole).task("undecided", lambda job: undecided_pairs(whole), "Testing")
     undecided = task.wait()
-    n_unlinked = comb(len(whole.names), 2) - whole.n_edges
+    n_hidden = len(hidden_links(whole))
+    if n_hidden:
+        st.markdown(f"This fit leaves out **{count_links(n_hidden)}** with a probability of 90% or more.")
+    n_unlinked = comb(len(whole.names), 2) - whole.n_edges - n_hidden
     st.markdown(
-        f"Of the {n_unlinked:,} pairs without a link, **{n_unlinked - len(undecided):,} are clearly absent** "
+        f"Of the {n_unlinked:,} {'other pairs' if n_hidden else 'pairs without a link'}, "
+        f"**{n_unlinked - len(undecided):,} are clearly absent** "
         f"and **{len(undecided):,} are undecided**."
     )
     st.caption(

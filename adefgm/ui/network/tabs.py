@@ -6,11 +6,13 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
+from adefgm.explore.centrality import case_dropping, node_table
 from adefgm.explore.structure import Communities, find_communities, hub_intervals, hub_sentence
 from adefgm.explore.summary import nouns, penalty_words, second_levels
 from adefgm.plots.edge_sets import plain_edges
 from adefgm.plots.heat_maps import matrix_figure
 from adefgm.plots.intervals import nonlinearity_figure
+from adefgm.plots.network import NodeValues
 from adefgm.plots.penalty import N_DRAWN, coefficient_paths_figure, criterion_figure, probabilities_figure
 from adefgm.selection.nonlinearity import Comparison, compare_nonlinearity
 from adefgm.ui.address import choose, pick_view, setting
@@ -47,6 +49,9 @@ def _links(scene: Scene) -> None:
 
 
 def _structure(scene: Scene) -> None:
+    wanted = setting(st.toggle, "Centralities and predictability", False, key="centralities")
+    if wanted and scene.network.n_edges:
+        _centralities(scene)
     left, right = st.columns([2, 3], gap="medium")
     with left:
         st.subheader("Hubs", anchor=False)
@@ -130,6 +135,33 @@ def _hubs(scene: Scene) -> None:
     if labels := scene.dataset.labels:
         table["name"] = table["variable"].map(labels)
     show_table(table[sorted(table, key=lambda column: column in ("group", "name"))])  # the numbers first
+
+
+def _centralities(scene: Scene) -> None:
+    network, groups = scene.network, scene.dataset.groups
+    table, steady = scene.task(
+        "centralities",
+        lambda job: (node_table(network, groups), case_dropping(network, groups)),
+        "Predicting each variable on held-out rows",
+    ).wait()
+    shares = ", ".join(f"{share:.2f} for {name.replace('_', ' ')}" for name, share in steady.items())
+    st.markdown(
+        f"The **case-dropping coefficient** is {shares}. It is the share of the rows that can be dropped "
+        "while the order of the variables mostly holds. Under 0.25, do not read that order."
+    )
+    st.caption(
+        "**Strength** adds up the sizes of a variable's effects, **expected influence** the effects with "
+        "their signs, and **bridge strength** those into other groups. **Predictability** is the share of "
+        "it that its neighbours explain on held-out rows, and is the thickness of its grey ring below. "
+        "Low to high is a 95% interval."
+    )
+    figures = table.drop(columns=["links", "links_low", "links_high"]).sort_values(
+        "strength", ascending=False
+    )
+    order = sorted(figures, key=lambda column: (column == "group", column.endswith(("_low", "_high"))))
+    show_table(figures[order].reset_index())
+    rings = NodeValues("Predictability", table["predictability"].to_dict())
+    show_figure(scene.figure(plain_edges(network), rings=rings), "rings")
 
 
 def _communities(scene: Scene) -> None:
