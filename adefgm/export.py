@@ -14,6 +14,7 @@ from adefgm.datasets.gaps import READ_AS
 from adefgm.errors import DataError
 from adefgm.estimators import ESTIMATORS
 from adefgm.explore.arrows import arrow_table, strongest_lead
+from adefgm.explore.outcome import outcome_of
 from adefgm.results import Result
 from adefgm.selection.between import between_subjects
 from adefgm.table.capacity import PRIVATE
@@ -47,6 +48,7 @@ pre {{background: #f5f5f5; padding: 1rem; white-space: pre-wrap}}
 <h1>{title}</h1>
 <p>{summary}</p>
 {figure}
+{outcome}
 <ul>{notes}</ul>
 <h2>Methods</h2>
 <p>{methods}</p>
@@ -56,6 +58,7 @@ pre {{background: #f5f5f5; padding: 1rem; white-space: pre-wrap}}
 <p>Made with adefgm {version}.</p>
 </body></html>
 """
+_OTHERS_HELD = "Each average is for rows that are alike in the other linked variables."
 _PICTURE = """<div id="picture" style="height: min(75vw, 44rem)"></div>
 <script>{plotly}</script>
 <script>{script}
@@ -311,6 +314,9 @@ def html_report(network: Result, dataset: Dataset, figure: "go.Figure | None" = 
             )
         ),
         figure="" if figure is None else _picture(figure),
+        outcome=""
+        if network.settings.target is None
+        else _outcome(network, network.settings.target, dataset),
         methods=html.escape(methods_paragraph(network, dataset)),
         notes="".join(f"<li>{html.escape(note)}</li>" for note in notes),
         snippet=html.escape(python_snippet(network, dataset)),
@@ -323,6 +329,22 @@ def _html_table(title: str, table: pd.DataFrame) -> str:
     which = f"the strongest {_REPORTED_EDGES:,}" if len(table) > _REPORTED_EDGES else "strongest first"
     rows = table.head(_REPORTED_EDGES).to_html(index=False, border=0, float_format="{:.3f}".format)
     return f"<h2>{title}, {which}</h2>\n{rows if len(table) else '<p>There are none.</p>'}"
+
+
+def _outcome(network: Result, target: str, dataset: Dataset) -> str:
+    outcome = outcome_of(network, target, dataset.is_returns)
+    links = "".join(
+        f"<li><b>{html.escape(link.variable)}</b>, effect {link.effect:.2f}. {html.escape(link.words)}</li>"
+        for link in outcome.links.itertuples()
+    )
+    others = {"Clearly not linked": outcome.unlinked, "Undecided": outcome.undecided}
+    rest = (
+        f"<p><b>{title}:</b> {html.escape(', '.join(names))}.</p>" for title, names in others.items() if names
+    )
+    return (
+        f"<h2>What bears on {html.escape(target)}</h2><p>{html.escape(outcome.sentence)} {_OTHERS_HELD}</p>"
+        f"<ol>{links}</ol>{''.join(rest)}"
+    )
 
 
 def _picture(figure: "go.Figure") -> str:

@@ -275,3 +275,12 @@ def test_the_methods_call_a_cut_a_filter_and_name_the_target():
     cut = export.methods_paragraph(sure_links(adefgm.fit(STOCKS, lam=0.02), 0.9), STOCKS)
     assert "kept only the links with a probability of at least 0.9" in cut and "given pairs" not in cut
     assert "pairs with 'sex'" in export.methods_paragraph(adefgm.fit(PENGUINS, target="sex"), PENGUINS)
+
+
+def test_the_report_on_a_target_has_its_curves_in_words(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    PENGUINS.table.rename(columns={"sex": "<sex>"}).to_csv("birds.csv", index=False)
+    assert main(["fit", "birds.csv", "--target", "body_mass_g", "--out", "mass.html"]) == 0
+    assert "higher where <sex> is male" in capsys.readouterr().err
+    report = Path("mass.html").read_text(encoding="utf-8")
+    assert "higher where &lt;sex&gt; is male" in report and "<sex>" not in report

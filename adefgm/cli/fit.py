@@ -169,6 +169,9 @@ def run(args: Namespace) -> None:
         account.append(network.lead + " --show arrows lists the arrows." * (not args.show))
     if export.has_subjects(network) and not args.show:
         account.append("--show between lists the links between subjects.")
+    if settings.target is not None:
+        outcome = network.outcome()
+        account += [outcome.sentence, *outcome.links["words"]]
     print(*filter(None, account), sep="\n", file=sys.stderr)
     table = _table(args.show, network, dataset).encode()
     if not args.out:  # As bytes, since a redirected stream on Windows cannot encode every name.
@@ -214,11 +217,20 @@ def _matching(name: str) -> list[str]:
 
 def _document(ending: str, network: Network, dataset: Dataset) -> bytes | None:
     if ending in export.IMAGE_FORMATS:
-        return export.image(network.plot(), ending)
+        return export.image(_figure(network), ending)
     if ending == "html":
-        return export.html_report(network, dataset, network.plot()).encode()
+        return export.html_report(network, dataset, _figure(network)).encode()
     writers: dict[str, Any] = {"graphml": export.graphml, "py": export.python_snippet}
     return writers[ending](network, dataset).encode() if ending in writers else None
+
+
+def _figure(network: Network) -> Any:
+    """One outcome's links would make a plain star, so its curves are drawn instead."""
+    return (
+        network.outcome().plot()
+        if network.settings.target is not None and network.n_edges
+        else network.plot()
+    )
 
 
 def _given(args: Namespace, record: Any) -> dict[str, Any]:
