@@ -100,8 +100,8 @@ def methods_paragraph(network: Result, dataset: Dataset) -> str:
     if settings.basis == "auto" and network.additive:
         sentences.append("Links were made of normal scores and of curves of the ranks, chosen from the data.")
     elif network.model is not None:
-        terms = _count(len(network.model.encoding.given_basis.pair_terms), "term")
-        basis = f"the {type(network.model.encoding.given_basis).__name__.lower()} basis"
+        terms = _count(len(network.model.encoding.basis.pair_terms), "term")
+        basis = f"the {type(network.model.encoding.basis).__name__.lower()} basis"
         sentences.append(f"Each link had {terms} from {basis}.")
     if "rule" in ESTIMATORS[settings.estimator].options:
         sentences.append(f"The node-wise fits were joined by the {settings.rule.upper()} rule.")

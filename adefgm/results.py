@@ -112,9 +112,7 @@ class Result(Estimate):
         if self.evidence or not self.n_values:
             return self.evidence
         settings, known = self.settings, _TESTED.setdefault(self.rows, {})
-        basis: Basis = (
-            self.model.encoding.given_basis if self.model else ESTIMATORS[settings.estimator].test_basis
-        )
+        basis: Basis = self.model.encoding.basis if self.model else ESTIMATORS[settings.estimator].test_basis
         if (key := (repr(basis), settings.seed)) not in known:
             known[key] = weigh_evidence(self.rows, basis, settings.seed)
         return known[key]

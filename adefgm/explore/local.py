@@ -90,7 +90,7 @@ def local_encoding(network: Result, columns: Sequence[int]) -> Encoding:
     assert network.tests is not None
     basis: Basis = Copula(1)
     if network.fitted:
-        basis = network.fitted.encoding.given_basis
+        basis = network.fitted.encoding.basis
     elif network.additive and network.settings.basis != "auto":
         basis = make_basis(network.settings.basis, network.settings.size)
     elif network.additive:

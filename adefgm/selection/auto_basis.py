@@ -73,7 +73,7 @@ def _beyond_lines(rows: Rows, evidence: Evidence) -> tuple[Ints, Floats]:
         encode(Copula(evidence.degree, ((0, 0),)), some), some.values, covariates=some.covariates
     )
     links, pair = np.flatnonzero(np.triu(evidence.graph)), loss.layout.pair
-    slope = refit(loss, loss.zeros().on(links), accuracy=2.0).slope
+    slope = refit(loss, loss.zeros().on(links), accuracy=1.0).slope
     left, right = np.nonzero(np.triu(evidence.graph)[np.ix_(pair.owners, pair.owners)])
     inflation = evidence.inflation[np.searchsorted(links, pair.owners[left] * len(pair) + pair.owners[right])]
     spreads = np.sqrt(slope.covariance.corner(pair).diagonal().clip(1e-6))

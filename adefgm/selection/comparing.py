@@ -156,7 +156,7 @@ def compare(
     apart, factor_shares = _taken_apart(rows, pooled, shared, backgrounds)
     if factor_shares:
         shifts["factor_share"] = _shift(*factor_shares)
-    basis = problem.estimator.encoding.given_basis
+    basis = problem.estimator.encoding.basis
     pairs, p_value = pair_differences(apart, problem.evidence.graph, basis, seed)
     shifted = pd.DataFrame.from_dict(shifts, "index", columns=["first", "second", "p_value"])
     sizes = len(apart[0]), len(apart[1])

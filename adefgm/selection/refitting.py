@@ -87,4 +87,4 @@ def on_variables(network: Result, names: Sequence[str]) -> Result:
 def _with_fitted_basis(network: Result) -> Settings:
     if network.model is None:
         return network.settings
-    return replace(network.settings, basis=network.model.encoding.given_basis, size=None)
+    return replace(network.settings, basis=network.model.encoding.basis, size=None)
