@@ -207,9 +207,10 @@ PARTS = {
 
 
 def main(first_seed: str = "0", n_seeds: str = "10", *parts: str) -> None:
+    seeds = range(int(first_seed), int(first_seed) + int(n_seeds))
     for part in parts or PARTS:
         print(
-            markdown(PARTS[part](range(int(first_seed), int(first_seed) + int(n_seeds))).round(3)),
+            markdown(PARTS[part](seeds).round(3).astype(object).fillna("")),
             "\n",
             flush=True,
         )
