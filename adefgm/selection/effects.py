@@ -3,13 +3,18 @@
 Neither depends on a penalty or on a cut. `canonical.py` has the effect's formula.
 """
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import ndtri
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.selection.canonical import Effects, Side, partial_effects
+from adefgm.selection.canonical import Z_95, Effects, Side, partial_effects
 from adefgm.selection.evidence import Evidence
 from adefgm.table.rows import Rows
 
+SUREST = 0.995
+"""Larger probabilities are not calibrated, and count as this."""
 SHRINKAGE = 0.5
 """The share of each regression that is left in when pairs are ranked, which steadies their order."""
 
@@ -23,7 +28,20 @@ def pair_effects(evidence: Evidence, rows: Rows, pairs: Ints, conditional: bool 
         for s in np.unique(pairs).tolist()
     }
     ends = [(sides[s], sides[t]) for s, t in pairs.tolist()]
-    return partial_effects(evidence.gram, ends, free_rows(rows), pair_inflation(evidence, pairs))
+    effects = partial_effects(evidence.gram, ends, free_rows(rows), pair_inflation(evidence, pairs))
+    return _clear_of_zero(effects, evidence.probability[*pairs.T]) if conditional else effects
+
+
+def _clear_of_zero(effects: Effects, probability: Floats) -> Effects:
+    """A test sums many terms, and can be sure of a link whose largest term is not, as among rare levels.
+
+    The near end of such an interval takes its standard error from the test.
+    """
+    errors = ndtri(probability.clip(0.5, SUREST))
+    unseen = (effects.low * effects.high <= 0) & (errors > Z_95)
+    near, rising = effects.effect * (1 - Z_95 / errors.clip(Z_95)), effects.effect >= 0
+    low, high = np.where([unseen & rising, unseen & ~rising], near, [effects.low, effects.high])
+    return replace(effects, low=low, high=high)
 
 
 def live_features(evidence: Evidence) -> tuple[Ints, Ints]:

@@ -1,5 +1,7 @@
 """One effect for each pair: against least squares, and unmoved by penalties and cuts."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ import adefgm
 from adefgm.datasets import default_tickers, load_penguins, load_sachs, load_stocks
 from adefgm.selection.canonical import Side, partial_effects
 from adefgm.selection.certainty import hidden_links, sure_links, undecided_pairs
+from adefgm.selection.effects import pair_effects
 
 FIGURES = ["probability", "sign", "effect", "effect_low", "effect_high"]
 
@@ -86,3 +89,14 @@ def test_sure_links_exclude_zero_and_signs_agree_with_effects(load):
     assert (edges.effect_low * edges.effect_high > 0)[edges.probability > 0.99].all()
     assert (np.where(edges.sign == 0, 1, edges.sign) == np.sign(edges.effect)).all()
     assert (edges.strength == edges.effect.abs()).all()
+
+
+def test_an_interval_excludes_zero_where_the_test_is_sure_although_rows_count_for_little():
+    x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    network = adefgm.fit(pd.DataFrame({"x": x, "y": noise - x / 2}))
+    for probability, clear in ((0.999, True), (0.9, False)):
+        doubtful = replace(
+            network.tests, inflation=np.array([100.0]), probability=np.full((2, 2), probability)
+        )
+        effects = pair_effects(doubtful, network.rows, network.pairs)
+        assert effects.low < effects.effect < min(effects.high, 0) and (effects.high < 0) == clear
