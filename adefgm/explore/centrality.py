@@ -92,7 +92,7 @@ def case_dropping(network: Result, groups: Mapping[str, str] | None = None) -> p
         weights = (drawn * errors * (drawn * np.sqrt(1 - dropped) > demanded)).T
         for name, matrix in sums.items():
             correlations = _correlations(matrix @ (sizes * shown), matrix @ weights)
-            steady[name].append(np.mean(correlations >= KEPT_CORRELATION) >= KEPT_SHARE)
+            steady[name].append(float(np.mean(correlations >= KEPT_CORRELATION)) >= KEPT_SHARE)
     found = {name: DROPPED[np.cumprod(kept, dtype=bool)].max(initial=0) for name, kept in steady.items()}
     return pd.Series(found, name="coefficient").round(2)
 
