@@ -62,9 +62,11 @@ SHORT_SHARE = 0.2
 
 # The search for the graph
 
+MAX_PASSES = 6
+"""Shortlists that the search may go through. Most tables settle in three."""
 CANDIDATES = 7
 """New pairs tested for each variable in a pass."""
-ROUNDS = 12
+ROUNDS = 8
 """Updates of the beliefs in a pass."""
 STRIDE = 3.0
 """The most that a belief moves in a round, in log odds."""
@@ -73,21 +75,12 @@ LEAST_WEIGHT = 0.05
 
 # The prior on links
 
-PEAKS = (2.5, 3.5, 4.5, 5.7, 7.3, 9.5, 13.0)
-"""The sizes of a link's statistic, in standard errors. Weaker links cannot be told from none."""
-PEAK_WIDTH = 0.08
-"""Each peak is spread by this share of its size, which just closes the gaps between them."""
-EVEN_LINKS = 2.0
-"""Imagined links, spread evenly over the peaks, so that no strength is ever ruled out."""
-OVERWHELMING = 15.0
-"""Larger statistics are scaled down to this before their shape is judged."""
-LINE_SHARE = 0.55
-"""The prior share of straight links. The table soon overrules it."""
-FEW_ROWS = 100
-"""Beyond this many rows, prior odds fall with the fourth root of n. That is half of BIC's rate, since the
-fitted strengths already show most of how rare faint links have become. It was set by calibration."""
-LUCK = 0.5
-"""Taken off each shape's count of links, so that a few lucky pairs do not make a shape of their own."""
+STRENGTHS = tuple(1.5 * 1.35**k for k in range(8))
+"""The sizes that a link's statistic may have, in standard errors. Larger ones count as the last."""
+IMAGINED_LINKS = 4.0
+"""Links that are spread over the strengths beforehand, so that none is ever ruled out."""
+EM_STEPS = 12
+"""Enough to learn the prior. More would let the faintest links trade places with no link."""
 
 # The fit of the chosen links
 

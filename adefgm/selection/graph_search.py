@@ -20,8 +20,6 @@ from adefgm.selection.prior import Prior
 
 SURE = 9.0
 """Log odds past which a pair is in as far as the other pairs can tell. At -SURE / 2 it is out."""
-FIRST_STEP = 0.6
-PACE = 5.0
 BLUR = 0.1
 
 
@@ -38,9 +36,26 @@ class Beliefs:
     """The log odds on complete rows, which a pair's own may not exceed."""
 
     @classmethod
-    def of_lines(cls, pairs: Ints, log_odds: Floats | float, n_orders: int) -> "Beliefs":
+    def outside(cls, pairs: Ints, n_orders: int) -> "Beliefs":
+        """That none of these pairs is a link."""
         curves = np.eye(n_orders)[np.zeros(len(pairs), int)]
-        return cls(pairs, np.full(len(pairs), log_odds), curves, np.full(len(pairs), np.inf))
+        return cls(pairs, np.full(len(pairs), -SURE / 2), curves, np.full(len(pairs), np.inf))
+
+    def on(self, pairs: Ints) -> "Beliefs":
+        """For more pairs, which include these."""
+        wider, known = Beliefs.outside(pairs, self.curves.shape[1]), pairs.searchsorted(self.pairs)
+        wider.log_odds[known], wider.curves[known], wider.ceilings[known] = (
+            self.log_odds,
+            self.curves,
+            self.ceilings,
+        )
+        return wider
+
+    def sure_of(self, graph: Bools) -> "Beliefs":
+        """That this is the graph."""
+        wider = self.on(np.union1d(self.pairs, np.flatnonzero(np.triu(graph))))
+        wider.log_odds[:] = np.where(graph.ravel()[wider.pairs], SURE, -SURE / 2)
+        return wider
 
 
 class GraphSearch:
@@ -49,14 +64,8 @@ class GraphSearch:
         self.prior = Prior(tests.blocks.counts, tests.source, tests.target, tests.n_rows)
         # The errors of an estimated background are a faint path between all pairs.
         self.variance = 1 + BLUR * tests.n_rows * features.rows.blur**2
-        blank = Beliefs.of_lines(tests.pairs, -SURE / 2, tests.blocks.n_orders)
-        self.beliefs, self.curves, self.ceilings = blank.log_odds, blank.curves, blank.ceilings
-        known = tests.pairs.searchsorted(start.pairs)
-        self.beliefs[known], self.curves[known], self.ceilings[known] = (
-            start.log_odds,
-            start.curves,
-            start.ceilings,
-        )
+        start = start.on(tests.pairs)
+        self.beliefs, self.curves, self.ceilings = start.log_odds, start.curves, start.ceilings
         self.weights = np.full(self.curves.shape, -1.0)
         self._judge(expit(self.beliefs))
 
@@ -125,17 +134,13 @@ class GraphSearch:
         """
         tests = self.tests
         for count in range(ROUNDS):
-            if count % 3 == 2:  # the next pass looks at all pairs again
-                tests.watch((self.odds > -SURE / 2) & tests.watched | self.weights.any(axis=1))
-            step = FIRST_STEP / (1 + earlier_passes + count / ROUNDS)
+            # Hopeless pairs rest until the next pass, which looks at all pairs again.
+            tests.watch((self.odds > -SURE / 2) & tests.watched | self.weights.any(axis=1))
+            step = 1 / (2 + earlier_passes + count / ROUNDS)
             gap = (self.odds.clip(-SURE / 2, SURE) - self.beliefs).clip(-STRIDE, STRIDE)
-            # A variable's strongest new pair enters first, since it may explain the weaker ones away.
-            gain, best = self.odds.clip(0) * expit(-self.beliefs) + PACE, np.zeros(len(tests.blocks))
-            np.maximum.at(best, tests.owner, np.tile(gain, 2))
-            pace = np.where(gap > 0, gain / np.maximum(best[tests.source], best[tests.target]), 1)
-            self.beliefs = self.beliefs + step * pace * gap
+            self.beliefs = self.beliefs + step * gap
             self.curves = self.curves + step * (self.wanted_curves - self.curves)
-            if not self._judge(expit(self.beliefs)) and np.abs(gap).max() < 1:
+            if not self._judge(expit(self.beliefs)) and np.abs(gap).max() < STRIDE:
                 break
 
     def decide(self) -> Bools:

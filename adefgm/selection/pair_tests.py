@@ -230,12 +230,6 @@ def _shortlist(features: Features, filters: sparse.csr_array, known: Ints) -> In
             np.maximum(gain[first:last], total, out=gain[first:last])
     source, target = np.divmod(known, p)
     gain[source, target] = gain[target, source] = gain[~features.comparable] = -np.inf
-    return best_pairs(gain)
-
-
-def best_pairs(merit: Floats) -> Ints:
-    """Keys of each variable's best few pairs, by a p x p merit."""
-    own = np.arange(p := len(merit))[:, None]
-    count = min(CANDIDATES, p - 1)
-    best = np.argpartition(np.where(own == own.T, np.inf, -merit), count - 1, axis=1)[:, :count]
+    own, count = np.arange(p)[:, None], min(CANDIDATES, p - 1)
+    best = np.argpartition(np.where(own == own.T, np.inf, -gain), count - 1, axis=1)[:, :count]
     return np.unique((np.minimum(own, best) * p + np.maximum(own, best))[best != own])

@@ -15,11 +15,11 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background.serial import autocorrelations
 from adefgm.bases import Basis
 from adefgm.bases.axes import normal_axis
-from adefgm.constants import NUISANCE_ROWS, RANK_ERROR, ROWS_PER_FEATURE, TERM_PRICE
+from adefgm.constants import MAX_PASSES, NUISANCE_ROWS, RANK_ERROR, ROWS_PER_FEATURE, TERM_PRICE
 from adefgm.errors import DataError
 from adefgm.progress import Progress, silent
 from adefgm.selection.effects import free_rows
-from adefgm.selection.evidence import MAX_PASSES, Evidence
+from adefgm.selection.evidence import Evidence
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.prior import Prior
 from adefgm.table.rows import Rows, as_numbers, is_nominal
