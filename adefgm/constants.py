@@ -66,11 +66,11 @@ MAX_PASSES = 6
 """Shortlists that the search may go through. Most tables settle in three."""
 CANDIDATES = 7
 """New pairs tested for each variable in a pass."""
-ROUNDS = 8
+ROUNDS = 6
 """Updates of the beliefs in a pass."""
 STRIDE = 3.0
 """The most that a belief moves in a round, in log odds."""
-LEAST_WEIGHT = 0.05
+LEAST_WEIGHT = 0.1
 """A weight below this counts as none, and so does a change in one."""
 
 # The prior on links

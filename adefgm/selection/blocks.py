@@ -26,7 +26,9 @@ class Blocks:
 
     def extended(self, parents: Ints, widths: list[int]) -> "Blocks":
         starts = np.append(self.starts, self.starts[-1] + np.cumsum(widths))
-        return Blocks(starts, np.pad(self.orders, (0, sum(widths))), np.append(self.parents, parents))
+        return Blocks(
+            starts, np.pad(self.orders, (0, sum(widths)), constant_values=1), np.append(self.parents, parents)
+        )
 
     def __getitem__(self, variable: int) -> slice:
         return slice(self.starts[variable], self.starts[variable + 1])

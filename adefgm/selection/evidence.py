@@ -82,7 +82,7 @@ def _search(features: Features, seed: int, progress: Progress) -> GraphSearch:
         settled = change[change > LEAST_WEIGHT].sum() <= LEAST_WEIGHT * np.sum(before > 0.5) + 1 / 2
         if len(features.gappy):
             features.complete(regressions, seed)
-        if number < MAX_PASSES / 2:  # the later passes are for settling
+        if number < 2:  # the later passes are for settling
             graph = np.maximum(regressions.weights, regressions.weights.T) > 0.5
             if (moved := hub_move(tests.line_correlations, tests.n_rows, graph)) is not None:
                 beliefs, settled = beliefs.sure_of(moved), False

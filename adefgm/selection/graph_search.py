@@ -9,18 +9,17 @@ and drops links until dropping none would raise the objective.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.constants import LEAST_WEIGHT, ROUNDS, STRIDE
+from adefgm.constants import LEAST_WEIGHT, NEGLIGIBLE, ROUNDS, STRIDE
 from adefgm.selection.features import Features
 from adefgm.selection.pair_tests import PairTests
 from adefgm.selection.paths import loop_chi_squares
 from adefgm.selection.prior import Prior
 
-SURE = 9.0
-"""Log odds past which a pair is in as far as the other pairs can tell. At -SURE / 2 it is out."""
-BLUR = 0.1
+OUT, SURE = float(logit(LEAST_WEIGHT)), 3 * STRIDE
+"""Log odds past which a pair is out, or in, as far as the other pairs can tell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Beliefs:
     def outside(cls, pairs: Ints, n_orders: int) -> "Beliefs":
         """That none of these pairs is a link."""
         curves = np.eye(n_orders)[np.zeros(len(pairs), int)]
-        return cls(pairs, np.full(len(pairs), -SURE / 2), curves, np.full(len(pairs), np.inf))
+        return cls(pairs, np.full(len(pairs), OUT), curves, np.full(len(pairs), np.inf))
 
     def on(self, pairs: Ints) -> "Beliefs":
         """For more pairs, which include these."""
@@ -54,7 +53,7 @@ class Beliefs:
     def sure_of(self, graph: Bools) -> "Beliefs":
         """That this is the graph."""
         wider = self.on(np.union1d(self.pairs, np.flatnonzero(np.triu(graph))))
-        wider.log_odds[:] = np.where(graph.ravel()[wider.pairs], SURE, -SURE / 2)
+        wider.log_odds[:] = np.where(graph.ravel()[wider.pairs], SURE, OUT)
         return wider
 
 
@@ -63,14 +62,14 @@ class GraphSearch:
         self.tests, self.comparable = tests, features.comparable.ravel()[tests.pairs]
         self.prior = Prior(tests.blocks.counts, tests.source, tests.target, tests.n_rows)
         # The errors of an estimated background are a faint path between all pairs.
-        self.variance = 1 + BLUR * tests.n_rows * features.rows.blur**2
+        self.variance = 1 + NEGLIGIBLE * tests.n_rows * features.rows.blur**2
         start = start.on(tests.pairs)
         self.beliefs, self.curves, self.ceilings = start.log_odds, start.curves, start.ceilings
         self.weights = np.full(self.curves.shape, -1.0)
         self._judge(expit(self.beliefs))
 
     def state(self) -> Beliefs:
-        kept = (expit(self.beliefs) > LEAST_WEIGHT) | (self.ceilings < 0)
+        kept = self.weights.any(axis=1) | (self.ceilings < 0)
         return Beliefs(self.tests.pairs[kept], self.beliefs[kept], self.curves[kept], self.ceilings[kept])
 
     def log_odds(self, pairs: Ints, statistics: Floats) -> Floats:
@@ -82,15 +81,16 @@ class GraphSearch:
         """From now on, these pairs are no likelier than these statistics say."""
         self.ceilings[:] = np.inf
         self.ceilings[pairs] = self.log_odds(pairs, statistics)
-        self.beliefs = np.minimum(self.beliefs, self.ceilings.clip(-SURE / 2))
+        self.beliefs = np.minimum(self.beliefs, self.ceilings.clip(OUT))
         self._judge(expit(self.beliefs))
 
     def _judge(self, inclusion: Floats) -> bool:
         """Adjust for each pair as far as it is included, and renew the odds. False if nothing changed."""
         tests = self.tests
-        weights = ((inclusion[:, None] * self.curves - LEAST_WEIGHT) / (1 - LEAST_WEIGHT)).clip(0, 1)
+        weights = ((inclusion[:, None] * self.curves - LEAST_WEIGHT) / (1 - LEAST_WEIGHT)).round(6).clip(0, 1)
         # What counts for a weight near 1 is the share that it leaves unadjusted.
         moved = np.abs(np.sqrt(1 - weights) - np.sqrt(1 - self.weights)).max(axis=1) > LEAST_WEIGHT
+        moved |= self.weights.any(axis=1) & ~weights.any(axis=1)
         if not moved.any():
             return False
         self.weights[moved] = weights[moved]
@@ -102,7 +102,7 @@ class GraphSearch:
         odds = self.prior.fit(statistics / self.deviations, *self._connected(weights[:, 0]), tests.dispersion)
         self.own_odds = np.where(self.comparable, odds, -np.inf)
         tests.measure_dispersion(
-            (self.wanted_curves[:, 1:] > 0.5).any(axis=1) & (odds < 3 * SURE) & (odds > -SURE / 2)
+            (self.wanted_curves[:, 1:] > 0.5).any(axis=1) & (odds < 3 * SURE) & (odds > -STRIDE)
         )
         return True
 
@@ -135,9 +135,9 @@ class GraphSearch:
         tests = self.tests
         for count in range(ROUNDS):
             # Hopeless pairs rest until the next pass, which looks at all pairs again.
-            tests.watch((self.odds > -SURE / 2) & tests.watched | self.weights.any(axis=1))
+            tests.watch((self.odds > -STRIDE) & tests.watched | self.weights.any(axis=1))
             step = 1 / (2 + earlier_passes + count / ROUNDS)
-            gap = (self.odds.clip(-SURE / 2, SURE) - self.beliefs).clip(-STRIDE, STRIDE)
+            gap = (self.odds.clip(-STRIDE, SURE) - self.beliefs).clip(-STRIDE, STRIDE)
             self.beliefs = self.beliefs + step * gap
             self.curves = self.curves + step * (self.wanted_curves - self.curves)
             if not self._judge(expit(self.beliefs)) and np.abs(gap).max() < STRIDE:

@@ -1,8 +1,8 @@
 """A long move of the search, which hands the links within a group of variables to a few hubs.
 
-The children of two hubs are as correlated with each other as with either hub, and many of them together do the
-hubs' work. No single link leads out of that graph. The move is taken if it raises the log posterior, which for
-so large a change is worked out from the straight lines' pseudolikelihood with the extended BIC's price:
+The children of two hubs are as correlated with each other as with either hub, and many of them together do
+the hubs' work. No single link leads out of that graph. The move is taken if it raises the log posterior. For
+so large a change, that is worked out from the straight lines' pseudolikelihood with the extended BIC's price:
 
     J(G) = -(n / 4) Σ_s log var(s | its neighbours) - (½ log n + log p) × links
 """

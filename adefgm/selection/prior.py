@@ -53,15 +53,15 @@ class Prior:
     ) -> Floats:
         """Learn the shapes and strengths of the links among `n_pairs`, and return each candidate's log odds.
 
-        `statistics` is candidates x d², and `offsets` add to each candidate's prior log odds. `dispersion` says
-        how many of all a candidate's terms count as one.
+        `statistics` is candidates x d², and `offsets` add to each candidate's prior log odds. `dispersion`
+        says how many of all a candidate's terms count as one.
         """
         others = (self.sizes[:, self.shape_masks].T - 1).clip(0) / (self.sizes[:, -1] - 1).clip(1)
         self.tempering = (1 / (1 + (dispersion - 1) * others)).astype(np.float32)
         factors, log_unit = self._bayes_factors(statistics, slice(None))
         null = np.exp(-(log_unit + offsets).clip(-30, 60)).astype(np.float32)
         flat = factors.reshape(len(self.pooling) * len(PEAKS), len(null))
-        # Faint lines also hide among the pairs that are no candidates, whose statistics are of the usual size.
+        # Faint lines also hide among the pairs that are no candidates, with statistics of the usual size.
         untested, hidden = max(0, n_pairs - len(null)), np.zeros(factors.shape[:2])
         hidden[:2] = np.exp(-(PEAKS**2) / 2) * np.cosh(PEAKS * (2 / np.pi) ** 0.5)
         # EM starts from one link for each variable.
@@ -72,7 +72,7 @@ class Prior:
             weights = np.outer(shapes / nulls, strengths / strengths.sum()).astype(np.float32)
             inverse_total = 1 / (weights.ravel() @ flat + null)
             counts = weights * (factors @ inverse_total + untested * hidden / (1 + np.vdot(weights, hidden)))
-            # As in variational Bayes, each count loses a half, so a few lucky pairs make no kind of their own.
+            # As in variational Bayes, each count loses a half, so that chance makes no kind of its own.
             shapes = self.imagined_shapes + (
                 self.pooling @ counts.sum(axis=1) - np.diag(self.pooling) / 2
             ).clip(0)

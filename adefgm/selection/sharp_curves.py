@@ -16,7 +16,6 @@ from scipy.linalg import solve_triangular
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.ranks import mid_ranks
 from adefgm.selection.features import Features
-from adefgm.selection.pair_tests import whitening
 
 
 def add_sharp_curves(features: Features, graph: Bools) -> bool:
@@ -43,14 +42,16 @@ def _missed(features: Features, variable: int, near: Ints) -> Floats:
     # Broken lines, whose knots are closer in rank towards the tails.
     ranks = mid_ranks(features.rows.values[seen, variable, None])[:, 0]
     part, knot = np.modf(np.arccos(1 - 2 * ranks) / np.pi * (knots - 1))
-    places = np.r_[knot, knot + 1].astype(int), np.tile(np.arange(n), 2)
-    lines = sparse.csr_array((np.r_[1 - part, part], places), (knots, n), dtype=np.float32)
-    root = np.linalg.cholesky((lines @ lines.T).toarray() + np.eye(knots))
-    left = features.residuals(near, np.flatnonzero(features.blocks.owners == variable), seen)
-    projections = (
-        solve_triangular(root, lines @ left.T, lower=True) @ whitening(left @ left.T / n, features.noise).T
+    places = np.column_stack([knot, knot + 1]).astype(int).ravel()
+    lines = sparse.csc_array(
+        (np.column_stack([1 - part, part]).ravel(), places, 2 * np.arange(n + 1)), (knots, n)
     )
-    squares, directions = np.linalg.eigh(projections @ projections.T)
+    overlaps = np.diag(np.bincount(places[::2], part * (1 - part), knots - 1), 1)
+    root = np.linalg.cholesky(np.diag(1 + np.bincount(places, lines.data**2, knots)) + overlaps + overlaps.T)
+    left = features.residuals(near, np.flatnonzero(features.blocks.owners == variable), seen)
+    own = np.linalg.cholesky((left @ left.T).astype(float) / n + features.noise * np.eye(len(left)))
+    projections = solve_triangular(own, solve_triangular(root, lines @ left.T, lower=True).T, lower=True)
+    squares, directions = np.linalg.eigh(projections.T @ projections)
     by_chance = (knots**0.5 + len(near) ** 0.5) ** 2
     needed = directions[:, squares > by_chance + 2 * n**0.5][:, ::-1]
     curves = np.zeros((needed.shape[1], len(features.rows)), np.float32)
