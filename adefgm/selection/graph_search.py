@@ -3,7 +3,7 @@
 The objective is the graph's log posterior. Adding a link changes it by that pair's log odds given the other
 links, which `Prior` works out from `PairTests`. The search first ascends a mean-field relaxation, in which
 each pair holds a belief b and is adjusted for with the weight 1 / (1 + exp(-b)). It then rounds the beliefs,
-and drops links until dropping none would raise the objective.
+and climbs by single links. `hubs.py` has its one longer move.
 """
 
 from dataclasses import dataclass
@@ -144,16 +144,17 @@ class GraphSearch:
                 break
 
     def decide(self) -> Bools:
-        """The pairs that are likelier than not, less those that only stand in for one another."""
-        present = self.beliefs > 0
-        self.tests.watch(np.ones(len(present), bool))
+        """Round the beliefs, drop any link that lowers the objective, and add any that clearly raises it."""
+        present, dropped = self.beliefs > 0, np.zeros(len(self.beliefs), bool)
+        self.tests.watch(~dropped)
         self.weights[:] = -1
         while True:
             self._judge(present.astype(float))
-            leaving = self._first_at_both_ends(-self.odds, present & (self.odds <= 0))
-            if not leaving.any():
+            # Look-alikes share one link's belief, so rounding can keep both of them or neither.
+            wrong = np.where(present, self.odds <= 0, (self.odds > STRIDE) & ~dropped)
+            if not (changing := self._first_at_both_ends(np.abs(self.odds), wrong)).any():
                 return present
-            present = present & ~leaving
+            present, dropped = present ^ changing, dropped | present & changing
 
     def _first_at_both_ends(self, merit: Floats, eligible: Bools) -> Bools:
         tests = self.tests
@@ -173,6 +174,6 @@ class GraphSearch:
         swaps = np.exp((gain - self.own_odds[links]).clip(max=0)) * -np.expm1(-gain.clip(0))
         totals = 1 + np.exp(-odds.clip(0)) + np.bincount(links, swaps, len(present))
         taken = np.bincount(rivals, swaps / totals[links], len(present)).clip(max=1)
-        # A pair that gained only through the last removals was passed over, and keeps its earlier odds.
+        # A pair that gained only a little through the rounding was passed over, and keeps its belief.
         added = np.where(odds > 0, np.minimum(odds, self.beliefs), odds)
         return np.where(present, 1 / totals, 1 - expit(-added) * (1 - taken))

@@ -6,7 +6,9 @@ from scipy.stats import norm
 from adefgm.selection.prior import Prior
 
 
-@pytest.mark.parametrize("weakest, strongest", [(2, 9), (4, 4)], ids=["many faint links", "one strength"])
+@pytest.mark.parametrize(
+    "weakest, strongest", [(2, 9), (4, 4), (1, 5)], ids=["all sizes", "one strength", "faint"]
+)
 def test_the_odds_are_near_those_of_bayes_rule_with_the_true_prior(weakest, strongest):
     rng, (source, target), share = np.random.default_rng(0), np.triu_indices(200, 1), 0.08
     sizes = rng.uniform(weakest, strongest, len(source)) * rng.choice([-1, 1], len(source))
