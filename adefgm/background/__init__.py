@@ -280,15 +280,15 @@ class Background:
         if self.hidden:
             factors = np.hstack([factors, self.hidden.draws(rows.values, self.known(table, factors))])
         held = _beside(table[list(self.adjust_for)], factors)
-        return replace(rows, covariates=orthonormal_terms(held, interactions(factors)))
+        # Each factor, or a row's scale, is estimated from p cells.
+        blur = (factors.shape[1] or self.row_scale is not None) / len(rows.names)
+        return replace(rows, covariates=orthonormal_terms(held, interactions(factors)), blur=blur)
 
     def rows_from(self, table: pd.DataFrame, layers: Layers | None) -> Rows:
         """The variables with the `replaced` ones' own parts in their place."""
         rows, replaced = replace(Rows.of(self.opened(table), self.timed), alike=self.alike), self.replaced
         if layers is None or not replaced.any():
             return rows
-        # Each factor, or a row's scale, is estimated from p cells.
-        rows = replace(rows, blur=(layers.factors.shape[1] or self.row_scale is not None) / len(self.names))
         # What is left of a column of few values still shows them, and its curves would reveal what was taken.
         own, straight = layers.own[:, replaced], ~self.smooth[replaced]
         reach = OUTLYING * np.nanstd(own[:, straight], axis=0)

@@ -30,26 +30,31 @@ class Indicators:
     plain: Bools
     coded: Bools
     encoding: Encoding | None
+    lowest: int
+    """The order, from 0, of the first feature that counts."""
     held: Adjustment | None = None
     """What the known columns explain, which is no hidden factor."""
 
     @classmethod
-    def fit(cls, rows: Rows, known: pd.DataFrame, plain: Bools, degree: int) -> "Indicators":
+    def fit(cls, rows: Rows, known: pd.DataFrame, plain: Bools, orders: range) -> "Indicators":
         coded = ~plain & ~np.isin(rows.names, known.columns)
         encoding = (
-            encode(Copula(degree), rows.select(np.flatnonzero(coded)), for_tests=True)
+            encode(Copula(orders.stop), rows.select(np.flatnonzero(coded)), for_tests=True)
             if coded.any()
             else None
         )
-        found = cls(plain, coded, encoding)
+        found = cls(plain, coded, encoding, orders.start)
         if known.shape[1] and 2 * design_matrix(known[:1], known).shape[1] < len(rows):
             return replace(found, held=Adjustment.fit(known, found(rows.values, known)))
         return found
 
     @cached_property
     def owners(self) -> Ints:
-        widths = [1] * self.plain.sum() + (np.diff(self.encoding.starts).tolist() if self.encoding else [])
-        return np.repeat(np.arange(len(widths)), widths)
+        first, coded = self.plain.sum(), np.empty(0, int)
+        if self.encoding:
+            coded = np.repeat(np.arange(self.coded.sum()), np.diff(self.encoding.starts))
+            coded = coded[self.encoding.orders >= self.lowest]
+        return np.append(np.arange(first), first + coded)
 
     def __call__(self, values: Floats, known: pd.DataFrame) -> Floats:
         """n x F, with NaN for a gap."""
@@ -57,7 +62,14 @@ class Indicators:
         if self.encoding:
             coded, first = values[:, self.coded], features.shape[1]
             gaps = np.isnan(coded)[:, self.owners[first:] - first]
-            features = np.hstack([features, np.where(gaps, np.nan, self.encoding.pair_matrix(coded).T)])
+            features = np.hstack(
+                [
+                    features,
+                    np.where(
+                        gaps, np.nan, self.encoding.pair_matrix(coded)[self.encoding.orders >= self.lowest].T
+                    ),
+                ]
+            )
         return features - self.held.expected(known) if self.held else features
 
 
@@ -86,14 +98,14 @@ class Factors:
         rows: Rows,
         known: pd.DataFrame,
         plain: Bools,
-        degree: int,
+        orders: range,
         force: bool = False,
         expected: bool = False,
     ) -> "Factors | None":
-        """Coded variables have features up to `degree`. `force` and `expected` are as in `find_factors`."""
+        """Coded variables have the features of these `orders`. The rest is as in `find_factors`."""
         if len(rows.names) - np.isin(rows.names, known.columns).sum() < 3:
             return None
-        indicators = Indicators.fit(rows, known, plain, degree)
+        indicators = Indicators.fit(rows, known, plain, orders)
         features, n_plain = indicators(rows.values, known), int(plain.sum())
         if len(np.unique(indicators.owners)) < 3:
             return None

@@ -7,25 +7,18 @@ Factors are proposed one at a time, and fitted together with a sparse graph. The
 over the factors that move nearly every variable. One stays if it also predicts held-out rows clearly better.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
 from adefgm.arrays import Bools, Floats, Ints
-from adefgm.background.held_out import clearly_better
-from adefgm.background.sparse_low_rank import (
-    FactorModel,
-    by_block,
-    fit_model,
-    logarithm,
-    same_owner,
-    uncertainty,
-    whitening,
-)
+from adefgm.background.held_out import clearly_better, gain_in_errors
+from adefgm.background.sparse_low_rank import FactorModel, Layout, inverse_root, refitted, rounds, uncertainty
 from adefgm.constants import (
+    CLEAR,
     COLUMNS_PER_FACTOR,
     LEAST_PARTICIPATION,
     LOADING_PRICE,
@@ -83,38 +76,60 @@ class Sample:
     def price(self) -> float:
         return float(np.log(self.n) + 2 * np.log(max(self.related.sum(), 2)))
 
-    def fit(self, start: Floats) -> FactorModel:
-        return fit_model(self.correlation, self.owners, self.n, self.price, start)
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.owners)
+
+    def fit(self, start: Floats, hopeless: Callable[[Floats], bool] = lambda loadings: False) -> FactorModel:
+        """From these loadings, but no further once they are `hopeless`."""
+        for model in rounds(self.correlation, self.layout, self.n, self.price, start):
+            if hopeless(model.loadings):
+                break
+        return model
 
     @cached_property
     def n_related(self) -> int:
         return len(np.unique(self.owners[self.related]))
 
-    def scores(self, model: FactorModel, fitted: Ints | slice = slice(None), most: float = np.inf) -> Floats:
-        """Each row's log pseudolikelihood, with the errors' covariances taken from the `fitted` rows."""
-        errors, (first, second) = model.errors(self.rows, self.owners) * self.seen, same_owner(self.owners)
-        known = errors[fitted].T
-        covariances = np.vecdot(known[first], known[second]) / self.seen[fitted].sum(axis=0).clip(1)[first]
-        whitener = by_block(covariances, self.owners, whitening)
-        squares = np.square(errors @ whitener.T).clip(max=most**2)
-        return (
-            ((by_block(covariances, self.owners, logarithm).diagonal() + squares) * self.seen)
-            @ self.related
-            / -2
+    @cached_property
+    def _series(self) -> tuple[Floats, Floats]:
+        """The rows and where they are seen, each F x n, in single precision."""
+        return np.ascontiguousarray(self.rows.T, np.float32), np.ascontiguousarray(self.seen.T, np.float32)
+
+    def scores(self, model: FactorModel, unseen: Ints | None = None) -> Floats:
+        """Each row's log pseudolikelihood. With `unseen`, that of these rows by the others' covariances."""
+        (series, seen), layout = self._series, self.layout
+        errors, (first, second) = model.errors(series, layout) * seen, layout.cells
+        sums, counts = np.vecdot(errors[first], errors[second]), seen.sum(axis=1)
+        if unseen is not None:
+            errors, seen = errors[:, unseen], seen[:, unseen]
+            sums, counts = sums - np.vecdot(errors[first], errors[second]), counts - seen.sum(axis=1)
+        covariances = sums / counts.clip(1)[first]
+        squares = np.square(layout.power(covariances, inverse_root) @ errors)
+        # A value that the fitted rows all but ruled out must not decide alone.
+        terms = layout.power(covariances, np.log).diagonal()[:, None] + (
+            squares if unseen is None else squares.clip(max=OUTLYING**2)
+        )
+        return np.asarray(self.related @ (terms * seen).astype(float) / -2)
+
+    @cached_property
+    def folds(self) -> list[Ints]:
+        """The rows are dealt out by their size. That makes the folds alike, whatever the table's order."""
+        order = np.argsort(np.square(self.rows) @ self.related)
+        return [order[first::N_FOLDS] for first in range(N_FOLDS)]
+
+    def held_out_scores(self, model: FactorModel, fold: int) -> Floats:
+        """The `scores` of a fold, under a model like this one that the other folds gave."""
+        unseen, n = self.folds[fold], len(self.rows)
+        series, share = self._series[0][:, unseen], len(unseen) / (n - len(unseen))
+        correlation = self.correlation + share * (self._products - series @ series.T / len(unseen))
+        return self.scores(
+            refitted(correlation, self.layout, int(self.n / (1 + share)), self.price, model), unseen
         )
 
-    def held_out_scores(self, model: FactorModel) -> Floats:
-        """The `scores` of each fold of the rows, under a model like this one that the other folds gave."""
-        # Dealing the rows out by their size makes the folds alike, whatever the table's order.
-        order = np.argsort(np.square(self.rows[:, self.related]).sum(axis=1))
-        scores, whole = np.empty(len(order)), self.rows.T @ self.rows
-        for unseen in (order[first::N_FOLDS] for first in range(N_FOLDS)):
-            fitted = np.setdiff1d(order, unseen)
-            change = (whole - self.rows[unseen].T @ self.rows[unseen]) / len(fitted) - whole / len(order)
-            n = self.n * len(fitted) // len(order)
-            refitted = fit_model(self.correlation + change, self.owners, n, self.price, model)
-            scores[unseen] = self.scores(refitted, fitted, OUTLYING)[unseen]
-        return scores
+    @cached_property
+    def _products(self) -> Floats:
+        return np.asarray(self._series[0] @ self._series[0].T / len(self.rows))
 
     def given(self, variables: Ints) -> tuple["Sample", Floats]:
         """The other variables' residuals on these, and the matrix that gives them."""
@@ -135,12 +150,15 @@ class Sample:
 class Candidate:
     """A model and its scores, each worked out when it is first needed."""
 
-    def __init__(self, sample: Sample, start: Floats) -> None:
-        self.sample, self.start = sample, start
+    def __init__(
+        self, sample: Sample, start: Floats, hopeless: Callable[[Floats], bool] = lambda _: False
+    ) -> None:
+        self.sample, self.start, self.hopeless = sample, start, hopeless
+        self.held_out = cache(lambda fold: sample.held_out_scores(self.model, fold))
 
     @cached_property
     def model(self) -> FactorModel:
-        return self.sample.fit(self.start)
+        return self.sample.fit(self.start, self.hopeless)
 
     @cached_property
     def fit(self) -> float:
@@ -155,15 +173,18 @@ class Candidate:
             self.fit - (LOADING_PRICE * np.log(self.sample.n) * size + features - size) * self.model.n_factors
         )
 
-    @cached_property
-    def held_out(self) -> Floats:
-        return self.sample.held_out_scores(self.model)
-
     def beats(self, other: "Candidate") -> bool:
         """Parameters have a price here too: with many rows, enough links predict as well as any factor."""
         added = (self.model.n_factors - other.model.n_factors) * self.sample.n_related
         saved = (other.model.n_slopes - self.model.n_slopes) / 2 - added
-        return clearly_better(self.held_out - other.held_out, LOADING_PRICE * np.log(self.sample.n) * saved)
+        gains, bonus = np.empty(0), LOADING_PRICE * np.log(self.sample.n) * saved / N_FOLDS
+        for done in range(1, N_FOLDS + 1):
+            gains = np.append(gains, self.held_out(done - 1) - other.held_out(done - 1))
+            if (
+                not 0 < gain_in_errors(gains, done * bonus) < 1.5 * CLEAR
+            ):  # the other folds would not change it
+                break
+        return clearly_better(gains, done * bonus)
 
 
 def find_factors(
@@ -174,16 +195,14 @@ def find_factors(
     With `force`, there is one factor where there would be none. An `expected` first factor, such as the
     market behind dated returns, is judged by held-out rows alone.
     """
-    nothing = np.empty((len(sample.owners), 0))
+    nothing, hopeless = np.empty((len(sample.owners), 0)), partial(_clustered, sample)
     best, at_most = Candidate(sample, nothing), min(at_most, sample.n_related // COLUMNS_PER_FACTOR - 1)
     while (count := best.start.shape[1]) < at_most:
-        proposed = _proposals(sample, best.model.loadings if count else nothing, at_most)
-        broad = [
-            each for start in proposed if _broad((each := Candidate(sample, start)).model.loadings, sample)
-        ]
-        paying = [each for each in broad if (expected and not count) or each.objective > best.objective]
-        finalists = sorted(paying, key=lambda each: -each.objective)[:2]
-        if (better := next((each for each in finalists if each.beats(best)), None)) is None:
+        starts = _proposals(sample, best.model.loadings if count else nothing, at_most)
+        fitted = (Candidate(sample, start, hopeless) for start in starts if not hopeless(start))
+        broad = (each for each in fitted if not hopeless(each.model.loadings))
+        paying = (each for each in broad if (expected and not count) or each.objective > best.objective)
+        if (better := next((each for each in paying if each.beats(best)), None)) is None:
             break
         best = better
     if not best.start.size:
@@ -220,9 +239,8 @@ def _proposals(sample: Sample, loadings: Floats, at_most: int) -> list[Floats]:
     # Several strong factors may be of no use one at a time, so all before the widest gap are tried together.
     gaps = (values[:-1] / values[1:].clip(1e-9))[: min(count, room)]
     if count and gaps.argmax():
-        choices.append(list(range(gaps.argmax() + 1)))
-    starts = [np.hstack([loadings, components[:, chosen]]) for chosen in choices]
-    return [start for start in starts if _broad(start, sample)]
+        choices.insert(1, list(range(gaps.argmax() + 1)))
+    return [np.hstack([loadings, components[:, chosen]]) for chosen in choices]
 
 
 def _hubs(model: FactorModel, sample: Sample) -> Ints:
@@ -246,24 +264,23 @@ def _hubs(model: FactorModel, sample: Sample) -> Ints:
     return np.empty(0, int)
 
 
-def _broad(loadings: Floats, sample: Sample) -> bool:
-    """Whether every mixture of the factors moves nearly every variable. One that does not is a cluster."""
-    owners = np.unique(sample.owners[sample.related], return_inverse=True)[1]
-    by_variable = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
+def _clustered(sample: Sample, loadings: Floats) -> bool:
+    """Whether some mixture of the factors leaves many variables unmoved. It is then a cluster."""
+    _, firsts, owners = np.unique(sample.owners[sample.related], return_index=True, return_inverse=True)
     axes, strengths, _ = np.linalg.svd(loadings[sample.related], full_matrices=False)
     several = len(strengths) > 1
     # The most concentrated mixtures are local maxima of the fourth moment: climb to them from each feature.
-    mixtures = axes @ axes[:: max(1, len(axes) // 50)].T if several else axes
-    for _ in range(10 * several):
-        mixtures = axes @ (axes.T @ (mixtures * (by_variable @ mixtures**2)[owners]))
+    mixtures = axes @ axes[:: max(1, len(axes) // 25)].T if several else axes
+    for _ in range(6 * several):
+        mixtures = axes @ (axes.T @ (mixtures * np.add.reduceat(mixtures**2, firsts)[owners]))
         mixtures /= np.abs(mixtures).max(axis=0).clip(1e-30)
-    sizes = np.sqrt(by_variable @ mixtures**2)
+    sizes = np.sqrt(np.add.reduceat(mixtures**2, firsts))
     typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
     error = np.linalg.norm(axes.T @ mixtures / strengths[:, None].clip(1e-9), axis=0) / sample.n**0.5
     moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error * several)).mean(axis=0).min()
     participation = ((sizes**2).mean(axis=0) ** 2 / (sizes**4).mean(axis=0).clip(1e-30)).min()
     return bool(
-        moved >= (MOVED_BY_MIXTURES if several else MOVED_SHARE) and participation >= LEAST_PARTICIPATION
+        moved < (MOVED_BY_MIXTURES if several else MOVED_SHARE) or participation < LEAST_PARTICIPATION
     )
 
 

@@ -15,8 +15,8 @@ from adefgm.table.rows import as_numbers
 from adefgm.table.timeline import times_of
 
 # These bound the work.
-HIGHEST_DEGREE = 5
-USUAL_FEATURES, MOST_FEATURES = 200, 2_000
+HIGHEST_DEGREE = 4
+USUAL_FEATURES = 200
 
 
 def find_background(level: Background, parts: Collection[str] | None) -> Background:
@@ -52,7 +52,7 @@ def _factors(found: Background, layers: Layers, some: Ints, force: bool) -> Fact
     table = found.table.iloc[some]
     rows = replace(found.rows_from(table, None), values=found.signs_of_factors(table, own, plain))
     known, dated = found.known(table), times_of(table.index) is not None
-    if not (factors := Factors.fit(rows, known, plain, 1, force, expected=dated)):
+    if not (factors := Factors.fit(rows, known, plain, range(1), force, expected=dated)):
         return None
     drawn, spread = factors.draws(rows.values, known), np.nanstd(own, axis=0)
     loadings: Floats = regress(own - np.nanmean(own, axis=0), drawn - drawn.mean(axis=0))
@@ -77,8 +77,7 @@ def _with_volatility(found: Background, layers: Layers, some: Ints, force: bool)
 def _hidden(found: Background, layers: Layers, some: Ints) -> Factors | None:
     """Factors of the curves of all that is left."""
     rows, p = found.rows_from(found.table, layers).take(some), len(found.variables)
-    if 2 * p > MOST_FEATURES:
-        return None
     degree = np.clip(min(USUAL_FEATURES // p, len(rows) // (2 * ROWS_PER_FEATURE)), 2, HIGHEST_DEGREE)
+    # In a wide table one curve is enough, and the lines have been searched already.
     known = found.known(found.table, layers.factors).iloc[some]
-    return Factors.fit(rows, known, np.zeros(p, bool), int(degree))
+    return Factors.fit(rows, known, np.zeros(p, bool), range(int(2 * p > USUAL_FEATURES), degree))
