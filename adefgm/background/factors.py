@@ -18,8 +18,8 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background.held_out import clearly_better, gain_in_errors
 from adefgm.background.sparse_low_rank import FactorModel, Layout, inverse_root, refitted, rounds, uncertainty
 from adefgm.constants import (
-    CLEAR,
     COLUMNS_PER_FACTOR,
+    HELD_OUT_ERRORS,
     LEAST_PARTICIPATION,
     LOADING_PRICE,
     MAX_FACTORS,
@@ -168,21 +168,26 @@ class Candidate:
     @property
     def objective(self) -> float:
         """A variable's further features pay only what their loadings gain by chance."""
-        size, features = self.sample.n_related, self.sample.related.sum()
-        return float(
-            self.fit - (LOADING_PRICE * np.log(self.sample.n) * size + features - size) * self.model.n_factors
-        )
+        size, features, k = self.sample.n_related, self.sample.related.sum(), self.model.n_factors
+        # Beside a first factor, any cluster can pass for a mixture of two. So further ones pay in full.
+        price = np.log(self.sample.n) * (k - (1 - LOADING_PRICE) * bool(k))
+        return float(self.fit - price * size - (features - size) * k)
 
-    def beats(self, other: "Candidate") -> bool:
-        """Parameters have a price here too: with many rows, enough links predict as well as any factor."""
-        added = (self.model.n_factors - other.model.n_factors) * self.sample.n_related
+    def beats(self, other: "Candidate", expected: bool) -> bool:
+        """Whether it makes the graph simpler, and predicts held-out rows clearly better.
+
+        Parameters have a price here too: with many rows, enough links predict as well as any factor.
+        """
+        if self.model.n_slopes > (1 - NEGLIGIBLE) * other.model.n_slopes:
+            return False
+        if not expected and self.objective <= other.objective:
+            return False
+        added = (self.model.n_factors - other.model.n_factors) * self.sample.n_related * (not expected)
         saved = (other.model.n_slopes - self.model.n_slopes) / 2 - added
         gains, bonus = np.empty(0), LOADING_PRICE * np.log(self.sample.n) * saved / N_FOLDS
         for done in range(1, N_FOLDS + 1):
             gains = np.append(gains, self.held_out(done - 1) - other.held_out(done - 1))
-            if (
-                not 0 < gain_in_errors(gains, done * bonus) < 1.5 * CLEAR
-            ):  # the other folds would not change it
+            if not -1 < gain_in_errors(gains, done * bonus) < 2 * HELD_OUT_ERRORS:  # no need for more folds
                 break
         return clearly_better(gains, done * bonus)
 
@@ -193,7 +198,7 @@ def find_factors(
     """F x k loadings L, and the weights K L.
 
     With `force`, there is one factor where there would be none. An `expected` first factor, such as the
-    market behind dated returns, is judged by held-out rows alone.
+    market behind dated returns, does not pay for its loadings.
     """
     nothing, hopeless = np.empty((len(sample.owners), 0)), partial(_clustered, sample)
     best, at_most = Candidate(sample, nothing), min(at_most, sample.n_related // COLUMNS_PER_FACTOR - 1)
@@ -201,8 +206,9 @@ def find_factors(
         starts = _proposals(sample, best.model.loadings if count else nothing, at_most)
         fitted = (Candidate(sample, start, hopeless) for start in starts if not hopeless(start))
         broad = (each for each in fitted if not hopeless(each.model.loadings))
-        paying = (each for each in broad if (expected and not count) or each.objective > best.objective)
-        if (better := next((each for each in paying if each.beats(best)), None)) is None:
+        if (
+            better := next((each for each in broad if each.beats(best, expected and not count)), None)
+        ) is None:
             break
         best = better
     if not best.start.size:
@@ -259,7 +265,10 @@ def _hubs(model: FactorModel, sample: Sample) -> Ints:
         left, sizes, _ = np.linalg.svd(to_residuals.T @ model.loadings, full_matrices=False)
         start = left * np.sqrt(sizes)
         # By chance alone, each loading gains 1.
-        if Candidate(others, start).fit - Candidate(others, start[:, :-1]).fit < 2 * len(start):
+        if (
+            Candidate(others, start).fit - Candidate(others, start[:, :-1]).fit
+            < len(start) + others.n_related
+        ):
             return hubs
     return np.empty(0, int)
 

@@ -1,12 +1,12 @@
 """The one way to decide on a part of the background: it stays if it predicts held-out rows clearly better.
 
-z = (sum of the rows' gains in log density) / (its standard error) > CLEAR
+z = (sum of the rows' gains in log density) / (its standard error) > HELD_OUT_ERRORS
 """
 
 import numpy as np
 
 from adefgm.arrays import Floats
-from adefgm.constants import CLEAR
+from adefgm.constants import HELD_OUT_ERRORS
 
 
 def gain_in_errors(gains: Floats, bonus: float = 0.0) -> float:
@@ -17,4 +17,4 @@ def gain_in_errors(gains: Floats, bonus: float = 0.0) -> float:
 
 
 def clearly_better(gains: Floats, bonus: float = 0.0) -> bool:
-    return gain_in_errors(gains, bonus) > CLEAR
+    return gain_in_errors(gains, bonus) > HELD_OUT_ERRORS

@@ -52,7 +52,7 @@ class RowScale:
         known = np.flatnonzero(np.isfinite(sizes).sum(axis=0) > MIN_ROWS)
         if len(known) < 3:
             return None
-        loadings = find_factors(Sample.of(sizes[:, known]), force, at_most=1)[0].ravel()
+        loadings = find_factors(Sample.of(sizes[:, known]), force, at_most=1, expected=True)[0].ravel()
         if not loadings.size:
             return None
         members = np.ones(len(scores.T), bool)
