@@ -9,35 +9,19 @@ from adefgm.bases import Copula
 from adefgm.bases.encoding import encode
 from adefgm.constants import CLEAR, CURVE_PRICE, ROWS_PER_FEATURE, SMALLEST_SHARE
 from adefgm.selection.evidence import Evidence
-from adefgm.selection.features import Features
 from adefgm.table.rows import Rows
 
 FEATURE_BUDGET = 10_000
 """Features of all variables together. Their Gram matrix then takes 400 MB."""
-USUAL_DEGREE = 5
 SMALL_BUDGET = 450
-"""Narrow tables go beyond the usual degree, up to this many features, since it costs them little."""
-QUICK_ROWS, QUICK_BASIS = 1_000, Copula(3)
-"""Enough for a first look at what kind of table this is."""
+"""Narrow tables go beyond `Copula`'s usual degree, up to this many features, since it costs them little."""
 
 
 def search_basis(rows: Rows, highest_degree: int) -> Copula:
     """The largest basis that the table's rows can support and its columns can afford."""
     n, p = rows.values.shape
-    # Higher degrees are costly in a wide table, and pay only where its links are curved.
-    usual = USUAL_DEGREE if USUAL_DEGREE * p <= SMALL_BUDGET or mostly_curved(rows) else QUICK_BASIS.degree
-    affordable = min(FEATURE_BUDGET // p, max(usual, SMALL_BUDGET // p))
+    affordable = min(FEATURE_BUDGET // p, max(Copula.degree, SMALL_BUDGET // p))
     return Copula(min(highest_degree, max(2, min(n // ROWS_PER_FEATURE, affordable))))
-
-
-def mostly_curved(rows: Rows) -> bool:
-    """Whether straight lines carry under half of each column's dependence on its closest other column."""
-    features = Features(rows.thinned(QUICK_ROWS), QUICK_BASIS)
-    blocks, squares = features.blocks, np.square(features.gram) - 1 / len(features.rows)
-    members = np.equal.outer(np.arange(len(blocks)), blocks.owners).astype(np.float32)
-    totals = members @ squares @ members.T * (1 - np.eye(len(blocks)))
-    lines = np.pad(squares, (0, 1))[blocks.features[:, 0], blocks.features[totals.argmax(axis=1), 0]]
-    return bool(lines.sum() < totals.max(axis=1).sum() / 2)
 
 
 def supported_basis(rows: Rows, evidence: Evidence) -> Copula:
