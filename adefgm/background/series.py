@@ -13,7 +13,7 @@ from scipy.sparse.linalg import svds
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.bases import Copula
-from adefgm.constants import FALSE_ALARM, MAX_FACTORS, OUTLYING, TREND_DEGREE
+from adefgm.constants import FALSE_ALARM, MAX_FACTORS, NEGLIGIBLE, OUTLYING, TREND_DEGREE
 from adefgm.table.timeline import moments_of, run_lengths, subjects_of, times_of
 
 DEGREE = 5
@@ -102,7 +102,7 @@ class Series:
         surprises = np.nan_to_num(scores)
         surprises[1:] -= (1 - sizes**2 / 2) * surprises[:-1]
         surprises = surprises.clip(-OUTLYING, OUTLYING) * (run_lengths(index) > 0)[:, None]
-        components = _broad_components(surprises)
+        components = _least_noisy(_broad_components(surprises), np.nan_to_num(scores))
         return cls(centre, spread, wandering, sizes[wandering], components, Calendar.fit(surprises, index))
 
     @property
@@ -155,3 +155,13 @@ def _broad_components(surprises: Floats) -> Floats:
     clear = np.flatnonzero((values[:-1] > 2 * values[1:]) & (values[:-1] > (1 + (p / n) ** 0.5) ** 2))
     k = clear.max(initial=-1) + 1
     return np.asarray(vectors[:k].T / np.sqrt(values[:k]) * (spread > 0)[:, None], float)
+
+
+def _least_noisy(weights: Floats, scores: Floats) -> Floats:
+    """Each variable counts by its loading over its own variance, as in Bartlett's factor scores."""
+    for _ in range(2 * bool(weights.size)):
+        factors = scores @ weights.astype(np.float32)
+        loadings = np.linalg.solve(factors.T @ factors, factors.T @ scores)
+        weights = loadings.T / (scores - factors @ loadings).var(axis=0).clip(2 * NEGLIGIBLE)[:, None]
+        weights /= (scores @ weights).std(axis=0)
+    return weights

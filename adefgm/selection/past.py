@@ -174,8 +174,9 @@ class Past:
 
     @cached_property
     def _likeness(self) -> Floats:
-        """Sources x sources: squared correlations."""
-        lines = _unit(self.features[self.lines[: len(self.variables)]])
+        """Sources x sources: squared correlations, given the components."""
+        lines, shared = self.features[self.lines[: len(self.variables)]], self.features[self.components].T
+        lines = _unit(lines - (shared @ np.linalg.lstsq(shared, lines.T)[0]).T)
         return np.square(lines @ lines.T)
 
     @cached_property
