@@ -136,7 +136,7 @@ class Past:
         scale = (self.total_size + PRIOR_CELLS) / (p + PRIOR_CELLS)
         level, spread = self.surprises[targets], self.sizes[targets] / scale
         for place, s in enumerate(targets if same_row else ()):
-            near = self.surprises[self._neighbours(s)]
+            near = self._same_row(s)
             level[place] -= np.linalg.solve(near @ near.T + np.eye(len(near)), near @ level[place]) @ near
         spread = (spread - recent_mean(spread.T, DECAYS[2]).T.astype(np.float32)) * self.usable[targets]
         level, spread = _unit(level / scale), _unit(spread * self.smooth[targets, None])
@@ -166,6 +166,12 @@ class Past:
 
     def responses(self, target: int) -> Floats:
         return self.features[self.blocks[target]] if self.nominal[target] else self.levels[[target]]
+
+    def _same_row(self, target: int) -> Floats:
+        """The surprises of its nearest variables, and those of the components without it."""
+        weights = self.series.components.T * (np.arange(len(self.surprises)) != target)
+        shared = _unit(weights.astype(np.float32) @ self.surprises) * len(self.runs) ** 0.5
+        return np.vstack([self.surprises[self._neighbours(target)], shared])
 
     def _neighbours(self, target: int) -> Ints:
         nearness = np.abs(self.surprises @ self.surprises[target])
@@ -215,16 +221,18 @@ class Past:
         `sources` lists the series in each variable's equation. None leaves the same row's surprises out.
         """
         rows, lags, prices = self.plain_terms(target)
-        near = self._neighbours(target) if sources is not None else np.empty(0, int)
+        near, news = np.empty(0, int), self.surprises[:0]
+        if sources is not None:
+            near, news = self._neighbours(target), self._same_row(target)
         series, at = np.array(candidates).T
         listed = self.blocks.features[series, : np.diff(self.blocks.starts)[series].max()].copy()
         listed[(series == target) & ~self.nominal[target], 0] = -1  # its own line is a plain term
         real, n_plain = listed >= 0, len(rows)
-        blocks = np.where(real, n_plain + len(near) + real.cumsum().reshape(real.shape) - 1, -1)
-        rows = np.concatenate([rows, np.full(len(near), -1), listed[real]])
-        lags = np.concatenate([lags, np.zeros(len(near), int), np.repeat(at, real.sum(axis=1))])
+        blocks = np.where(real, n_plain + len(news) + real.cumsum().reshape(real.shape) - 1, -1)
+        rows = np.concatenate([rows, np.full(len(news), -1), listed[real]])
+        lags = np.concatenate([lags, np.zeros(len(news), int), np.repeat(at, real.sum(axis=1))])
         terms = self.lagged(rows, lags)
-        terms[n_plain : n_plain + len(near)] = self.surprises[near]
+        terms[n_plain : n_plain + len(news)] = news
 
         # As if a little noise were added. Without it, the further lags of a series that was band-passed would
         # blow up the band that is empty, in which all series share the filter's errors.
@@ -232,18 +240,19 @@ class Past:
         unexplained = 1 - (level[1:] @ level[:-1] / max(level @ level, 1e-9)) ** 2
         ridges = NEGLIGIBLE**2 * unexplained * ((rows == self.lines[target]) & (lags > 1))
         overlap = [self._likeness[np.ix_([s, *(sources or {}).get(s, [])], series)].max(axis=0) for s in near]
+        overlap += [np.zeros(len(series))] * (len(news) - len(near))
         of_order = np.zeros((*real.shape, self.degree))
         of_order[:, :, : self.blocks.n_orders] = (
             self.blocks.of_order[series, : real.shape[1]] * real[:, :, None]
         )
         regressors = Regressors(
             terms[:, used],
-            np.append(prices, self.price(np.ones(len(near)))),
+            np.append(prices, self.price(np.ones(len(news)))),
             n_plain,
             ridges,
             blocks,
             of_order,
-            np.reshape(overlap, (len(near), len(series))),
+            np.reshape(overlap, (len(news), len(series))),
             self._caution[series],
         )
         volatility = self._volatility(target)[:, used] if self.smooth[target] else None
