@@ -127,7 +127,8 @@ class Background:
             found.append(f"{self.n_repeats:,} repeated {'row' if self.n_repeats == 1 else 'rows'}")
         if self.timed:
             led = self.arrows is not None and (self.arrows["source"] != self.arrows["target"]).any()
-            past = "what earlier rows predict" if led else "each column's own past"
+            widespread = self.memory and self.memory.columns.mean() >= 0.5
+            past = "each column's own past" if widespread and not led else "what earlier rows predict"
             found.append(past if self.memory else "the order of the rows in time")
         if self.shares:
             found.append("the fixed sum of each row")

@@ -35,6 +35,8 @@ class Regressors:
     prices: Floats
     """Of the plain terms and the surprises, as chi-squares."""
     n_plain: int
+    n_first: int
+    """So many of the last plain terms choose before the rest, which could only stand in for them."""
     ridges: Floats
     blocks: Ints
     """Candidates x width: each one's rows of `series`, and -1 where it has no such feature."""
@@ -67,6 +69,8 @@ class Equation:
         self.held = np.zeros(len(terms.prices), bool)
         self.squares = np.square(self.series[:m])
         self.serial: Floats = np.empty(0)
+        ones, first = np.ones(len(self.held)), terms.n_plain - terms.n_first
+        self._choose_terms(self.gram.copy(), terms.n_plain, ones, first)
         self.volatility = None
         if volatility is not None:
             values, vectors = np.linalg.eigh((calm := _centred(volatility, subjects)) @ calm.T)

@@ -249,6 +249,7 @@ class Past:
             terms[:, used],
             np.append(prices, self.price(np.ones(len(news)))),
             n_plain,
+            0 if target in self.series.wandering else len(self.lines) - self.series.n_lagged,
             ridges,
             blocks,
             of_order,
