@@ -40,11 +40,8 @@ COLUMNS_PER_FACTOR = 3
 LOADING_PRICE = 0.5
 """In units of log n, the price of a link, which costs more since it is picked from many. Per column, a dense
 graph that moves as one gains up to 0.4 from a factor, and a table with a true factor 0.7 or more."""
-MOVED_SHARE, MOVED_BY_MIXTURES = 0.75, 0.6
-"""The share of the columns that a factor must move. Normal loadings reach 0.9, and one of two clusters 0.5.
-Of several factors, some mixture cancels in a few columns by chance."""
-LEAST_PARTICIPATION = 0.22
-"""(mean l²)² / mean l⁴ is 1/3 for normal loadings l, and a cluster's share of the columns for a cluster."""
+MOVED_SHARE = 0.75
+"""The share of the columns that a factor must move. Normal loadings give 0.9, and half a table 0.5."""
 
 # The tests of each pair
 

@@ -20,10 +20,8 @@ from adefgm.background.sparse_low_rank import FactorModel, Layout, inverse_root,
 from adefgm.constants import (
     COLUMNS_PER_FACTOR,
     HELD_OUT_ERRORS,
-    LEAST_PARTICIPATION,
     LOADING_PRICE,
     MAX_FACTORS,
-    MOVED_BY_MIXTURES,
     MOVED_SHARE,
     NEGLIGIBLE,
     OUTLYING,
@@ -169,8 +167,7 @@ class Candidate:
     def objective(self) -> float:
         """A variable's further features pay only what their loadings gain by chance."""
         size, features, k = self.sample.n_related, self.sample.related.sum(), self.model.n_factors
-        # Beside a first factor, any cluster can pass for a mixture of two. So further ones pay in full.
-        price = np.log(self.sample.n) * (k - (1 - LOADING_PRICE) * bool(k))
+        price = np.log(self.sample.n) * LOADING_PRICE * k
         return float(self.fit - price * size - (features - size) * k)
 
     def beats(self, other: "Candidate", expected: bool) -> bool:
@@ -189,7 +186,17 @@ class Candidate:
             gains = np.append(gains, self.held_out(done - 1) - other.held_out(done - 1))
             if not -1 < gain_in_errors(gains, done * bonus) < 2 * HELD_OUT_ERRORS:  # no need for more folds
                 break
-        return clearly_better(gains, done * bonus)
+        return clearly_better(gains, done * bonus) and not (other.start.size and self._contrasts_clusters())
+
+    def _contrasts_clusters(self) -> bool:
+        """Beside a first factor, one cluster less another looks broad. A factor for each then does better."""
+        *earlier, last = self.start.T
+        parted = Candidate(self.sample, np.column_stack([*earlier, last.clip(min=0), last.clip(max=0)]))
+        return _clustered(self.sample, parted.model.loadings) and parted.needs_more_than(self)
+
+    def needs_more_than(self, fewer: "Candidate") -> bool:
+        """Whether its last factor gains clearly more than chance does, which is 1 for each loading."""
+        return self.fit - fewer.fit > len(self.start) + self.sample.n_related
 
 
 def find_factors(
@@ -264,11 +271,7 @@ def _hubs(model: FactorModel, sample: Sample) -> Ints:
         others, to_residuals = sample.given(hubs)
         left, sizes, _ = np.linalg.svd(to_residuals.T @ model.loadings, full_matrices=False)
         start = left * np.sqrt(sizes)
-        # By chance alone, each loading gains 1.
-        if (
-            Candidate(others, start).fit - Candidate(others, start[:, :-1]).fit
-            < len(start) + others.n_related
-        ):
+        if not Candidate(others, start).needs_more_than(Candidate(others, start[:, :-1])):
             return hubs
     return np.empty(0, int)
 
@@ -287,10 +290,8 @@ def _clustered(sample: Sample, loadings: Floats) -> bool:
     typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
     error = np.linalg.norm(axes.T @ mixtures / strengths[:, None].clip(1e-9), axis=0) / sample.n**0.5
     moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error * several)).mean(axis=0).min()
-    participation = ((sizes**2).mean(axis=0) ** 2 / (sizes**4).mean(axis=0).clip(1e-30)).min()
-    return bool(
-        moved < (MOVED_BY_MIXTURES if several else MOVED_SHARE) or participation < LEAST_PARTICIPATION
-    )
+    # Among several factors, some mixture cancels in a few variables by chance.
+    return bool(moved < MOVED_SHARE / len(strengths) ** (1 / 3))
 
 
 def completed_covariance(values: Floats) -> Floats:
