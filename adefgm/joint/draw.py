@@ -30,7 +30,7 @@ class Sampler:
         model, rng = model.refitted, np.random.default_rng(0)
         self.axes, self.canonical = model.encoding.axes, Canonical(model.encoding, model.values)
         encoding = self.canonical.encoding
-        self.grid = encoding.grid(model.n_nodes)
+        self.grid = encoding.grid(np.broadcast_to(model.rule_sizes, len(self.axes))[self.canonical.order])
         rows = np.resize(rng.permutation(len(model.values)), N_CHAINS)
         chains = self._chains(self.canonical.positions[:, rows], rng)
         steering = Steering(table_target(encoding, self.canonical.values), chains)
