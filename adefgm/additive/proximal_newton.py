@@ -122,12 +122,12 @@ def minimise(
 
 
 def _settled(objectives: list[float], tolerance: float, point: Coefficients) -> bool:
-    """Whether the last steps gained less than a gradient of `tolerance` in every term would promise.
+    """Whether the last steps gained less than a gradient of half the `tolerance` in every term would promise.
 
     Along a rare value's terms the loss is so steep that a large gradient can have nothing left to gain.
     """
-    recent = objectives[-SETTLING_STEPS - 1 :]
-    return len(recent) > SETTLING_STEPS and recent[0] - recent[-1] < len(point.edge) * tolerance**2 / 2
+    promised = len(point.edge) * (tolerance / 2) ** 2 / 2
+    return len(objectives) > SETTLING_STEPS and objectives[-SETTLING_STEPS - 1] - objectives[-1] < promised
 
 
 def _working_set(

@@ -46,10 +46,6 @@ class Encoding:
         return tuple(column.axis for column in self.columns)
 
     @property
-    def given_basis(self) -> Basis:
-        return self.basis
-
-    @property
     def starts(self) -> Ints:
         """p + 1 offsets: variable s has the rows starts[s] to starts[s + 1] of `pair_matrix`."""
         return self.layout.pair.starts
