@@ -110,7 +110,9 @@ class Factors:
         if len(np.unique(indicators.owners)) < 3:
             return None
         calm = np.hstack([tamed(features[:, :n_plain]), features[:, n_plain:]])
-        loadings, weights = find_factors(Sample.of(calm, indicators.owners), force, expected=expected)
+        loadings, weights = find_factors(
+            Sample.of(calm, indicators.owners), force, expected=expected, curved=orders.stop > 1
+        )
         if not loadings.size:
             return None
         spread = np.nanstd(calm, axis=0).clip(1e-9)[:, None]

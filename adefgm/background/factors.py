@@ -200,12 +200,16 @@ class Candidate:
 
 
 def find_factors(
-    sample: Sample, force: bool = False, at_most: int = MAX_FACTORS, expected: bool = False
+    sample: Sample,
+    force: bool = False,
+    at_most: int = MAX_FACTORS,
+    expected: bool = False,
+    curved: bool = False,
 ) -> tuple[Floats, Floats]:
     """F x k loadings L, and the weights K L.
 
     With `force`, there is one factor where there would be none. An `expected` first factor, such as the
-    market behind dated returns, does not pay for its loadings.
+    market behind dated returns, does not pay for its loadings. `curved` says that the features hold curves.
     """
     nothing, hopeless = np.empty((len(sample.owners), 0)), partial(_clustered, sample)
     best, at_most = Candidate(sample, nothing), min(at_most, sample.n_related // COLUMNS_PER_FACTOR - 1)
@@ -217,19 +221,27 @@ def find_factors(
             better := next((each for each in broad if each.beats(best, expected and not count)), None)
         ) is None:
             break
+        if len(hubs := _hubs(better.model, sample)):
+            # Further factors of curves would only be curves of the hubs' sum.
+            found = (nothing, nothing) if curved else _beyond(hubs, sample, at_most)
+            if found[0].size or not force:
+                return found
         best = better
     if not best.start.size:
         if not force:
             return nothing, nothing
         values, vectors = leading(sample.correlation, 2)
         best = Candidate(sample, vectors[:, :1] * np.sqrt(values[0] - values[1] / 2))
-    elif len(hubs := _hubs(best.model, sample)):
-        others, to_residuals = sample.given(hubs)
-        loadings, weights = find_factors(others, at_most=best.model.n_factors - 1)
-        if loadings.size or not force:
-            through = sample.correlation @ to_residuals
-            return through @ np.linalg.lstsq(others.correlation, loadings)[0], to_residuals @ weights
     return best.model.loadings, best.model.weights
+
+
+def _beyond(hubs: Ints, sample: Sample, at_most: int) -> tuple[Floats, Floats]:
+    """The factors of the other variables given the hubs, in terms of all the features."""
+    others, to_residuals = sample.given(hubs)
+    loadings, weights = find_factors(others, at_most=at_most)
+    return sample.correlation @ to_residuals @ np.linalg.lstsq(others.correlation, loadings)[
+        0
+    ], to_residuals @ weights
 
 
 def leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
