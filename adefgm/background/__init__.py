@@ -24,7 +24,7 @@ from adefgm.background.shares import Shares
 from adefgm.background.subjects import without_traits
 from adefgm.background.units import Units
 from adefgm.bases.axes import rank_axis
-from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS, OUTLYING
+from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS, OUTLYING, PRIOR_CELLS
 from adefgm.settings import BACKGROUND_PARTS
 from adefgm.table.checking import list_names
 from adefgm.table.rows import Rows, as_numbers, is_nominal
@@ -85,7 +85,7 @@ class Background:
     drift: Drift | None = field(default=None, repr=False)
     row_scale: RowScale | None = field(default=None, repr=False)
     hidden: Factors | None = field(default=None, repr=False)
-    """Factors of the curves of what is left, such as a response style. They are only held fixed."""
+    """Factors of the spread of what is left, such as a response style. They are only held fixed."""
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -137,7 +137,7 @@ class Background:
             found.append("one common factor" if k == 1 else f"{k} common factors")
         if self.hidden:
             causes = "a hidden cause" if self.hidden.count == 1 else f"{self.hidden.count} hidden causes"
-            found.append(f"{causes} of the columns' spread or shape")
+            found.append(f"{causes} of the columns' spread")
         if self.drift or self.row_scale:
             found.append("changing volatility" if self.drift else "rows that are wilder than others")
         if not found:
@@ -282,7 +282,9 @@ class Background:
             factors = np.hstack([factors, self.hidden.draws(rows.values, self.known(table, factors))])
         held = _beside(table[list(self.adjust_for)], factors)
         # Each factor, or a row's scale, is estimated from p cells.
-        blur = (factors.shape[1] or self.row_scale is not None) / len(rows.names)
+        blur = max(self.factors.count if self.factors else 0, bool(self.hidden or self.row_scale)) / (
+            len(rows.names) + PRIOR_CELLS
+        )
         return replace(rows, covariates=orthonormal_terms(held, interactions(factors)), blur=blur)
 
     def rows_from(self, table: pd.DataFrame, layers: Layers | None) -> Rows:

@@ -30,20 +30,21 @@ class Indicators:
     plain: Bools
     coded: Bools
     encoding: Encoding | None
-    lowest: int
-    """The order, from 0, of the first feature that counts."""
+    used: Bools
+    """Which of the encoding's features count."""
     held: Adjustment | None = None
     """What the known columns explain, which is no hidden factor."""
 
     @classmethod
-    def fit(cls, rows: Rows, known: pd.DataFrame, plain: Bools, orders: range) -> "Indicators":
-        coded = ~plain & ~np.isin(rows.names, known.columns)
+    def fit(cls, rows: Rows, known: pd.DataFrame, plain: Bools, curves: tuple[int, ...]) -> "Indicators":
+        coded = ~plain & ~np.isin(rows.names, known.columns) & ~(rows.nominal & bool(curves))
         encoding = (
-            encode(Copula(orders.stop), rows.select(np.flatnonzero(coded)), for_tests=True)
+            encode(Copula(max(curves, default=0) + 1), rows.select(np.flatnonzero(coded)), for_tests=True)
             if coded.any()
             else None
         )
-        found = cls(plain, coded, encoding, orders.start)
+        used = np.empty(0, bool) if encoding is None else np.isin(encoding.orders, curves) | (not curves)
+        found = cls(plain, coded, encoding, used)
         if known.shape[1] and 2 * design_matrix(known[:1], known).shape[1] < len(rows):
             return replace(found, held=Adjustment.fit(known, found(rows.values, known)))
         return found
@@ -53,7 +54,7 @@ class Indicators:
         first, coded = self.plain.sum(), np.empty(0, int)
         if self.encoding:
             coded = np.repeat(np.arange(self.coded.sum()), np.diff(self.encoding.starts))
-            coded = coded[self.encoding.orders >= self.lowest]
+            coded = coded[self.used]
         return np.append(np.arange(first), first + coded)
 
     def __call__(self, values: Floats, known: pd.DataFrame) -> Floats:
@@ -65,9 +66,7 @@ class Indicators:
             features = np.hstack(
                 [
                     features,
-                    np.where(
-                        gaps, np.nan, self.encoding.pair_matrix(coded)[self.encoding.orders >= self.lowest].T
-                    ),
+                    np.where(gaps, np.nan, self.encoding.pair_matrix(coded)[self.used].T),
                 ]
             )
         return features - self.held.expected(known) if self.held else features
@@ -79,12 +78,16 @@ class Factors:
 
     indicators: Indicators
     centre: Floats
+    spread: Floats
+    """The features' units."""
     feature_loadings: Floats
-    """F x k: L."""
+    """F x k: L, for standardised features."""
     weights: Floats
     """F x k: K L."""
     usual: Floats | float = 1.0
     """Each plain column's mean absolute residual."""
+    size_spread: float = 1.0
+    """The standard deviation of `_log_sizes`."""
     chance_slopes: Floats | None = None
     """F x k: the chance regression of the draws' noise on the features, which is taken out of it."""
     loadings: Floats = field(default_factory=lambda: np.empty((0, 0)))
@@ -98,39 +101,31 @@ class Factors:
         rows: Rows,
         known: pd.DataFrame,
         plain: Bools,
-        orders: range,
+        curves: tuple[int, ...],
         force: bool = False,
         expected: bool = False,
-    ) -> "Factors | None":
-        """Coded variables have the features of these `orders`. The rest is as in `find_factors`."""
-        if len(rows.names) - np.isin(rows.names, known.columns).sum() < 3:
-            return None
-        indicators = Indicators.fit(rows, known, plain, orders)
-        features, n_plain = indicators(rows.values, known), int(plain.sum())
+    ) -> "tuple[Factors | None, bool]":
+        """Coded variables have lines and indicators, or else these `curves`. The rest is `find_factors`."""
+        indicators, n_plain = Indicators.fit(rows, known, plain, curves), int(plain.sum())
         if len(np.unique(indicators.owners)) < 3:
-            return None
+            return None, False
+        features = indicators(rows.values, known)
         calm = np.hstack([tamed(features[:, :n_plain]), features[:, n_plain:]])
-        loadings, weights = find_factors(
-            Sample.of(calm, indicators.owners), force, expected=expected, curved=orders.stop > 1
-        )
+        loadings, weights, hubs = find_factors(Sample.of(calm, indicators.owners), force, expected=expected)
         if not loadings.size:
-            return None
-        spread = np.nanstd(calm, axis=0).clip(1e-9)[:, None]
+            return None, hubs
         rotation = np.linalg.eigh(loadings.T @ weights + weights.T @ loadings)[1][:, ::-1]
         rotation *= np.where((loadings @ rotation).sum(axis=0) < 0, -1, 1)
-        found = cls(
-            indicators,
-            np.nanmean(features, axis=0),
-            spread * loadings @ rotation,
-            weights @ rotation / spread,
-        )
-        centred = features - found.centre
-        left = centred - found._posterior(centred)[0] @ found.feature_loadings.T
-        found = replace(found, usual=np.nanmean(np.abs(left[:, :n_plain]), axis=0).clip(1e-9))
-        if 4 * centred.shape[1] < len(centred):
-            known, noise = np.nan_to_num(centred), found._noise(centred, *found._posterior(centred))
-            found = replace(found, chance_slopes=np.linalg.lstsq(known.T @ known, known.T @ noise)[0])
-        return found
+        centre, spread = np.nanmean(features, axis=0), np.nanstd(calm, axis=0).clip(1e-9)
+        found = cls(indicators, centre, spread, loadings @ rotation, weights @ rotation)
+        scores = (features - centre) / spread
+        means, roots = found._posterior(scores)
+        usual = np.nanmean(found._misses(scores, means), axis=0).clip(1e-9)
+        found = replace(found, usual=usual, size_spread=float(found._log_sizes(scores).std()) or 1.0)
+        if 4 * scores.shape[1] < len(scores):
+            filled, noise = np.nan_to_num(scores), found._noise(scores, means, roots)
+            found = replace(found, chance_slopes=np.linalg.lstsq(filled.T @ filled, filled.T @ noise)[0])
+        return found, hubs
 
     @property
     def count(self) -> int:
@@ -141,30 +136,47 @@ class Factors:
         return self.indicators.plain
 
     def draws(self, values: Floats, known: pd.DataFrame) -> Floats:
-        """n x k. The same row always gets the same draw, whatever the rows around it."""
-        means, noise = np.empty((2, len(values), self.count))
+        """n x k. A row's draw is a function of the row, so the rows' order has no say."""
+        draws = np.empty((len(values), self.count))
         for rows in row_blocks(len(values)):
-            centred = self.indicators(values[rows], known[rows]) - self.centre
-            means[rows], roots = self._posterior(centred)
-            noise[rows] = self._noise(centred, means[rows], roots)
+            scores = (self.indicators(values[rows], known[rows]) - self.centre) / self.spread
+            means, roots = self._posterior(scores)
+            draws[rows] = means + self._noise(scores, means, roots)
             if self.chance_slopes is not None:
-                noise[rows] -= np.nan_to_num(centred) @ self.chance_slopes
-        return np.asarray(means + noise)
+                draws[rows] -= np.nan_to_num(scores) @ self.chance_slopes
+        return draws
 
-    def _posterior(self, centred: Floats) -> tuple[Floats, Floats]:
+    def _posterior(self, scores: Floats) -> tuple[Floats, Floats]:
         """Each row's posterior mean from the cells that it has, and a root of its covariance."""
         k = self.count
         products = (self.weights[:, :, None] * self.feature_loadings[:, None]).reshape(-1, k * k)
-        information = (np.isfinite(centred) @ products).reshape(-1, k, k)
+        information = (np.isfinite(scores) @ products).reshape(-1, k, k)
         values, vectors = np.linalg.eigh((information + information.mT) / 2)
         roots = vectors / np.sqrt(1 + values.clip(0))[:, None] @ vectors.mT
-        return (roots @ roots @ (np.nan_to_num(centred) @ self.weights)[:, :, None])[:, :, 0], roots
+        return (roots @ roots @ (np.nan_to_num(scores) @ self.weights)[:, :, None])[:, :, 0], roots
 
-    def _noise(self, centred: Floats, means: Floats, roots: Floats) -> Floats:
-        """A wild row is less sure of its factors."""
-        n_plain = self.indicators.plain.sum()
-        sizes = np.abs(centred[:, :n_plain] - means @ self.feature_loadings[:n_plain].T) / self.usual
-        return row_sizes(sizes) * (roots @ scattered(means)[:, :, None])[:, :, 0]
+    def _misses(self, scores: Floats, means: Floats) -> Floats:
+        n_plain = self.plain.sum()
+        return np.asarray(np.abs(scores[:, :n_plain] - means @ self.feature_loadings[:n_plain].T))
+
+    def _log_sizes(self, scores: Floats) -> Floats:
+        """A figure for each row that the columns' order and units, and unrelated columns, hardly change."""
+        return np.asarray(
+            np.log1p(np.abs(np.nan_to_num(scores)) @ np.square(self.feature_loadings).sum(axis=1))
+        )
+
+    def _noise(self, scores: Floats, means: Floats, roots: Floats) -> Floats:
+        """Two turns of a wave within a standard deviation of the rows' sizes leave it unrelated to them.
+
+        Random numbers would do as well, but a small change to the table would then change every draw.
+        """
+        turns = np.outer(
+            self._log_sizes(scores) / self.size_spread, 2 * (1 + 2**0.5) ** np.arange(self.count)
+        )
+        wildness = row_sizes(
+            self._misses(scores, means) / self.usual
+        )  # a wild row is less sure of its factors
+        return np.asarray(wildness * (roots @ scattered(turns)[:, :, None])[:, :, 0])
 
 
 def interactions(factors: Floats) -> Floats:
@@ -191,14 +203,11 @@ def row_sizes(sizes: Floats) -> Floats:
     ]
 
 
-def scattered(values: Floats) -> Floats:
-    """Standard normal numbers from the late digits of n x k values, so that the rows' order has no say.
-
-    Equal values, as in a table of few levels, are spread out by the golden ratio.
-    """
-    earlier = pd.Series(values[:, 0]).groupby(values[:, 0].round(9)).cumcount().to_numpy()
-    steps = np.sqrt([5, 2, 3, 7, 11, 13, 17, 19][: values.shape[1]]) / 2
-    return ndtri(((1_000 * values + earlier[:, None] * steps) % 1).clip(1e-4, 1 - 1e-4))
+def scattered(turns: Floats) -> Floats:
+    """n x k standard normal numbers from a triangle wave. Irrational steps spread out equal rows."""
+    earlier = pd.Series(turns[:, 0]).groupby(turns[:, 0].round(9)).cumcount().to_numpy()
+    steps = np.sqrt([5, 2, 3, 7, 11, 13, 17, 19][: turns.shape[1]]) / 2
+    return ndtri(np.abs(2 * ((turns + earlier[:, None] * steps) % 1) - 1).clip(1e-4, 1 - 1e-4))
 
 
 def regress(

@@ -10,6 +10,7 @@ over the factors that move nearly every variable. One stays if it also predicts 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import eigsh
@@ -47,17 +48,23 @@ class Sample:
     @classmethod
     def of(cls, features: Floats, owners: Ints | None = None) -> "Sample":
         """From n x F features with gaps. Without `owners`, each is a variable."""
-        owners = np.arange(features.shape[1]) if owners is None else owners
-        rows, covariance = completed(features)
+        owners, seen = np.arange(features.shape[1]) if owners is None else owners, ~np.isnan(features)
+        # A feature with few rows could be made to fit anything in the others, so it is left unrelated.
+        long = 3 * seen.sum(axis=0) >= np.median(seen.sum(axis=0))
+        rows, correlation = np.zeros(features.shape), np.eye(len(owners))
+        filled, covariance = completed(features[:, long])
         spread = np.sqrt(np.diag(covariance))
+        rows[:, long], correlation[np.ix_(long, long)] = (
+            filled / spread,
+            covariance / np.outer(spread, spread),
+        )
         # The ridge is for a column that repeats another on its working scale, such as its logarithm.
-        correlation = covariance / np.outer(spread, spread) + 1e-4 * np.eye(len(owners))
-        return cls(rows / spread, ~np.isnan(features), correlation, owners)
+        return cls(rows, seen & long, correlation + 1e-4 * np.eye(len(owners)), owners)
 
     @cached_property
     def n(self) -> int:
         """The rows of a typical pair."""
-        return max(int(np.square(self.seen.mean(axis=1)).sum()), 2)
+        return max(int(np.square(self.seen[:, self.seen.any(axis=0)].mean(axis=1)).sum()), 2)
 
     @cached_property
     def related(self) -> Bools:
@@ -199,17 +206,21 @@ class Candidate:
         return self.fit - fewer.fit > len(self.start) + self.sample.n_related
 
 
-def find_factors(
-    sample: Sample,
-    force: bool = False,
-    at_most: int = MAX_FACTORS,
-    expected: bool = False,
-    curved: bool = False,
-) -> tuple[Floats, Floats]:
-    """F x k loadings L, and the weights K L.
+class Found(NamedTuple):
+    loadings: Floats
+    """F x k: L."""
+    weights: Floats
+    """K L."""
+    hubs: bool = False
+    """Whether a factor proved to be a sum of observed variables."""
 
-    With `force`, there is one factor where there would be none. An `expected` first factor, such as the
-    market behind dated returns, does not pay for its loadings. `curved` says that the features hold curves.
+
+def find_factors(
+    sample: Sample, force: bool = False, at_most: int = MAX_FACTORS, expected: bool = False
+) -> Found:
+    """With `force`, there is one factor where there would be none.
+
+    An `expected` first factor, such as the market behind dated returns, does not pay for its loadings.
     """
     nothing, hopeless = np.empty((len(sample.owners), 0)), partial(_clustered, sample)
     best, at_most = Candidate(sample, nothing), min(at_most, sample.n_related // COLUMNS_PER_FACTOR - 1)
@@ -222,26 +233,24 @@ def find_factors(
         ) is None:
             break
         if len(hubs := _hubs(better.model, sample)):
-            # Further factors of curves would only be curves of the hubs' sum.
-            found = (nothing, nothing) if curved else _beyond(hubs, sample, at_most)
-            if found[0].size or not force:
+            found = _beyond(hubs, sample, at_most)
+            if found.loadings.size or not force:
                 return found
         best = better
     if not best.start.size:
         if not force:
-            return nothing, nothing
+            return Found(nothing, nothing)
         values, vectors = leading(sample.correlation, 2)
         best = Candidate(sample, vectors[:, :1] * np.sqrt(values[0] - values[1] / 2))
-    return best.model.loadings, best.model.weights
+    return Found(best.model.loadings, best.model.weights)
 
 
-def _beyond(hubs: Ints, sample: Sample, at_most: int) -> tuple[Floats, Floats]:
+def _beyond(hubs: Ints, sample: Sample, at_most: int) -> Found:
     """The factors of the other variables given the hubs, in terms of all the features."""
     others, to_residuals = sample.given(hubs)
-    loadings, weights = find_factors(others, at_most=at_most)
-    return sample.correlation @ to_residuals @ np.linalg.lstsq(others.correlation, loadings)[
-        0
-    ], to_residuals @ weights
+    loadings, weights, _ = find_factors(others, at_most=at_most)
+    loadings = sample.correlation @ to_residuals @ np.linalg.lstsq(others.correlation, loadings)[0]
+    return Found(loadings, to_residuals @ weights, hubs=True)
 
 
 def leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
@@ -298,9 +307,10 @@ def _clustered(sample: Sample, loadings: Floats) -> bool:
     for _ in range(6 * several):
         mixtures = axes @ (axes.T @ (mixtures * np.add.reduceat(mixtures**2, firsts)[owners]))
         mixtures /= np.abs(mixtures).max(axis=0).clip(1e-30)
-    sizes = np.sqrt(np.add.reduceat(mixtures**2, firsts))
-    typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
     error = np.linalg.norm(axes.T @ mixtures / strengths[:, None].clip(1e-9), axis=0) / sample.n**0.5
+    # Each further feature adds its sampling error to a variable's size.
+    sizes = np.sqrt((np.add.reduceat(mixtures**2 - error**2, firsts) + error**2).clip(0))
+    typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
     moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error * several)).mean(axis=0).min()
     # Among several factors, some mixture cancels in a few variables by chance.
     return bool(moved < MOVED_SHARE / len(strengths) ** (1 / 3))

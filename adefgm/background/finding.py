@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from adefgm.arrays import Bools, Floats, Ints
+from adefgm.arrays import Bools, Ints
 from adefgm.background import Background, Layers
-from adefgm.background.common import Factors, regress, tamed
+from adefgm.background.common import Factors, regress
 from adefgm.background.memory import Drift
 from adefgm.background.row_scale import RowScale
-from adefgm.constants import MOVED_SHARE, NUISANCE_ROWS, ROWS_PER_FEATURE
+from adefgm.constants import MOVED_SHARE, NUISANCE_ROWS
 from adefgm.table.rows import as_numbers
 from adefgm.table.timeline import times_of
 
-# These bound the work.
-HIGHEST_DEGREE = 4
-USUAL_FEATURES = 200
+U_CURVES = (1, 3)
+"""The features of `Copula` that are a U and a wide U."""
+WIDE = 100
+"""In a table with more columns, the first of them is enough."""
 
 
 def find_background(level: Background, parts: Collection[str] | None) -> Background:
@@ -29,12 +30,14 @@ def find_background(level: Background, parts: Collection[str] | None) -> Backgro
 
     def search(force: bool) -> Background:
         found, layers = level, level.split(level.table)
-        if factors and (common := _factors(found, layers, some, force)):
+        common, hubs = _factors(found, layers, some, force) if factors else (None, False)
+        if common:
             found = replace(found, factors=common)
             layers = found.split(found.table)
         if volatility:
             found, layers = _with_volatility(found, layers, some, force=parts is not None)
-        return replace(found, hidden=_hidden(found, layers, some)) if factors else found
+        # Where hubs move every column, they also move every column's spread.
+        return replace(found, hidden=_hidden(found, layers, some)) if factors and not hubs else found
 
     found = search(force=level.shares is not None)
     return search(force=True) if parts is not None and factors and "factors" not in found.parts else found
@@ -45,20 +48,24 @@ def _additive(found: Background) -> Bools:
     return found.smooth & (np.fmin.reduce(as_numbers(found.table[list(found.names)])) != 0)
 
 
-def _factors(found: Background, layers: Layers, some: Ints, force: bool) -> Factors | None:
-    """Factors of the columns' levels."""
+def _factors(found: Background, layers: Layers, some: Ints, force: bool) -> tuple[Factors | None, bool]:
+    """Factors of the columns' levels, and whether hubs stand in for one."""
     plain, own, additive = found.ordered.copy(), layers.own[some], _additive(found) | found.replaced
     plain[found.ordered] = additive
     table = found.table.iloc[some]
     rows = replace(found.rows_from(table, None), values=found.signs_of_factors(table, own, plain))
     known, dated = found.known(table), times_of(table.index) is not None
-    if not (factors := Factors.fit(rows, known, plain, range(1), force, expected=dated)):
-        return None
-    drawn, spread = factors.draws(rows.values, known), np.nanstd(own, axis=0)
-    loadings: Floats = regress(own - np.nanmean(own, axis=0), drawn - drawn.mean(axis=0))
-    loadings[additive] = factors.feature_loadings[: plain.sum()]
-    spread[additive] = np.nanstd(tamed(own[:, additive]), axis=0)
-    return replace(factors, loadings=loadings, correlations=loadings / spread[:, None].clip(1e-9))
+    factors, hubs = Factors.fit(rows, known, plain, (), force, expected=dated)
+    if factors is None:
+        return None, hubs
+    # Coded columns, and those too short to have taken part, are regressed on the draws.
+    drawn, spread = factors.draws(rows.values, known), np.nanstd(own, axis=0).clip(1e-9)
+    loadings = regress(own - np.nanmean(own, axis=0), drawn - drawn.mean(axis=0))
+    fitted, units = factors.feature_loadings[: plain.sum()], factors.spread[: plain.sum()]
+    took_part = np.abs(fitted).max(axis=1) > 1e-6
+    places = np.flatnonzero(additive)[took_part]
+    loadings[places], spread[places] = (units[:, None] * fitted)[took_part], units[took_part]
+    return replace(factors, loadings=loadings, correlations=loadings / spread[:, None]), hubs
 
 
 def _with_volatility(found: Background, layers: Layers, some: Ints, force: bool) -> tuple[Background, Layers]:
@@ -75,9 +82,7 @@ def _with_volatility(found: Background, layers: Layers, some: Ints, force: bool)
 
 
 def _hidden(found: Background, layers: Layers, some: Ints) -> Factors | None:
-    """Factors of the curves of all that is left."""
+    """Factors of how far out the columns lie, in all that is left."""
     rows, p = found.rows_from(found.table, layers).take(some), len(found.variables)
-    degree = np.clip(min(USUAL_FEATURES // p, len(rows) // (2 * ROWS_PER_FEATURE)), 2, HIGHEST_DEGREE)
-    # In a wide table one curve is enough, and the lines have been searched already.
     known = found.known(found.table, layers.factors).iloc[some]
-    return Factors.fit(rows, known, np.zeros(p, bool), range(int(2 * p > USUAL_FEATURES), degree))
+    return Factors.fit(rows, known, np.zeros(p, bool), U_CURVES[: 1 if p > WIDE else None])[0]

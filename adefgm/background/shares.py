@@ -43,6 +43,6 @@ class Shares:
     def opened(self, table: pd.DataFrame) -> pd.DataFrame:
         parts = table[list(self.names)].to_numpy()
         signature = np.log(np.nansum(np.square(parts), axis=1, keepdims=True).clip(1e-300))
-        level = self.spread * scattered(signature)
+        level = self.spread * scattered(1_000 * signature)
         opened = parts * np.exp(level) if self.positive else parts + level
         return pd.DataFrame(dict(table) | dict(zip(self.names, opened.T, strict=True)), table.index)

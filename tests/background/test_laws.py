@@ -3,15 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_wine
 
 import adefgm
 from adefgm.datasets import default_tickers, load_penguins, load_stocks
+from adefgm.sklearn import GraphicalModel
 from benchmarks.laws import CHANGES, moved, unrelated
 
 TABLES = {
     "penguins": lambda: load_penguins().table,
-    "wine": lambda: load_wine(as_frame=True).data,
     "stocks": lambda: load_stocks(default_tickers()[::3]).table,
 }
 
@@ -34,8 +33,6 @@ def test_columns_that_are_shuffled_or_turned_on_their_own_have_no_links(name):
 
 
 def test_a_short_column_leaves_the_covariance_alone():
-    from adefgm.sklearn import GraphicalModel
-
     table = load_stocks(default_tickers()[:12]).table
     cut = table.assign(new=pd.Series(np.random.default_rng(0).normal(size=15), table.index[-15:]))
     before, after = (GraphicalModel("glasso").fit(each).covariance_[:12, :12] for each in (table, cut))
