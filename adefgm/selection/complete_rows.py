@@ -10,12 +10,12 @@ from adefgm.arrays import Floats, Ints
 from adefgm.constants import SHORT_SHARE
 from adefgm.selection.features import Features
 from adefgm.selection.pair_tests import PairTests, by_order, whitening
-from adefgm.selection.paths import paths_of
+from adefgm.selection.paths import short_paths
 
 
 def retest(features: Features, tests: PairTests, pairs: Ints) -> tuple[Ints, Floats]:
     """Those of these pairs whose paths have gaps enough to matter, and their statistics on complete rows."""
-    own, owners, (slots, near, carried) = tests.neighbourhoods, features.blocks.owners, paths_of(tests)
+    own, owners, (slots, near, carried) = tests.neighbourhoods, features.blocks.owners, short_paths(tests)
     # Left unadjusted in the rows that lack it, such a neighbour would give the pair a statistic of 1.
     leaks = carried * (1 - features.seen.mean(axis=1))[near] * tests.n_rows**0.5
     worst = np.argsort(-leaks)[: np.count_nonzero(leaks > 1)]

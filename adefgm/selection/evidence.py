@@ -73,7 +73,7 @@ def _search(features: Features, seed: int, progress: Progress) -> GraphSearch:
         search = GraphSearch(features, tests, beliefs)
         before = expit(search.beliefs)
         search.relax(number)
-        if len(features.gappy):
+        if len(features.gappy) and number:  # the first pass had only means in the gaps
             search.limit(*retest(features, tests, np.flatnonzero(search.own_odds > 0)))
         if number == MAX_PASSES - 1:
             break

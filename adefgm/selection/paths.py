@@ -1,10 +1,7 @@
 """How strongly a graph joins two variables by other ways than their own link.
 
-With R the links' partial correlations, of any shape, the paths from s to t through the neighbour u carry
-
-    a_u = R_su max(R_ut, |ρ_ut·s|)
-
-The correlation ρ of the straight lines, given s, stands for all the longer paths.
+With R the links' partial correlations, the paths from s to t through the neighbour u carry R_su times what
+joins u to t without passing s.
 """
 
 import numpy as np
@@ -14,24 +11,14 @@ from adefgm.arrays import Floats, Ints
 from adefgm.selection.pair_tests import PairTests
 
 
-def paths_of(tests: PairTests) -> tuple[Ints, Ints, Floats]:
-    """Slots, a neighbour u of each slot's owner, and a_u from that owner to the slot's other end."""
-    counts, p = tests.blocks.counts.sum(axis=1), len(tests.blocks)
+def short_paths(tests: PairTests) -> tuple[Ints, Ints, Floats]:
+    """Slots, a neighbour u of each slot's owner, and R_su (R_ut + Σ_{w≠s} R_uw R_wt), of any shape."""
+    counts = tests.blocks.counts.sum(axis=1)
     excess = np.square(tests.statistics).sum(axis=(1, 2)) - counts[tests.source] * counts[tests.target]
-    direct = (
-        np.tile(np.sqrt(-np.expm1(-excess.clip(0) / (tests.n_rows * tests.row_share).clip(1))), 2)
-        * tests.held
-    )
-    links = sparse.csr_array((direct, (tests.owner, tests.other)), (p, p), dtype=np.float32)
-    links.eliminate_zeros()
-    steps = links[tests.owner].tocoo()
-    away = steps.col != tests.other[steps.row]
-    slots, u = steps.row[away], steps.col[away]
-    s, t, lines = tests.owner[slots], tests.other[slots], tests.line_correlations
-    given = (lines[u, t] - lines[u, s] * lines[s, t]) / np.sqrt(
-        (1 - lines[u, s] ** 2) * (1 - lines[s, t] ** 2)
-    )
-    return slots, u, steps.data[away] * np.maximum(links.toarray()[u, t], np.abs(given))
+    links, slots, u, first = _first_steps(tests, excess.clip(0))
+    s, t = tests.owner[slots], tests.other[slots]
+    onward = (links + links @ links).toarray()[u, t] - first * links.toarray()[s, t]
+    return slots, u, first * onward.clip(0)
 
 
 def loop_chi_squares(tests: PairTests) -> Floats:
@@ -39,7 +26,25 @@ def loop_chi_squares(tests: PairTests) -> Floats:
 
     Even in Gaussian data, the square of a variable depends on the product of two neighbours. No sum of the
     neighbours' features holds that product fixed, so it stays in the residuals at both ends of a loop.
+    Here a_u = R_su max(R_ut, |ρ_ut·s|) for the straight lines, whose correlation ρ stands for longer paths.
     """
-    slots, _, carried = paths_of(tests)
-    total, own = (np.bincount(slots, carried**power, len(tests.owner)) for power in (1, 2))
+    links, slots, u, first = _first_steps(tests, np.square(tests.statistics[:, 0, 0]))
+    s, t, lines = tests.owner[slots], tests.other[slots], tests.line_correlations
+    onward = np.abs(lines[u, t] - lines[u, s] * lines[s, t]) / np.sqrt(
+        (1 - lines[u, s] ** 2) * (1 - lines[s, t] ** 2)
+    )
+    onward = np.maximum(onward, links.toarray()[u, t])
+    total, own = (np.bincount(slots, (first * onward) ** power, len(tests.owner)) for power in (1, 2))
     return tests.n_rows * (total**2 - own).reshape(2, -1).prod(axis=0).clip(0)
+
+
+def _first_steps(tests: PairTests, chi_squares: Floats) -> tuple[sparse.csr_array, Ints, Ints, Floats]:
+    """R; and for each slot and each neighbour of its owner but its other end: the slot, u and R_su."""
+    correlations = np.sqrt(-np.expm1(-chi_squares / (tests.n_rows * tests.row_share).clip(1)))
+    links = sparse.csr_array(
+        (np.tile(correlations, 2) * tests.held, (tests.owner, tests.other)), (len(tests.blocks),) * 2
+    )
+    links.eliminate_zeros()
+    steps = links[tests.owner].tocoo()
+    away = steps.col != tests.other[steps.row]
+    return links, steps.row[away], steps.col[away], steps.data[away]
