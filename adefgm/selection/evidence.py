@@ -46,8 +46,15 @@ def weigh_evidence(rows: Rows, basis: Basis, seed: int, progress: Progress = sil
     search = _search(features, seed, progress)
     tests = search.tests
     present = search.decide()
+    chances = search.probabilities(present)
+    if len(features.gappy):
+        # A link that complete rows refute stays held fixed, or what it carries would pass to other pairs.
+        retested, statistics = retest(features, tests, np.flatnonzero(chances > LEAST_WEIGHT))
+        odds = search.log_odds(retested, statistics)
+        chances[retested] = np.minimum(chances[retested], expit(odds))
+        present[retested] &= odds > 0
     graph, probability = np.zeros((p, p), bool), np.zeros((p, p))
-    graph.ravel()[tests.pairs], probability.ravel()[tests.pairs] = present, search.probabilities(present)
+    graph.ravel()[tests.pairs], probability.ravel()[tests.pairs] = present, chances
     starts = features.blocks.starts[: p + 1]
     return Evidence(
         graph | graph.T,
@@ -73,8 +80,6 @@ def _search(features: Features, seed: int, progress: Progress) -> GraphSearch:
         search = GraphSearch(features, tests, beliefs)
         before = expit(search.beliefs)
         search.relax(number)
-        if len(features.gappy) and number:  # the first pass had only means in the gaps
-            search.limit(*retest(features, tests, np.flatnonzero(search.own_odds > 0)))
         if number == MAX_PASSES - 1:
             break
         beliefs, regressions = search.state(), tests.regressions()

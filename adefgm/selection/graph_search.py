@@ -31,23 +31,17 @@ class Beliefs:
     log_odds: Floats
     curves: Floats
     """Pairs x orders, as in `Prior.curve_chances`."""
-    ceilings: Floats
-    """The log odds on complete rows, which a pair's own may not exceed."""
 
     @classmethod
     def outside(cls, pairs: Ints, n_orders: int) -> "Beliefs":
         """That none of these pairs is a link."""
         curves = np.eye(n_orders)[np.zeros(len(pairs), int)]
-        return cls(pairs, np.full(len(pairs), OUT), curves, np.full(len(pairs), np.inf))
+        return cls(pairs, np.full(len(pairs), OUT), curves)
 
     def on(self, pairs: Ints) -> "Beliefs":
         """For more pairs, which include these."""
         wider, known = Beliefs.outside(pairs, self.curves.shape[1]), pairs.searchsorted(self.pairs)
-        wider.log_odds[known], wider.curves[known], wider.ceilings[known] = (
-            self.log_odds,
-            self.curves,
-            self.ceilings,
-        )
+        wider.log_odds[known], wider.curves[known] = self.log_odds, self.curves
         return wider
 
     def sure_of(self, graph: Bools) -> "Beliefs":
@@ -64,25 +58,18 @@ class GraphSearch:
         # The errors of an estimated background are a faint path between all pairs.
         self.variance = 1 + NEGLIGIBLE * tests.n_rows * features.rows.blur**2
         start = start.on(tests.pairs)
-        self.beliefs, self.curves, self.ceilings = start.log_odds, start.curves, start.ceilings
+        self.beliefs, self.curves = start.log_odds, start.curves
         self.weights = np.full(self.curves.shape, -1.0)
         self._judge(expit(self.beliefs))
 
     def state(self) -> Beliefs:
-        kept = self.weights.any(axis=1) | (self.ceilings < 0)
-        return Beliefs(self.tests.pairs[kept], self.beliefs[kept], self.curves[kept], self.ceilings[kept])
+        kept = self.weights.any(axis=1)
+        return Beliefs(self.tests.pairs[kept], self.beliefs[kept], self.curves[kept])
 
     def log_odds(self, pairs: Ints, statistics: Floats) -> Floats:
         """Of other statistics for some of the pairs, under the present prior."""
         flat = statistics.reshape(len(pairs), self.tests.statistics[0].size) / self.deviations[pairs]
         return np.where(self.comparable[pairs], self.prior.log_odds(flat, pairs), -np.inf)
-
-    def limit(self, pairs: Ints, statistics: Floats) -> None:
-        """From now on, these pairs are no likelier than these statistics say."""
-        self.ceilings[:] = np.inf
-        self.ceilings[pairs] = self.log_odds(pairs, statistics)
-        self.beliefs = np.minimum(self.beliefs, self.ceilings.clip(OUT))
-        self._judge(expit(self.beliefs))
 
     def _judge(self, inclusion: Floats) -> bool:
         """Adjust for each pair as far as it is included, and renew the odds. False if nothing changed."""
@@ -100,15 +87,11 @@ class GraphSearch:
         self.deviations = np.sqrt(self.variance + np.outer(loop_chi_squares(tests), np.outer(curved, curved)))
         self.wanted_curves = self.prior.curve_chances(statistics)
         odds = self.prior.fit(statistics / self.deviations, *self._connected(weights[:, 0]), tests.dispersion)
-        self.own_odds = np.where(self.comparable, odds, -np.inf)
+        self.odds = np.where(self.comparable, odds, -np.inf)
         tests.measure_dispersion(
             (self.wanted_curves[:, 1:] > 0.5).any(axis=1) & (odds < 3 * SURE) & (odds > -STRIDE)
         )
         return True
-
-    @property
-    def odds(self) -> Floats:
-        return np.minimum(self.own_odds, self.ceilings)
 
     def _connected(self, inclusion: Floats) -> tuple[float, Floats]:
         """The pairs among the columns that take part in the graph, and each pair's log chance of being one.
@@ -169,9 +152,8 @@ class GraphSearch:
             np.concatenate, zip(nothing, *self.tests.without_each_link(), strict=True)
         )
         # The weight of a graph with the rival in place of the link, relative to the graph with the link.
-        gain = np.logaddexp(0, self.log_odds(rivals, statistics)) - np.logaddexp(0, self.own_odds[rivals])
-        gain[self.ceilings[rivals] < 0] = 0
-        swaps = np.exp((gain - self.own_odds[links]).clip(max=0)) * -np.expm1(-gain.clip(0))
+        gain = np.logaddexp(0, self.log_odds(rivals, statistics)) - np.logaddexp(0, odds[rivals])
+        swaps = np.exp((gain - odds[links]).clip(max=0)) * -np.expm1(-gain.clip(0))
         totals = 1 + np.exp(-odds.clip(0)) + np.bincount(links, swaps, len(present))
         taken = np.bincount(rivals, swaps / totals[links], len(present)).clip(max=1)
         # A pair that gained only a little through the rounding was passed over, and keeps its belief.

@@ -48,6 +48,7 @@ class PairTests:
             self._white *= features.seen[self.blocks.owners, -NUISANCE_ROWS:]
         self._variances = self._inflation(features)
         self.dispersion, self._measured = np.ones(len(self.pairs)), np.zeros(len(self.pairs), bool)
+        """As in `measure_dispersion`, for the pairs that have been measured."""
         self.statistics = np.zeros((len(self.pairs), *[self.blocks.n_orders] * 2))
         """For each pair and each order at its two ends, the root of those terms' chi-square, with a sign."""
         self.inflation = np.ones(len(self.pairs))
