@@ -22,7 +22,7 @@ def retest(features: Features, tests: PairTests, pairs: Ints) -> tuple[Ints, Flo
     doubted, near = slots[worst] % len(tests.pairs), near[worst]
     retested, statistics = np.intersect1d(pairs, doubted), []
     for pair in retested:
-        ends, between = [tests.source[pair], tests.target[pair]], near[doubted == pair]
+        ends, between = [int(tests.source[pair]), int(tests.target[pair])], near[doubted == pair]
         # The rows must have the worst of those neighbours, and as many more as leave enough of them.
         complete = np.logical_and.accumulate(features.seen[[*ends, *between]])[1:]
         rows = np.flatnonzero(

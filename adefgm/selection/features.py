@@ -72,7 +72,7 @@ class Features:
         """F x n, with all that is held fixed regressed out."""
         self.errors: Floats | None = None
         """F x n: for the missing cells, a draw of how far their features are from `series`."""
-        self.noise = max(RANK_ERROR / n, 100 * np.finfo(np.float32).eps)
+        self.noise = max(RANK_ERROR / n, 100 * float(np.finfo(np.float32).eps))
         """The variance of a feature's own error: of ranks, or of a Gram matrix in single precision."""
         self.shared_rows, self.comparable = np.full((p, p), n, np.float32), np.ones((p, p), bool)
         """p x p: how many rows have both variables, and whether both vary on those."""

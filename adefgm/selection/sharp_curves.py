@@ -23,7 +23,7 @@ def add_sharp_curves(features: Features, graph: Bools) -> bool:
     rows, blocks, curves = features.rows, features.blocks, {}
     size, n = blocks.starts[len(blocks)], len(rows)
     owners, curved = blocks.owners[:size], blocks.orders[:size] > 0
-    for variable in np.flatnonzero((graph.sum(axis=0) > 1) & ~rows.nominal & ~rows.straight):
+    for variable in np.flatnonzero((graph.sum(axis=0) > 1) & ~rows.nominal & ~rows.straight).tolist():
         near, own = np.flatnonzero(graph[owners, variable]), np.flatnonzero(curved & (owners == variable))
         # Little lies beyond the features unless two neighbours follow the curves among them.
         squares = (n * np.square(features.gram[near[:, None], own]) - 1).sum(axis=1)
