@@ -8,6 +8,7 @@ from adefgm.ui.fits import fit_task, path_task
 from adefgm.ui.model_controls import pick_settings, show_found_parts
 from adefgm.ui.network import picture
 from adefgm.ui.network.certainty import pick_sure_links
+from adefgm.ui.network.examples import show_examples
 from adefgm.ui.network.inspection import pick_opened, show_details
 from adefgm.ui.network.lambda_slider import network_at, pick_lambda
 from adefgm.ui.network.scene import Scene
@@ -19,16 +20,18 @@ from adefgm.ui.slow import run_behind, unfinished
 def home() -> None:
     with st.sidebar:
         dataset = pick_data()
-        settings = pick_settings(columns=list(dataset.table))
+        settings = pick_settings(dataset=dataset)
         found = st.container()
         rivals = picture.pick_rivals(dataset, settings)
 
+    show_examples()
     headline = st.container(key="headline")
     with headline:
         fit = fit_task(dataset, settings).wait()
     with found:
-        show_found_parts(fit)
+        show_found_parts(fit, dataset=dataset)
     path = path_task(dataset, fit)
+    behind = unfinished(path, *rivals.values())
 
     with st.container(horizontal=True, vertical_alignment="center", key="controls"):
         lam = pick_lambda(dataset, fit, path)
@@ -39,11 +42,11 @@ def home() -> None:
     with keep:
         scene = pick_sure_links(scene, with_stability=look.links == "Stability")
     with headline:
-        picture.show_sentence(scene)
+        picture.show_sentence(scene, rivals)
 
-    run_behind(unfinished(path, *rivals.values()))
     left, right = main.columns([2, 1])
     side = right.container(key="side")
+    right.html('<button class="more-below">↓ Below: sure links, tables, hubs, downloads</button>')
     with side:
         opened = pick_opened(scene)
     with left:
@@ -56,6 +59,7 @@ def home() -> None:
     with main.container():
         picture.show_notes(scene, rivals)
 
+    run_behind(behind)
     show_tabs(scene, figure)
 
 

@@ -23,6 +23,6 @@ QUESTIONS = {
 with open_page("What if"):
     with st.sidebar:
         dataset = pick_data()
-        subject = Subject(dataset, pick_settings(columns=list(dataset.table)))
+        subject = Subject(dataset, pick_settings(dataset=dataset))
 
     pick_view("Question", QUESTIONS, "question")(subject)

@@ -2,6 +2,8 @@
 
 import re
 
+import pandas as pd
+
 from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
 from adefgm.metrics import Curves, adjacency_of, category_curves, ranking_curves
@@ -30,13 +32,16 @@ def count_links(n_edges: int) -> str:
 
 
 def false_links(network: Result) -> str:
-    """How many links are expected to be false. Empty where the probabilities are not about these links."""
+    """How many links the tests expect to be chance. Empty where the probabilities are not about these links.
+
+    Not "false", which a reader would take to mean across sectors, or missing from a known graph.
+    """
     if not (network.n_edges and network.converged and ESTIMATORS[network.settings.estimator].conditional):
         return ""
     count = round(expected_false(network))
     if not count:
-        return "Fewer than one is expected to be false."
-    return f"About {count:,} {'is' if count == 1 else 'are'} expected to be false."
+        return "Probably no link is due to chance."
+    return f"About {count_links(count)} may be due to chance."
 
 
 def penalty_words(network: Result) -> str:
@@ -50,8 +55,9 @@ def factor_name(dataset: Dataset) -> str:
 
 
 def background_sentence(network: Result, dataset: Dataset) -> str:
-    """The background's own sentence. For returns, the strongest factor is the market."""
+    """The background's own sentence, in the words of its buttons."""
     sentence = network.background.sentence if network.background else ""
+    sentence = sentence.replace("the order of the rows in time", "the past")
     if not dataset.is_returns:
         return sentence
     sentence = sentence.replace("one common factor", "the market")
@@ -69,15 +75,25 @@ def second_levels(network: Result) -> str:
     return f"Counted as high: {', '.join(rises[:4])}{more}." if rises else ""
 
 
+def among_what(network: Result, dataset: Dataset) -> str:
+    """As in "among the daily returns of 96 stocks.", or "among 8 variables." for other tables."""
+    what, index = f"{len(network.names):,} {nouns(dataset)[0]}", dataset.table.index
+    if not dataset.is_returns:
+        return f"among {what}."
+    days = pd.Series(index).diff().abs().median().days if isinstance(index, pd.DatetimeIndex) else 0
+    period = "daily " if days == 1 else "weekly " if days == 7 else "monthly " if 28 <= days <= 31 else ""
+    return f"among the {period}returns of {what}."
+
+
 def describe(network: Result, dataset: Dataset, curves: Curves | None) -> str:
     """What follows the count of links: "among 96 stocks. 71% stay within a sector, …"."""
     variables, group = nouns(dataset)
-    among = f"among {len(network.names):,} {variables}."
+    among = among_what(network, dataset)
     if not network.converged:
         return f"{among} The fit stopped early, so this is no finding about the data."
     if not network.n_edges:
         why = "No dependence is strong enough to count" if network.selection else "This λ keeps none"
-        return f"{among} {why}; move λ to the right to see the nearest."
+        return f"{among} {why}."
     if curves is None or not curves.n_edges:
         source, target = (network.names[end] for end in network.pairs[0])
         return f"{among} The strongest joins {source} and {target}."
@@ -90,6 +106,8 @@ def describe(network: Result, dataset: Dataset, curves: Curves | None) -> str:
             )
         return f"{among} {share} stay within a {group}, where chance would give {curves.chance:.0%}."
     found, known = round(precision * curves.n_edges), round(curves.chance * len(curves.precision))
-    return (
-        f"{among} They include {found:,} of the {known:,} known links, and {curves.n_edges - found:,} more."
-    )
+    return f"{among} They include {found:,} of the {known:,} known links, and {more(curves.n_edges - found)}."
+
+
+def more(count: int) -> str:
+    return f"{count:,} more" if count else "no others"

@@ -1,5 +1,6 @@
 """Ways to sort a network's edges into classes, each drawn with its own colour and dash."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,13 +26,20 @@ class EdgeSet:
     """From 0 to 1 for each edge, shown as opacity."""
 
 
+def sizes_and_signs(network: Result) -> tuple[Floats, Floats]:
+    """Of each link's effect, as in the tables. A graph that comes without its rows has only its weights."""
+    if network.tests is None:
+        return network.weights, network.signs
+    return np.abs(network.effects.effect), network.effects.sign
+
+
 def edges_where(
     network: Result, chosen: Bools | slice, name: str = "", colour: str = GREY, dash: str = "solid"
 ) -> EdgeSet:
     """The edges that `chosen` picks from `network.pairs`."""
     pairs = network.pairs[chosen]
     stability = None if network.frequencies is None else network.frequencies[tuple(pairs.T)]
-    return EdgeSet(name, pairs, network.weights[chosen], colour, dash, stability)
+    return EdgeSet(name, pairs, sizes_and_signs(network)[0][chosen], colour, dash, stability)
 
 
 def link_notes(edges: pd.DataFrame) -> list[str]:
@@ -52,11 +60,11 @@ def plain_edges(network: Result) -> list[EdgeSet]:
 
 
 def edges_by_sign(network: Result) -> list[EdgeSet]:
-    unsigned = edges_where(network, network.signs == 0, "Of a category: no sign", VIOLET)
+    _, signs = sizes_and_signs(network)
     return [
-        edges_where(network, network.signs > 0, "Rise together", BLUE),
-        edges_where(network, network.signs < 0, "Move oppositely", RED, "dash"),
-        *[unsigned] * bool(network.rows.nominal.any()),
+        edges_where(network, signs > 0, "Rise together", BLUE),
+        edges_where(network, signs < 0, "Move oppositely", RED, "dash"),
+        *[edges_where(network, signs == 0, "No direction", VIOLET)] * bool((signs == 0).any()),
     ]
 
 
@@ -67,15 +75,17 @@ def edges_by_kind(network: Result, main: Ints) -> list[EdgeSet]:
     return [edges_where(network, main == kind, KINDS[kind], *style) for kind, style in enumerate(styles)]
 
 
-def edges_against_truth(network: Result, truth: Bools) -> list[EdgeSet]:
+def edges_against_truth(
+    network: Result, truth: Bools, titles: Sequence[str] = ("Found", "False", "Missed")
+) -> list[EdgeSet]:
     """Found, false and missed, given the true adjacency matrix."""
     true = truth[tuple(network.pairs.T)]
     missed = np.argwhere(np.triu(truth & ~network.adjacency, 1))
-    typical = np.median(network.weights) if network.n_edges else 1.0
+    typical = np.median(sizes_and_signs(network)[0]) if network.n_edges else 1.0
     return [
-        edges_where(network, true, "Found", BLUE),
-        edges_where(network, ~true, "False", RED, "dash"),
-        EdgeSet("Missed", missed, np.full(len(missed), typical), GREY, "dot"),
+        edges_where(network, true, titles[0], BLUE),
+        edges_where(network, ~true, titles[1], RED, "dash"),
+        EdgeSet(titles[2], missed, np.full(len(missed), typical), GREY, "dot"),
     ]
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from adefgm.arrays import Floats
+from adefgm.plots.edge_sets import sizes_and_signs
 from adefgm.plots.theme import BLUE, GREY, RED, VIOLET, Trace, new_figure, plain, translucent
 from adefgm.results import Result
 
@@ -17,18 +18,20 @@ MAX_SIDE = 600
 
 
 def matrix_figure(network: Result, groups: Mapping[str, str]) -> go.Figure:
-    """Signed strengths ordered by group, with a frame around each group. Those without a group come last."""
+    """Signed effects ordered by group, with a frame around each group. Those without a group come last."""
     group_of = pd.Series([groups.get(name) for name in network.names]).sort_values(kind="stable")
     order = group_of.index.to_numpy()
     step = -(-len(order) // MAX_SIDE)
     ticks = [plain(network.names[column]) for column in order[::step]]
     matrix, unsigned = np.zeros((2, len(ticks), len(ticks)), np.float32)
-    source, target = (np.argsort(order) // step)[network.pairs[::-1].T]  # the strongest are written last
-    matrix[source, target] = matrix[target, source] = (network.signs * network.weights)[::-1]
-    unsigned[source, target] = unsigned[target, source] = ((network.signs == 0) * network.weights)[::-1]
-    reach = float(np.quantile(network.weights, 0.9)) if network.n_edges else 1.0
+    sizes, signs = sizes_and_signs(network)
+    rising = np.argsort(sizes)  # the strongest are written last
+    source, target = (np.argsort(order) // step)[network.pairs[rising].T]
+    matrix[source, target] = matrix[target, source] = (signs * sizes)[rising]
+    unsigned[source, target] = unsigned[target, source] = ((signs == 0) * sizes)[rising]
+    reach = float(np.quantile(sizes, 0.9)) if network.n_edges else 1.0
     # Zero is nearly transparent, so it takes the page's own colour.
-    heat = _heat_map(ticks, ticks, matrix, reach, "rgba(160,160,160,0.08)", "Signed strength")
+    heat = _heat_map(ticks, ticks, matrix, reach, "rgba(160,160,160,0.08)", "Effect")
     heat["hovertemplate"] = "%{y} – %{x}<br>%{z:.3g}<extra></extra>"
     traces = [heat]
     if unsigned.any():

@@ -208,8 +208,12 @@ function networkView(root, onOpen) {
   }
 
   const showRanges = ranges => Plotly.relayout(chart, {"xaxis.range": [...ranges[0]], "yaxis.range": [...ranges[1]]});
-  const zoom = factor => showRanges(axes().map(({range: [low, high]}) =>
-    [-1, 1].map(end => (low + high + end * (high - low) / factor) / 2)));
+  // About what is open, if that is in view, so that it stays there. Otherwise about the middle.
+  const zoom = factor => showRanges(axes().map(({range: [low, high]}, at) => {
+    const places = chart._fullData.at(-1)["xy"[at]], open = marked && (places[marked[0]] + places[marked[1]]) / 2;
+    const pivot = marked && low < open && open < high ? open : (low + high) / 2;
+    return [low, high].map(end => pivot + (end - pivot) / factor);
+  }));
   const actions = [
     () => zoom(1.6),
     () => zoom(1 / 1.6),

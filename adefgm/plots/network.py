@@ -151,7 +151,8 @@ def network_figure(
         legend=legend | {"itemclick": False, "itemdoubleclick": False},
         dragmode="pan",
         uirevision=f"{crc32(positions.tobytes())} {plain(focus)}",  # the zoom outlives a change of links
-        meta={"network": True, "inscribed": inscribed, "whole": whole.T.tolist(), "width": USUAL_WIDTH},
+        meta={"network": True, "inscribed": inscribed, "whole": whole.T.tolist(), "width": USUAL_WIDTH}
+        | {"focused": focus is not None},
     )
     if len(pairs) > MAX_DRAWN:
         note = f"Drawing the strongest {MAX_DRAWN:,} of {len(pairs):,} links"

@@ -89,19 +89,21 @@ def setting(
     *args: Any,
     key: str,
     pinned: bool = False,
+    by_value: bool = False,
     on_change: Callable[[Any], None] | None = None,
     **options: Any,
 ) -> Any:
     """Call a Streamlit input widget, or `st.tabs`, with its value kept in the address.
 
     `pinned` writes the default into the address too. Use it where the default depends on the day.
+    `by_value` writes an option itself in place of its label. Use it where the label depends on the data.
     """
     visit, state = _visit(), st.session_state
     if widget.__name__ == "tabs":
         options["on_change"] = "rerun"
     call = inspect.signature(widget).bind(*args, **options)
     call.apply_defaults()
-    control = _Control(widget.__name__, call.arguments)
+    control = _Control(widget.__name__, call.arguments, by_value)
     if key in state and key not in visit.widgets:
         visit.chosen[key] = control.write(state[key])
     value = control.read(visit.chosen.get(key))
@@ -152,6 +154,11 @@ def choose(**labels: str | list[str] | None) -> None:
             visit.set_by_code.add(key)
         if texts is not None:
             visit.chosen[key] = texts
+
+
+def start_over(**labels: str) -> None:
+    """Put every control back to its default, except these."""
+    choose(**{**dict.fromkeys(_visit().chosen), **labels})
 
 
 def chosen(key: str) -> str | None:
@@ -233,7 +240,7 @@ def _upgraded(query: Query) -> Query:
 
 
 def _publish(visit: _Visit) -> None:
-    """Write the address, unless it already means these settings. `history.js` makes one entry an action."""
+    """Write the address, unless it already means these settings. `page.js` makes one entry an action."""
     in_force = {key: texts for key, texts in visit.chosen.items() if key not in visit.hidden}
     in_force |= {"v": [VERSION]} if in_force else {}
     if in_force != _read_address():
@@ -243,14 +250,14 @@ def _publish(visit: _Visit) -> None:
 class _Control:
     """How a widget's value reads in the address, worked out from the arguments that it is called with."""
 
-    def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, kind: str, arguments: Mapping[str, Any], by_value: bool) -> None:
         self.many = kind == "multiselect" or arguments.get("selection_mode") == "multi"
         self.most = arguments.get("max_selections")
         self.low, self.high = arguments.get("min_value"), arguments.get("max_value")
         self.options: dict[str, Any] | None = None
         self.default = arguments.get("value", arguments.get("default"))
         if (offered := arguments.get("options", arguments.get("tabs"))) is not None:
-            offered, label = list(offered), arguments.get("format_func") or str
+            offered, label = list(offered), (not by_value and arguments.get("format_func")) or str
             self.options = {str(label(option)): option for option in offered}
             index = arguments.get("index", 0 if kind in ("tabs", "select_slider") else None)
             if self.many:

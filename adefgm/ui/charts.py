@@ -32,13 +32,14 @@ def show_network(
     alt: str = "A network",
     caption: str = "",
     fill: bool = False,
-    opened: Sequence[int] | None = None,
-    on_click: Callable[[int, int], None] | None = None,
+    names: Sequence[str] = (),
+    opened: Sequence[str] | None = None,
+    on_click: Callable[[str, str], None] | None = None,
 ) -> None:
     """A `network_figure` with its behaviour. Under one key it keeps its zoom from run to run.
 
-    `fill` makes it reach the bottom of the window. `on_click` gets a link's two node numbers, or a node's
-    number twice, and `opened` marks such a pair.
+    `fill` makes it reach the bottom of the window. `on_click` gets the `names` of a link's two ends, or a
+    node's name twice, and `opened` marks such a pair.
     """
 
     def clicked() -> None:
@@ -46,7 +47,7 @@ def show_network(
             on_click(*ends)
 
     view = st.components.v2.component("network_view", js=_NETWORK_VIEW, isolate_styles=False)
-    data = {"alt": alt, "caption": caption, "fill": fill, "opened": opened, "clickable": on_click is not None}
+    data = {"alt": alt, "caption": caption, "fill": fill, "opened": opened, "names": list(names)}
     view(key=key, data=data | {"figure": _with_json(figure)[1]}, on_opened_change=clicked)
 
 

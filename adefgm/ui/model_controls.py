@@ -1,12 +1,13 @@
 """The controls that make a `Settings`. Each estimator shows the options it takes and no others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from adefgm.bases import BASES
+from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS, selection_rules
 from adefgm.settings import COUNT_RANGES, Settings
 from adefgm.ui.address import choose, pick, setting
@@ -25,12 +26,12 @@ _RULE_HELP = """How the automatic network is chosen.
 - **Held-out likelihood** (the paper's rule) and **cross-validation** aim at prediction, and keep more links.
 - **EBIC** charges for each link.
 - **StARS** asks that subsamples agree."""
-PART_TITLES = {"repeats": "Repeats", "memory": "Time", "factors": "Factors", "volatility": "Volatility"}
-_BACKGROUND_HELP = """What lies over the network makes false links, so it is taken out first. The lit parts
-are accounted for. Press one to switch it, or turn this off to take the rows as they are.
+_PART_TITLES = {"repeats": "Repeats", "memory": "The past", "factors": "Factors", "volatility": "Volatility"}
+_BACKGROUND_HELP = """Some things make unrelated columns look linked, so they are taken out first. The lit
+ones were found here. Press one to decide for yourself, or turn this off to take the rows as they are.
 - **Repeats**: rows that were entered twice.
-- **Time**: the order of the rows, and what each column's own past predicts.
-- **Factors**: hidden causes that move nearly every column, such as the market.
+- **The past**: what earlier rows predict, such as trends and seasons.
+- **Market** or **Factors**: hidden causes that move nearly every column.
 - **Volatility**: rows or periods that are wilder than others."""
 _OPTIONS = {
     "rule": (
@@ -56,49 +57,51 @@ _OPTIONS = {
 }
 
 
-def pick_settings(prefix: str = "", columns: Sequence[str] = ()) -> Settings:
+def pick_settings(prefix: str = "", dataset: Dataset | None = None) -> Settings:
     """Draw the model controls in the current container (the sidebar).
 
     Pages that use the same `prefix` share the choice; another prefix gives an independent set.
-    `columns` are offered to adjust for.
+    The columns of `dataset` are offered to adjust for.
     """
     estimator = pick_estimator("Estimator", prefix + "estimator")
     chosen = _pick_basis(prefix) if "basis" in ESTIMATORS[estimator].options else {}
     with st.expander("More options"):
         chosen |= _pick_more(estimator, prefix)
-    if len(columns) > 2:
+    if dataset and len(columns := list(dataset.table)) > 2:
         tip = "These columns are held fixed for every pair, and are not drawn: age, site or person, say."
         box = partial(setting, st.multiselect, placeholder="No column", select_all=False)
         chosen["adjust_for"] = box("Adjust for", columns, key=prefix + "adjust_for", help=tip)
     searching = setting(
         st.toggle,
-        "Find the background",
+        "Take out automatically",
         True,
         key=prefix + "background",
         help=_BACKGROUND_HELP,
         on_change=lambda _: choose(**{prefix + "parts": None}),
     )
     if not searching:
-        chosen["background"] = _pick_parts(prefix, [])
+        chosen["background"] = _pick_parts(prefix, dataset, [])
     return Settings(estimator, **chosen)
 
 
-def show_found_parts(fit: Fit, prefix: str = "") -> None:
+def show_found_parts(fit: Fit, prefix: str = "", dataset: Dataset | None = None) -> None:
     """Call this just under `pick_settings`, once the fit is there."""
     if fit.problem.asked.background == "auto" and fit.network.background is not None:
         choose(**{prefix + "parts": None})
-        _pick_parts(prefix, list(fit.network.background.parts))
+        _pick_parts(prefix, dataset, list(fit.network.background.parts))
 
 
-def _pick_parts(prefix: str, found: list[str]) -> list[str]:
+def _pick_parts(prefix: str, dataset: Dataset | None, found: list[str]) -> list[str]:
     """One control whether or not the search is on, so that presses during a refit add up."""
+    titles = _PART_TITLES | ({"factors": "Market"} if dataset and dataset.is_returns else {})
     parts: list[str] = setting(
         st.pills,
-        "Accounted for",
-        list(PART_TITLES),
+        "Taken out",
+        list(titles),
         selection_mode="multi",
         default=found,
-        format_func=PART_TITLES.__getitem__,
+        format_func=titles.__getitem__,
+        by_value=True,
         label_visibility="collapsed",
         key=prefix + "parts",
         on_change=lambda _: choose(**{prefix + "background": "false"}),

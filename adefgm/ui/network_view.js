@@ -7,9 +7,10 @@ export default async function ({parentElement, data, setTriggerValue}) {
   let root = parentElement.querySelector(".network-view");
   if (!root) {
     root = parentElement.appendChild(document.createElement("div"));
-    root.view = networkView(root, data.clickable && (ends => root.report("opened", ends)));
+    root.open = (...ends) => ends.every(end => root.data.names.includes(end)) && root.report("opened", ends);
+    root.view = networkView(root, data.names.length && (ends => root.open(...ends.map(end => root.data.names[end]))));
   }
-  const before = root.data;
+  const before = root.data, viewBefore = root.figure?.layout.uirevision;
   Object.assign(root, {data, report: setTriggerValue});
   if (data.figure !== before?.figure) root.figure = JSON.parse(data.figure);
 
@@ -27,13 +28,15 @@ export default async function ({parentElement, data, setTriggerValue}) {
   resize();
   if (!before) addEventListener("resize", resize);
   if (before && data.opened && String(data.opened) !== String(before.opened)) {
-    document.querySelector(".st-key-side")?.scrollIntoView({block: "nearest", behavior: "smooth"});
+    // Find zooms the picture, which is then the thing to see. On a phone the details lie below it.
+    const zoomed = root.figure.layout.uirevision !== viewBefore && root.figure.layout.meta.focused;
+    (zoomed ? root : document.querySelector(".st-key-side"))?.scrollIntoView({block: "nearest", behavior: "smooth"});
   }
 
   Object.assign(root, {role: "figure", ariaLabel: data.alt, ariaBusy: true});
   const giveUp = Date.now() + PLOTLY_PATIENCE;  // the blank chart in shell.py loads Plotly
   while (!window.Plotly && Date.now() < giveUp) await new Promise(resolve => setTimeout(resolve, 30));
   resize();
-  await root.view.show(root.figure, root.data.opened, root.data.caption);
+  await root.view.show(root.figure, root.data.opened?.map(end => root.data.names.indexOf(end)), root.data.caption);
   root.ariaBusy = false;
 }

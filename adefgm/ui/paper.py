@@ -48,8 +48,23 @@ def show_simulation() -> None:
         f"{results.table['replicate'].nunique()} tables of {figure1.N_ROWS} rows, ± one standard error. "
         + _METHODS
     )
+    _explain_shortcut(results.table)
     _report("figure1", results)
     _rerun_cell(results)
+
+
+def _explain_shortcut(runs: pd.DataFrame) -> None:
+    scores = runs.groupby("method")[["f_score", "best_f_score", "edges", "true_edges"]].mean()
+    joint, shortcut = scores.loc["joint"], scores.loc["joint-importance"]
+    if shortcut["f_score"] > joint["f_score"] and shortcut["edges"] < joint["edges"]:
+        st.markdown(
+            f"**Why does the shortcut that did not hold score higher than joint** ({shortcut['f_score']:.2f} "
+            f"against {joint['f_score']:.2f})? The paper's choice of λ keeps far too many links: "
+            f"{joint['edges']:,.0f} on average, for {joint['true_edges']:,.0f} true ones. The shortcut "
+            f"breaks down before λ gets that small, and so stops at {shortcut['edges']:,.0f} by accident. "
+            f"At the best λ of each, joint has {joint['best_f_score']:.2f} and the shortcut "
+            f"{shortcut['best_f_score']:.2f}."
+        )
 
 
 def show_stocks() -> None:

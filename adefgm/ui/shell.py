@@ -50,11 +50,19 @@ _STYLE = """<style>
 [data-testid="stSidebar"] [data-testid="stButtonGroup"] button p {font-size: 0.78rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
+.st-key-examples button {min-height: 1.7rem; padding: 0 0.6rem; border-radius: 1rem}
+:has(> .st-key-examples) {margin-bottom: -0.6rem}
+.st-key-sure {scroll-margin-top: 4.5rem}
+.more-below {all: unset; cursor: pointer; font-size: 0.9rem; color: #1f84c4}
+.more-below:is(:hover, :focus-visible) {text-decoration: underline}
+[data-testid="stColumn"]:has(.st-key-side) > * {gap: 0.2rem}
+.st-key-risk [data-testid="stMetricValue"] {font-size: 1.5rem}
 .st-key-tab {min-height: 36rem}
 [data-testid="stDataFrame"] button[aria-label="Download as CSV"] {display: none}
-.st-key-side {flex: none; height: var(--picture-height, 28rem); overflow: hidden auto; gap: 0.5rem;
-  scroll-margin-top: 4rem}
+.st-key-side {flex: none; height: calc(var(--picture-height, 28rem) - 1.7rem); overflow: hidden auto;
+  gap: 0.5rem; scroll-margin-top: 4rem}
 .st-key-side:has(.st-key-opened) > * {flex-shrink: 0}
+.st-key-side .st-key-curves {flex: 1 1 0; min-height: 0}
 .st-key-opened, .st-key-opened_title {flex-wrap: nowrap}
 [data-testid="stColumn"]:has(.st-key-side) {min-width: 17rem}
 [data-testid="stColumn"]:has(.st-key-network) {flex-basis: calc(66% - 4rem)}
@@ -65,11 +73,13 @@ _STYLE = """<style>
   .st-key-headline p {font-size: 1.05rem}
   .st-key-side:not(:has(.st-key-curves)) {height: auto}
   .st-key-controls > :has([data-testid="stSlider"]) {min-width: 65%}
+  .st-key-controls > :has([data-testid="stSelectbox"]) {flex: 1 1 6rem; min-width: 0}
+  .st-key-controls {gap: 0.5rem}
 }
 .st-key-verdicts [data-testid="stColumn"]:first-child {min-width: 6.5rem; flex: 0 0 6.5rem}
 h1 {padding: 0.25rem 0 0.75rem !important}
 </style>"""
-_SCRIPT = f"<script>{Path(__file__).with_name('history.js').read_text(encoding='utf-8')}</script>"
+_SCRIPT = f"<script>{Path(__file__).with_name('page.js').read_text(encoding='utf-8')}</script>"
 
 
 class NoTable(DataError):

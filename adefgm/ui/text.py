@@ -9,8 +9,9 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _FOUND_IN_PLAIN_TEXT = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>~])(?=[-=>])", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
 _CONTROLS = {
-    "Raise λ or n_samples": "Move λ to the left, raise n_samples",
     "n_samples": "Monte-Carlo draws (under More options)",
+    "the number of chains": "Monte-Carlo draws (under More options)",
+    "Add columns.": "Use more columns, or adjust for fewer.",
     "adjust for the column": "put the column under Adjust for",
     "Set proposal to fitted": "Set Proposal to Fitted",
     "use the joint estimator": f"set Estimator to {ESTIMATORS['joint'].title}",
@@ -18,8 +19,12 @@ _CONTROLS = {
 }
 
 
-def advice(message: str) -> str:
-    """A note or error from the library, as Markdown that names the page's controls instead of arguments."""
+def advice(message: str, sparser: bool = False) -> str:
+    """A note or error from the library, as Markdown that names the page's controls instead of arguments.
+
+    `sparser` says that the λ slider has a network to the left of the one on show.
+    """
+    message = message.replace("Raise λ or ", "Move λ to the left, raise " if sparser else "Raise ")
     for argument, control in _CONTROLS.items():
         message = message.replace(argument, control)
     return escape_markdown(message)

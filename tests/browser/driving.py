@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_SECONDS = int(os.environ.get("PATIENCE_SECONDS", "120"))
+expect.set_options(timeout=PATIENCE_SECONDS * 250)  # the default of 5 s is too short on a busy machine
 _OUTSIDE = re.compile(r"^(?!(https?|wss?)://127\.0\.0\.1[:/]|data:|blob:)")
 _IDLE = """quiet => {
     const app = document.querySelector('[data-testid="stApp"]');
@@ -155,8 +156,9 @@ def go_to_page(page, title):
 
 
 def move_lambda(page, key):
+    before = page.url
     page.locator(".st-key-lam").get_by_role("slider").press(key)
-    page.wait_for_timeout(300)  # a slider waits this long for further keys
+    page.wait_for_url(lambda url: url != before)  # a slider waits a while for further keys
     wait_idle(page)
 
 

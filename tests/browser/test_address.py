@@ -14,7 +14,7 @@ def press(page, role, name):
 def enter_date(page):
     page.keyboard.press("Escape")  # a list of tickers stays open
     page.locator(".st-key-to").get_by_role("spinbutton").nth(1).press("ArrowDown")
-    page.get_by_test_id("stSidebarHeader").click(position={"x": 20, "y": 10})
+    page.keyboard.press("Enter")
     wait_idle(page)
 
 

@@ -19,6 +19,7 @@ def test_it_opens_on_a_whole_picture_and_lambda_changes_the_links(page):
     for part in (".st-key-headline", ".st-key-lam", ".st-key-network", ".st-key-curves"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
     expect(page.locator(".st-key-curves")).to_contain_text("Graphical lasso")
+    expect(page.locator(".more-below")).to_be_in_viewport()
     automatic = n_links(page)
     move_lambda(page, "ArrowLeft")
     assert n_links(page) < automatic

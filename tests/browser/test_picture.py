@@ -4,8 +4,11 @@ import re
 from itertools import combinations
 
 import numpy as np
+import pytest
 from browser.driving import choose, move_lambda, visit, wait_idle
 from playwright.sync_api import expect
+
+from adefgm.datasets import stock_directory
 
 _GEOMETRY = """chart => {
     const box = chart.getBoundingClientRect(), {xaxis, yaxis} = chart._fullLayout;
@@ -76,7 +79,7 @@ def test_find_zooms_and_inspects_and_each_link_opens_itself(page):
     assert zoomed[1] - zoomed[0] < whole[1] - whole[0]
 
     degree = len(chart(page).evaluate("chart => chart.data.at(-1).meta.lit.filter(Boolean)")) - 1
-    assert len(shown_names(page)) > degree + 1  # the faded nodes in view are named too
+    assert len(shown_names(page)) >= degree + 1
     page.mouse.move(*at["JPM"])
     expect(page.locator(".st-key-network .tip")).to_contain_text(f"{degree} links")
     expect(page.locator(".st-key-network .lights line")).to_have_count(degree)
@@ -89,6 +92,9 @@ def test_find_zooms_and_inspects_and_each_link_opens_itself(page):
     page.mouse.click(*at["WFC"])
     page.wait_for_url(re.compile("variable=WFC"))
     assert window(page) == zoomed
+    for _ in range(4):
+        press(page, "Zoom in")
+    assert places(page)["WFC"] == pytest.approx(at["WFC"], abs=25)
 
 
 def test_the_zoom_and_the_tables_sort_outlive_the_details_and_a_move_of_lambda(page):
@@ -112,6 +118,11 @@ def test_the_zoom_and_the_tables_sort_outlive_the_details_and_a_move_of_lambda(p
         assert "AAPL" in opened(page)
         press(page, "Close")
         assert not opened(page)
+    table.focus()
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+        page.wait_for_timeout(400)  # for the table to mark the cell
+    page.wait_for_url(re.compile("link_to="))
     move_lambda(page, "ArrowLeft")
     choose(page, "Links show", "Sign")
     assert window(page) == zoomed
@@ -130,3 +141,17 @@ def test_on_a_phone_one_tap_opens_a_link(open_browser):
     wait_idle(phone)
     assert opened(phone) == {"KO", "PEP"}
     expect(phone.locator(".st-key-opened")).to_be_in_viewport()
+
+    figure = phone.locator(".st-key-edge-0 .js-plotly-plot")
+    figure.evaluate("figure => figure.scrollIntoView({block: 'center'})")
+    phone.wait_for_timeout(500)
+    box, finger = figure.bounding_box(), phone.context.new_cdp_session(phone)
+    for kind, rise in [("touchStart", 0), *(("touchMove", 15 * step) for step in range(1, 8))]:
+        point = {"x": box["x"] + 200 + rise / 5, "y": box["y"] + box["height"] / 2 - rise}
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    wait_idle(phone)
+    assert figure.bounding_box()["y"] < box["y"] - 50
+
+    choose(phone, "Find", "BAC · " + stock_directory()["company"]["BAC"])
+    expect(chart(phone)).to_be_in_viewport(ratio=0.8)

@@ -54,7 +54,8 @@ def test_a_crowded_network_draws_its_strongest_edges_and_says_so():
     network = adefgm.fit(np.random.default_rng(0).normal(size=(30, 90)), estimator="correlation", lam=0.02)
     positions, edges = network_layout(network), edge_sets.plain_edges(network)
     figure = network_figure(network.names, positions, edges)
-    assert drawn_pairs(figure, positions) == set(map(tuple, network.pairs[:MAX_DRAWN].tolist()))
+    strongest = network.pairs[np.argsort(-np.abs(network.effects.effect), kind="stable")[:MAX_DRAWN]]
+    assert drawn_pairs(figure, positions) == set(map(tuple, strongest.tolist()))
     assert f"{MAX_DRAWN:,} of {network.n_edges:,}" in figure.layout.annotations[0].text
     focused = drawn_pairs(network_figure(network.names, positions, edges, focus=network.names[0]), positions)
     assert {tuple(pair) for pair in network.pairs.tolist() if 0 in pair} <= focused
@@ -125,11 +126,16 @@ def test_the_curves_dot_is_the_networks_own_score(path):
     assert [dot.y[0] for dot in dots] == pytest.approx([scores.precision, scores.recall, scores.f_score])
 
 
-def test_the_matrix_is_the_signed_strength_in_group_order(path):
+def test_the_matrix_is_the_tables_effect_in_group_order(path):
     groups = dict(zip(path[-1].names, "BABABABA", strict=True))
     del groups["d"]
     order = [1, 5, 7, 0, 2, 4, 6, 3]
-    expected = path[-1].signed_strength[np.ix_(order, order)]
+    effects = np.zeros((8, 8))
+    for link in path[-1].edges().itertuples():
+        effects[path[-1].names.index(link.source), path[-1].names.index(link.target)] = link.effect * abs(
+            link.sign
+        )
+    expected = (effects + effects.T)[np.ix_(order, order)]
     np.testing.assert_allclose(matrix_figure(path[-1], groups).data[0].z, expected, atol=1e-6)
 
 

@@ -65,7 +65,7 @@ def rerun(target):
 
 
 def n_links(app):
-    return int(re.match(r"\*\*([\d,]+) links?\*\*", app.main.markdown[0].value)[1].replace(",", ""))
+    return int(re.match(r"\*\*([\d,]+) links?\*\*", app.main.markdown[1].value)[1].replace(",", ""))
 
 
 def said(app):
@@ -174,7 +174,7 @@ def test_a_failed_fit_is_no_finding_and_its_advice_names_the_controls(odd, monke
     monkeypatch.setattr("adefgm.ui.fits.choose", fail)
     words = said(open_home(replace(odd, table=odd.table[1:])))
     assert "The fit stopped early" in words
-    assert "It ran away. Move λ to the left, raise Monte-Carlo draws" in words
+    assert "It ran away. Raise Monte-Carlo draws" in words  # nothing lies to the left of no links
     assert "No dependence" not in words
 
 
@@ -209,7 +209,7 @@ def test_the_background_is_named_and_each_part_switches_for_the_path_and_the_riv
     assert colours == pytest.approx(adefgm.fit(market.table).background.following.tolist())
 
     app = rerun(app.pills("parts").set_value([]))
-    assert "expected to be false" not in said(app)
+    assert "due to chance" not in said(app)
     assert "taken as they are" in said(app) and app.query_params["background"] in ("false", ["false"])
     assert n_links(app) == adefgm.fit(market.table, background="none").n_edges > 30
     app = with_path(dataset, **app.query_params)
@@ -217,7 +217,7 @@ def test_the_background_is_named_and_each_part_switches_for_the_path_and_the_riv
     app = rerun(app.select_slider("lam").set_value(denser))
     assert n_links(app) == adefgm.fit_path(market.table)[-1].n_edges
     assert {settings.background for settings in asked if settings.estimator == "glasso"} == {None, "none"}
-    assert "rows in time" in said(open_home(dataset, background="false", parts="Time"))
+    assert "accounting for the past" in said(open_home(dataset, background="false", parts="Time"))
 
 
 def test_categories_are_nodes_or_adjusted_for_and_an_estimator_that_refuses_them_says_so():
@@ -225,7 +225,7 @@ def test_categories_are_nodes_or_adjusted_for_and_an_estimator_that_refuses_them
         load_penguins(), groups={"bill_length_mm": "bill", "bill_depth_mm": "bill", "sex": "other"}
     )
     app = open_home(data="Palmer penguins", links="Sign", variable="species", link_to="island")
-    assert "no sign" in str(charts(app)[0]) and "some levels go together" in said(app)
+    assert "No direction" in str(charts(app)[0]) and "some levels go together" in said(app)
     refused = open_home(penguins, estimator="Graphical lasso")
     assert "put the column under Adjust for" in said(refused) and not charts(refused)
     adjusted = rerun(refused.multiselect("adjust_for").set_value(["species", "island"]))
@@ -291,6 +291,32 @@ def test_hubs_give_centralities_on_request():
     app = open_home(tab="Hubs", centralities="true")
     assert any("case-dropping coefficient" in each.value for each in app.markdown)
     assert any("predictability_low" in each.value for each in app.dataframe)
+
+
+def press(app, label):
+    return rerun(next(button for button in app.button if button.label == label).click())
+
+
+def test_the_first_screen_says_what_it_shows_and_an_example_starts_over():
+    app = open_home(estimator="Graphical lasso", links="Sign")
+    assert "directly related" in said(app) and "among the daily returns of 6 stocks" in said(app)
+    assert "Market" in app.pills("parts").options and "false" not in said(app)
+    app = with_path(**press(app, "Curved links").query_params)
+    assert "estimator" not in app.query_params
+    ours, theirs = map(int, re.findall(r"(?:include|lasso finds) (\d+) of the", said(app)))
+    assert ours >= 9 and theirs <= 2  # of 10
+    app = press(app, "Who leads whom")
+    arrows = app.dataframe[0].value
+    lead = arrows[arrows["source"] != arrows["target"]].iloc[0]
+    assert lead["source"] in said(app) and lead["lag"] == 1 and "prediction, not cause" in said(app)
+    app = press(app, "Penguins")
+    assert "directly linked to body_mass_g" in said(app) and "Yahoo" not in said(app)
+
+
+def test_a_name_can_be_found_again_after_close():
+    app = rerun(open_home().selectbox("find").select("JPM"))
+    app = rerun(press(app, "Close").selectbox("find").select("JPM"))
+    assert app.selectbox("variable").value == "JPM"
 
 
 def test_hubs_lead_to_who_matters_most():

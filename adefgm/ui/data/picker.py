@@ -5,7 +5,7 @@ from functools import cache
 
 import streamlit as st
 
-from adefgm.datasets import Dataset, load_penguins, load_sachs
+from adefgm.datasets import Dataset, load_penguins, load_sachs, load_world_indices
 from adefgm.errors import DataError
 from adefgm.ui.address import arrived_with, chosen, setting
 from adefgm.ui.data.stocks import pick_stocks, whole_panel
@@ -15,12 +15,13 @@ from adefgm.ui.fits import draw_table
 from adefgm.ui.lab.controls import pick_design
 from adefgm.ui.shell import NoTable
 
-STOCKS, SIMULATED, UPLOADED = "S&P 500 stocks", "Simulated table", "Your own files"
+STOCKS, YAHOO, SIMULATED, UPLOADED = "S&P 500 stocks", "Yahoo Finance", "Simulated table", "Your own files"
 _SOURCES: dict[str, Callable[[], Dataset]] = {
     STOCKS: pick_stocks,
+    "World indices": cache(load_world_indices),
     "Sachs proteins": cache(load_sachs),
     "Palmer penguins": cache(load_penguins),
-    "Yahoo Finance": pick_yahoo,
+    YAHOO: pick_yahoo,
     UPLOADED: pick_upload,
     SIMULATED: lambda: draw_table(pick_design())[0].dataset,
 }

@@ -19,7 +19,8 @@ from adefgm.plots.network import network_figure
 from adefgm.results import Result
 from adefgm.simulate import BACKGROUNDS, Simulation
 from adefgm.simulate.recovery import Recovery, fitted_surface, surface_points, true_surface
-from adefgm.table.checking import check_table
+from adefgm.table.checking import unusable_columns
+from adefgm.table.rows import as_numbers
 from adefgm.ui.address import choose, setting
 from adefgm.ui.charts import show_figure
 from adefgm.ui.data.picker import SIMULATED
@@ -33,15 +34,11 @@ HEIGHT = 400
 
 
 def check_draw(simulation: Simulation) -> None:
-    """Warn of a sampler that has not mixed, and end the page if the table cannot be fitted."""
+    """Warn of a sampler that has not mixed, and end the page if a column would be left out of the fits."""
     if simulation.mixing.warning:
         st.warning(simulation.mixing.warning)
-    try:
-        check_table(simulation.table)
-    except DataError:  # its remedy, removing a column, is not open here
-        raise DataError(
-            "Some columns came out as copies or constants. Lower the strength or add rows."
-        ) from None
+    if unusable_columns(as_numbers(simulation.table), simulation.table.columns):
+        raise DataError("Some columns came out as copies or constants. Lower the strength or add rows.")
 
 
 def show_background(overlay: str, fit: Fit) -> None:
@@ -53,9 +50,9 @@ def show_background(overlay: str, fit: Fit) -> None:
     laid = "**Nothing was laid over the graph.**"
     if overlay in BACKGROUNDS:
         laid = f"**{BACKGROUNDS[overlay].title}.** {BACKGROUNDS[overlay].summary}"
-    hint = "Turn **Find the background** on in the sidebar to take it out."
+    hint = "Turn **Take out automatically** on in the sidebar to take it out."
     if fit.problem.asked.background == "auto":
-        hint = "Turn **Find the background** off in the sidebar to see the fits without that."
+        hint = "Turn **Take out automatically** off in the sidebar to see the fits without that."
         hint *= bool(background.parts)
     st.container(key="laid").markdown(f"{laid} {background.sentence} {hint}")
 

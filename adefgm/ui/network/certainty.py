@@ -43,7 +43,9 @@ def pick_sure_links(scene: Scene, with_stability: bool) -> Scene:
         return replace(scene, network=whole)
     # A probability never quite reaches 1, so 100% stands for what rounds to it.
     least = {by: min(cut, 0.995)}
-    kept = scene.task((by, cut, n_subsamples), lambda job: sure_links(whole, **least), "Refitting the links")
+    kept = scene.task(
+        (by, cut, n_subsamples), lambda job: sure_links(whole, **least), "Keeping the sure links"
+    )
     rule = f"a {by} of at least {cut:.0%}" + f" over {n_subsamples} half-samples" * (by == "stability")
     return replace(scene, network=kept.wait(), whole=whole, rule=rule)
 

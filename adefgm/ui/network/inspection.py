@@ -2,18 +2,21 @@
 
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from adefgm.explore.edge import inspect_edge
 from adefgm.explore.local import Reading, neighbours_of
-from adefgm.explore.node import inspect_node
+from adefgm.explore.outcome import outcome_of
 from adefgm.plots.edge_sets import link_notes
 from adefgm.plots.inspection import edge_figures, prediction_figure
+from adefgm.plots.outcome import curves_figure
+from adefgm.table.checking import list_names
 from adefgm.ui.address import choose, chosen, setting
 from adefgm.ui.charts import show_figure, show_table
 from adefgm.ui.network.scene import Scene
 from adefgm.ui.text import escape_markdown
+
+N_CURVES, N_LISTED = 6, 15
 
 Opened = tuple[str, str]
 """A variable and the other end of one of its links, or the variable twice."""
@@ -52,7 +55,7 @@ def show_details(scene: Scene, name: str, other: str) -> None:
     elif names.index(other) in neighbours_of(scene.network, names.index(name)):
         _show_edge(scene, other, name)
     else:
-        st.info("The known graph has this link, but this network does not. Moving λ to the right may add it.")
+        st.info("The known graph has this link, but this network does not.")
 
 
 def _leave_link(name: str | None) -> None:
@@ -81,18 +84,29 @@ def _show_edge(scene: Scene, source: str, target: str) -> None:
 
 
 def _show_node(scene: Scene, name: str) -> None:
-    work = partial(inspect_node, scene.network, scene.dataset.table, name, returns=scene.dataset.is_returns)
-    view = scene.task(("node", name), work, "Predicting held-out rows").wait()
-    st.markdown(escape_markdown(view.sentence))
-    if not view.neighbours:
-        return
-    _explain_own(view.reading)
-    effects = scene.edges["effect"][(scene.edges[["source", "target"]] == name).any(axis=1)]
-    neighbours = [" · ".join(filter(None, [end, scene.dataset.labels.get(end)])) for end in view.neighbours]
-    table = pd.DataFrame({"Effect": effects.to_numpy(), "Neighbour": neighbours})
-    show_table(table, height=min(236, 38 + 33 * len(table)))
-    show_figure(prediction_figure(view), "node")
-    st.caption("The neighbours were chosen on all rows, so with few rows these figures flatter them.")
+    """What bears directly on the variable: its neighbours by effect, each with its curve."""
+    work = partial(outcome_of, scene.network, name, scene.dataset.is_returns)
+    outcome = scene.task(("node", name), lambda job: work(), "Predicting held-out rows").wait()
+    st.markdown(escape_markdown(outcome.sentence))
+    _explain_own(outcome.prediction.reading)
+    for number, link in enumerate(outcome.links.head(N_CURVES).itertuples()):
+        effect = f"effect {link.effect:.2f} ({link.effect_low:.2f} to {link.effect_high:.2f})"
+        st.markdown(f"**{_full_name(scene, link.variable)}**, {effect}  \n{escape_markdown(link.words)}")
+        figure = curves_figure([outcome.curves[link.variable]])
+        show_figure(
+            figure.update_layout(height=190, margin_t=4, annotations=[{"text": ""}]), f"curve-{number}"
+        )
+    if len(outcome.links) > N_CURVES:
+        show_table(outcome.links[["variable", "effect", "shape"]][N_CURVES:])
+    if outcome.unlinked:
+        st.markdown(
+            f"**Clearly not linked to it:** {escape_markdown(list_names(outcome.unlinked, N_LISTED))}."
+        )
+    if outcome.undecided:
+        st.markdown(f"**Undecided:** {escape_markdown(list_names(outcome.undecided, N_LISTED))}.")
+    if outcome.curves:
+        show_figure(prediction_figure(outcome.prediction), "node")
+        st.caption("The neighbours were chosen on all rows, so with few rows these figures flatter them.")
 
 
 def _explain_own(*readings: Reading) -> None:

@@ -10,16 +10,18 @@ import streamlit as st
 from adefgm.datasets import Dataset
 from adefgm.estimators import ESTIMATORS
 from adefgm.explore import summary
+from adefgm.explore.arrows import strongest_lead
 from adefgm.explore.kinds import edge_kinds
 from adefgm.explore.summary import nouns
-from adefgm.metrics import adjacency_of
+from adefgm.metrics import adjacency_of, score_graph
 from adefgm.plots import edge_sets
 from adefgm.plots.curves import curves_figure
 from adefgm.plots.network import NodeValues
 from adefgm.results import Result
 from adefgm.settings import Settings
-from adefgm.ui.address import choose, setting
+from adefgm.ui.address import choose, chosen, setting
 from adefgm.ui.charts import show_figure, show_network
+from adefgm.ui.data.picker import UPLOADED, YAHOO
 from adefgm.ui.fits import Fit, fit_task
 from adefgm.ui.model_controls import pick_others
 from adefgm.ui.network.inspection import Opened, open_details
@@ -28,13 +30,13 @@ from adefgm.ui.slow import Task
 from adefgm.ui.text import advice, escape_markdown
 
 _curves_figure = st.cache_resource(curves_figure, max_entries=8, show_spinner=False)
-_STYLE_HELP = """A link's width is always its **strength**. Its colour can show more:
+_STYLE_HELP = """A link's width is always its **strength**: the size of its effect. Its colour can show more:
 - **Sign**: whether the two rise together.
 - **Kind**: moving together, shared volatility, another shape, or a difference by category.
 - **Stability**: links that refits on subsamples often lose are faint. This takes a while.
-- **Known graph**: found, false and missed links, where the truth is known."""
+- **Known graph**: which links are in it, where there is one."""
 _CURVES_HELP = (
-    "**Precision** is the share of the kept links that are right, **recall** the share of all right pairs "
+    "**Precision** is the share of the kept links that match, **recall** the share of all matching pairs "
     "that are kept, and the **F-score** balances the two. The dot marks each estimator's network; "
     "beyond it, pairs are ranked by how near they are to becoming links."
 )
@@ -92,23 +94,37 @@ def pick_look(dataset: Dataset, network: Result) -> Look:
     return Look(focus, links, following if nodes == shows[1] else None)
 
 
-def show_sentence(scene: Scene) -> None:
+def show_sentence(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
     network, dataset = scene.network, scene.dataset
     _ = scene.edges  # the probabilities can be slow, so they are first computed behind a progress bar
     words = summary.describe(network, dataset, scene.curves)
     details = summary.background_sentence(network, dataset)
     if scene.whole and scene.whole.n_edges:
-        words = words if network.n_edges else f"among {len(network.names):,} {nouns(dataset)[0]}."
+        words = words if network.n_edges else summary.among_what(network, dataset)
         details = f"Of {scene.whole.n_edges:,} links, only those with {scene.rule} are kept. {details}"
     if scene.fit.problem.asked.background == "auto":  # the count misses the links that a background makes
-        words += f" {summary.false_links(network)}"
+        details = f"{summary.false_links(network)} {details}"
+    if network.background and network.background.timed:
+        details += f" {strongest_lead(scene.fit.network)}"
+    counts = [other.n_edges for other in scene.path.finished() or ()]
+    if network.converged and not (scene.whole or network).n_edges and any(counts):
+        words += " Move λ to the right to see the nearest."
+    for name, task in rivals.items():
+        if dataset.true_edges and (rival := task.finished()):
+            scores = score_graph(
+                rival.network.adjacency, adjacency_of(rival.network.names, dataset.true_edges)
+            )
+            theirs = f"finds {scores.found:,} of the known links, and {summary.more(scores.false)}"
+            details = f"{ESTIMATORS[name].title} {theirs}. {details}"
     st.markdown(f"**{summary.count_links(network.n_edges)}** {escape_markdown(words)}")
     st.container(key="background_sentence").markdown(escape_markdown(f"{details} {scene.caveat}"))
     if not network.converged:
-        reason = " ".join(network.notes) or "It had not converged. Move λ to the left."
-        if network is scene.fit.network and (path := scene.path.finished()) and path[-1].n_edges:
+        reason = " ".join(network.notes) or "It had not converged."
+        if network is scene.fit.network and any(counts):
             reason += " The λ slider holds the fits that it reached."
-        st.container(key="failure").warning(advice(reason))
+        st.container(key="failure").warning(
+            advice(reason, any(0 < count < network.n_edges for count in counts))
+        )
 
 
 def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
@@ -126,8 +142,9 @@ def show_picture(scene: Scene, look: Look, opened: Opened | None) -> go.Figure:
         alt="The learned network",
         caption=caption + summary.second_levels(network) * (look.links == "Sign"),
         fill=True,
-        opened=opened and [names.index(end) for end in opened],
-        on_click=lambda source, target: open_details(names[source], names[target]),
+        names=names,
+        opened=opened,
+        on_click=open_details,
     )
     return figure
 
@@ -143,9 +160,11 @@ def show_curves(scene: Scene, rivals: Mapping[str, Task[Fit]]) -> None:
             lines[name] = theirs
     _, group = nouns(dataset)
     question, right = f"Do the links stay within a {group}?", f"both its ends share a {group}"
+    caveat = f" A link across {group}s may be just as real, so this only checks that the network makes sense."
     if dataset.true_edges is not None:
         question, right = "Do the links match the known graph?", "it is in the known graph"
-    st.caption(question, help=f"A link counts as right if {right}. {_CURVES_HELP}")
+        caveat = ""
+    st.caption(question, help=f"A link counts as a match if {right}.{caveat} {_CURVES_HELP}")
     alt = "Precision, recall and F-score by number of links"
     show_figure(_curves_figure(lines), "curves", height="stretch", alt=alt)
 
@@ -178,7 +197,9 @@ def _edges(scene: Scene, style: str) -> list[edge_sets.EdgeSet]:
         return edge_sets.edges_by_kind(network, kinds.main)
     if style == "Known graph":
         truth = adjacency_of(network.names, scene.dataset.true_edges or ())
-        return edge_sets.edges_against_truth(network, truth)
+        return edge_sets.edges_against_truth(
+            network, truth, ("Known", "Not in the known graph", "Known, but missed")
+        )
     return edge_sets.plain_edges(network if style == "Stability" else replace(network, frequencies=None))
 
 
@@ -191,8 +212,10 @@ def _why_no_curves(dataset: Dataset) -> str:
             f"The curves ask whether links stay within a {group}. "
             f"They need at least two {group}s, one of them with two members."
         )
-    return (
-        f"**Add {group}s to score this network.** Each node then takes its {group}'s colour, and curves here "
-        "show how often links stay within one. Upload a file of names and groups beside your own table, "
-        "or for Yahoo Finance press *Edit sectors* in the sidebar."
-    )
+    remedies = {
+        YAHOO: "Press *Edit sectors* in the sidebar.",
+        UPLOADED: "Upload a file of names and groups beside your table.",
+    }
+    if remedy := remedies.get(chosen("data") or ""):
+        return f"**Add {group}s to colour the nodes,** and to see how often links stay within one. {remedy}"
+    return "**Click a node** to see what bears directly on it, or a link to see its shape."

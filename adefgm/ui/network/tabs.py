@@ -6,6 +6,7 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
+from adefgm.explore.arrows import arrow_table
 from adefgm.explore.centrality import case_dropping, node_table
 from adefgm.explore.structure import Communities, find_communities, hub_intervals, hub_sentence
 from adefgm.explore.summary import nouns, penalty_words, second_levels
@@ -45,7 +46,18 @@ def show_tabs(scene: Scene, figure: go.Figure) -> None:
 
 
 def _links(scene: Scene) -> None:
-    pick_view("Show as", {"Table": _table, "Matrix": _matrix}, "links_as")(scene)
+    views, background = {"Table": _table, "Matrix": _matrix}, scene.fit.network.background
+    if background and background.timed:
+        views["Arrows"] = _arrows
+    pick_view("Show as", views, "links_as")(scene)
+
+
+def _arrows(scene: Scene) -> None:
+    st.caption(
+        "The source's value, as many rows earlier as the lag, helps to predict the target. **An arrow is "
+        "prediction, not cause.** A variable's own past is listed too, and λ does not change arrows."
+    )
+    show_table(arrow_table(scene.fit.network))
 
 
 def _structure(scene: Scene) -> None:
@@ -99,7 +111,8 @@ def _matrix(scene: Scene) -> None:
         groups, group = _community_names(scene), "community"
     st.caption(
         f"Every pair, ordered by {group}. Blue pairs rise together; orange ones move oppositely. "
-        + "Violet links are those of a category, and have no sign. " * bool(scene.network.rows.nominal.any())
+        + "Violet links have no direction, as with a category or a U. "
+        * bool((scene.edges["sign"] == 0).any())
         + escape_markdown(second_levels(scene.network))
     )
     show_figure(matrix_figure(scene.network, groups), "matrix", width=760)

@@ -53,10 +53,10 @@ def hold_fixed(subject: Subject) -> None:
         asked = subject
         if not reached <= set(drawn):
             asked = replace(subject.with_estimator(Settings.estimator), dataset=market)
-        options = {"as_of": as_of, "baskets": baskets, "log": bool(moves and moves.log)}
+        log = bool(moves and moves.log)
         result = asked.task(
-            ("shock", as_of, options["log"], *given.items()),
-            lambda table, network, _: shock(table, network, given, **options),
+            ("shock", as_of, log, *given.items()),
+            lambda table, network, _: shock(table, network, given, as_of=as_of, baskets=baskets, log=log),
             "Drawing outcomes",
         ).wait()
         return result.converted(moves.shown) if moves else result
@@ -159,7 +159,9 @@ def _pick_date(index: pd.Index, network: Result) -> date | None:
     if not pick_view("When", choices, "when", help=meaning, label_visibility="visible"):
         return None
     first, last = index.min().date(), index.max().date()
-    as_of: date = setting(st.date_input, "As of", last, first, last, key="as_of", width=130)
+    as_of: date = setting(
+        st.date_input, "As of", last, first, last, format="YYYY-MM-DD", key="as_of", width=130
+    )
     return as_of
 
 
