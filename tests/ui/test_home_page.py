@@ -121,7 +121,8 @@ def test_an_address_without_a_version_opens_on_the_network_that_it_showed(addres
 @pytest.mark.parametrize("version", [{}, {"v": "2"}])
 def test_a_later_addresss_penalty_is_fitted_as_it_is_with_the_background_out(table, version):
     steps = adefgm.fit_path(table, "glasso", background="auto").lambdas
-    lam = f"{steps[8:10].mean():#.3g}"
+    older = {f"{lam:#.3g}" for lam in adefgm.fit_path(table, "glasso").lambdas}  # these mean no background
+    lam = next(lam for lam in map("{:#.3g}".format, (steps[8:-1] + steps[9:]) / 2) if lam not in older)
     app = open_home(estimator="Graphical lasso", lam=lam, **version)
     expected = adefgm.fit(table, "glasso", lam=float(lam), background="auto")
     np.testing.assert_allclose(sorted(app.dataframe[0].value["strength"]), sorted(expected.weights))
