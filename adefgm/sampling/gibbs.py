@@ -7,7 +7,6 @@ All chains move at once, and so do variables that share no edge.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -74,8 +73,8 @@ class Chains:
         self._couplings = []
         for block in self._blocks:
             rows = self.coupling[block.features]
-            inner: Any = rows[:, block.features] if len(block.batches) > 1 else np.empty(0)
-            self._couplings.append((rows, inner.toarray() if sparse.issparse(inner) else inner))
+            dense = rows.toarray() if sparse.issparse(rows) else rows  # far quicker to take columns from
+            self._couplings.append((rows, dense[:, block.features]))
 
     def sweep(self, times: int = 1, mirrored: float = 0.0) -> None:
         """Redraw every variable from its distribution given the others.
