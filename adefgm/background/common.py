@@ -8,17 +8,19 @@ would not be, since those are sums of the columns.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial.legendre import legvander
 from scipy.special import ndtri
 
 from adefgm.arrays import Bools, Floats, Ints, row_blocks
-from adefgm.background.adjustment import Adjustment, design_matrix
-from adefgm.background.factors import Sample, find_factors, leading
+from adefgm.background.adjustment import N_CURVES, Adjustment, design_matrix
+from adefgm.background.factors import Sample, find_factors, has_a_factor, leading
 from adefgm.bases import Copula
 from adefgm.bases.encoding import Encoding, encode
-from adefgm.constants import OUTLYING, PRIOR_CELLS, ROWS_PER_FEATURE
+from adefgm.constants import CLEAR, OUTLYING, PRIOR_CELLS, ROWS_PER_FEATURE
 from adefgm.ranks import mid_ranks
 from adefgm.table.rows import Rows
 
@@ -56,6 +58,11 @@ class Indicators:
             coded = np.repeat(np.arange(self.coded.sum()), np.diff(self.encoding.starts))
             coded = coded[self.used]
         return np.append(np.arange(first), first + coded)
+
+    @property
+    def places(self) -> Ints:
+        """Each feature's variable, as a column of the rows."""
+        return np.append(np.flatnonzero(self.plain), np.flatnonzero(self.coded))[self.owners]
 
     def __call__(self, values: Floats, known: pd.DataFrame) -> Floats:
         """n x F, with NaN for a gap."""
@@ -111,9 +118,14 @@ class Factors:
             return None, False
         features = indicators(rows.values, known)
         calm = np.hstack([tamed(features[:, :n_plain]), features[:, n_plain:]])
-        loadings, weights, hubs = find_factors(Sample.of(calm, indicators.owners), force, expected=expected)
+        sample = Sample.of(calm, indicators.owners)
+        # A skewed column's U is much like its line, so a cause of spread could pass for much else.
+        limits: dict[str, Any] = {"at_most": 1, "errors": CLEAR} if curves else {}
+        loadings, weights, hubs = find_factors(sample, force, expected=expected, **limits)
         if not loadings.size:
             return None, hubs
+        if not force and _follow_one_column(sample, weights, rows.values, indicators.places):
+            return None, True
         rotation = np.linalg.eigh(loadings.T @ weights + weights.T @ loadings)[1][:, ::-1]
         rotation *= np.where((loadings @ rotation).sum(axis=0) < 0, -1, 1)
         centre, spread = np.nanmean(features, axis=0), np.nanstd(calm, axis=0).clip(1e-9)
@@ -177,6 +189,25 @@ class Factors:
             self._misses(scores, means) / self.usual
         )  # a wild row is less sure of its factors
         return np.asarray(wildness * (roots @ scattered(turns)[:, :, None])[:, :, 0])
+
+
+def _follow_one_column(sample: Sample, weights: Floats, values: Floats, places: Ints) -> bool:
+    """Whether no factor is left given the curves of the column that is nearest to them. That is then a hub.
+
+    `places` gives each feature's column of `values`.
+    """
+    curves = np.nan_to_num(legvander(2 * mid_ranks(values) - 1, N_CURVES))
+    curves[:, :, 0], estimates = 1, sample.rows @ weights
+    slopes = np.linalg.pinv(np.einsum("npk,npl->pkl", curves, curves), hermitian=True) @ (
+        products := np.tensordot(curves, estimates, (0, 0))
+    )
+    explained = (slopes * products).sum(axis=(1, 2)) / np.square(estimates).sum()
+    if explained.max() < 1 / 2:
+        return False
+    terms, others = curves[:, explained.argmax()], places != explained.argmax()
+    rest = sample.rows[:, others] - terms @ np.linalg.lstsq(terms, sample.rows[:, others])[0]
+    usable = sample.seen[:, others] & ~np.isnan(values[:, [explained.argmax()]])
+    return not has_a_factor(Sample.of(np.where(usable, rest, np.nan), sample.owners[others]))
 
 
 def interactions(factors: Floats) -> Floats:

@@ -17,8 +17,17 @@ from scipy.sparse.linalg import eigsh
 
 from adefgm.arrays import Bools, Floats, Ints
 from adefgm.background.held_out import clearly_better, gain_in_errors
-from adefgm.background.sparse_low_rank import FactorModel, Layout, inverse_root, refitted, rounds, uncertainty
+from adefgm.background.sparse_low_rank import (
+    FactorModel,
+    Layout,
+    inverse_root,
+    refitted,
+    rounds,
+    uncertainty,
+    with_graph,
+)
 from adefgm.constants import (
+    CLEAR,
     COLUMNS_PER_FACTOR,
     HELD_OUT_ERRORS,
     LOADING_PRICE,
@@ -177,23 +186,32 @@ class Candidate:
         price = np.log(self.sample.n) * LOADING_PRICE * k
         return float(self.fit - price * size - (features - size) * k)
 
-    def beats(self, other: "Candidate", expected: bool) -> bool:
+    @cached_property
+    def n_visible(self) -> int:
+        """The slopes with the faint ones, which the tests may also take for links."""
+        sample = self.sample
+        return with_graph(
+            sample.correlation, sample.layout, sample.price / 2 / sample.n, self.model.loadings
+        ).n_slopes
+
+    def beats(self, other: "Candidate", expected: bool, errors: float) -> bool:
         """Whether it makes the graph simpler, and predicts held-out rows clearly better.
 
         Parameters have a price here too: with many rows, enough links predict as well as any factor.
         """
-        if self.model.n_slopes > (1 - NEGLIGIBLE) * other.model.n_slopes:
-            return False
         if not expected and self.objective <= other.objective:
+            return False
+        if self.n_visible > (1 - NEGLIGIBLE) * other.n_visible:
             return False
         added = (self.model.n_factors - other.model.n_factors) * self.sample.n_related * (not expected)
         saved = (other.model.n_slopes - self.model.n_slopes) / 2 - added
         gains, bonus = np.empty(0), LOADING_PRICE * np.log(self.sample.n) * saved / N_FOLDS
         for done in range(1, N_FOLDS + 1):
             gains = np.append(gains, self.held_out(done - 1) - other.held_out(done - 1))
-            if not -1 < gain_in_errors(gains, done * bonus) < 2 * HELD_OUT_ERRORS:  # no need for more folds
+            if not -1 < gain_in_errors(gains, done * bonus) < errors + CLEAR:  # no need for more folds
                 break
-        return clearly_better(gains, done * bonus) and not (other.start.size and self._contrasts_clusters())
+        further = 0 < other.model.n_factors == self.model.n_factors - 1
+        return clearly_better(gains, done * bonus, errors) and not (further and self._contrasts_clusters())
 
     def _contrasts_clusters(self) -> bool:
         """Beside a first factor, one cluster less another looks broad. A factor for each then does better."""
@@ -215,8 +233,24 @@ class Found(NamedTuple):
     """Whether a factor proved to be a sum of observed variables."""
 
 
+def has_a_factor(sample: Sample) -> bool:
+    """Whether any factor, broad or not, gains clearly more than chance does."""
+    return Candidate(sample, _first_component(sample)).needs_more_than(
+        Candidate(sample, sample.correlation[:, :0])
+    )
+
+
+def _first_component(sample: Sample) -> Floats:
+    values, vectors = leading(sample.correlation, 2)
+    return np.asarray(vectors[:, :1] * np.sqrt(values[0] - values[1] / 2))
+
+
 def find_factors(
-    sample: Sample, force: bool = False, at_most: int = MAX_FACTORS, expected: bool = False
+    sample: Sample,
+    force: bool = False,
+    at_most: int = MAX_FACTORS,
+    expected: bool = False,
+    errors: float = HELD_OUT_ERRORS,
 ) -> Found:
     """With `force`, there is one factor where there would be none.
 
@@ -229,7 +263,7 @@ def find_factors(
         fitted = (Candidate(sample, start, hopeless) for start in starts if not hopeless(start))
         broad = (each for each in fitted if not hopeless(each.model.loadings))
         if (
-            better := next((each for each in broad if each.beats(best, expected and not count)), None)
+            better := next((each for each in broad if each.beats(best, expected and not count, errors)), None)
         ) is None:
             break
         if len(hubs := _hubs(better.model, sample)):
@@ -240,8 +274,7 @@ def find_factors(
     if not best.start.size:
         if not force:
             return Found(nothing, nothing)
-        values, vectors = leading(sample.correlation, 2)
-        best = Candidate(sample, vectors[:, :1] * np.sqrt(values[0] - values[1] / 2))
+        best = Candidate(sample, _first_component(sample))
     return Found(best.model.loadings, best.model.weights)
 
 

@@ -16,5 +16,5 @@ def gain_in_errors(gains: Floats, bonus: float = 0.0) -> float:
     return float((gains.sum() + bonus) / (np.sqrt(2 * shortfalls @ shortfalls) + 1e-9))
 
 
-def clearly_better(gains: Floats, bonus: float = 0.0) -> bool:
-    return gain_in_errors(gains, bonus) > HELD_OUT_ERRORS
+def clearly_better(gains: Floats, bonus: float = 0.0, errors: float = HELD_OUT_ERRORS) -> bool:
+    return gain_in_errors(gains, bonus) > errors

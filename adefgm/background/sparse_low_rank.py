@@ -94,7 +94,7 @@ def rounds(
     """
     dear = n * min(0.2, 4 / (layout.owners[-1] + 1)) * bool(loadings.size)
     for _ in range(N_ROUNDS):
-        model = _with_graph(correlation, layout, max(price, dear) / n, loadings)
+        model = with_graph(correlation, layout, max(price, dear) / n, loadings)
         yield model
         loadings = _improved_loadings(correlation, model)
         # Within the loadings' sampling error, more rounds change nothing.
@@ -109,7 +109,7 @@ def rounds(
 
 def refitted(correlation: Floats, layout: Layout, n: int, price: float, model: FactorModel) -> FactorModel:
     """A model of similar rows, with its loadings and its graph found anew."""
-    return _with_graph(correlation, layout, price / n, _improved_loadings(correlation, model))
+    return with_graph(correlation, layout, price / n, _improved_loadings(correlation, model))
 
 
 def _weights(precision: Floats, loadings: Floats) -> Floats:
@@ -128,7 +128,7 @@ def _improved_loadings(correlation: Floats, model: FactorModel) -> Floats:
     return loadings
 
 
-def _with_graph(correlation: Floats, layout: Layout, price: float, loadings: Floats) -> FactorModel:
+def with_graph(correlation: Floats, layout: Layout, price: float, loadings: Floats) -> FactorModel:
     """Each variable's features are made uncorrelated, and then regressed one by one."""
     rest = (correlation - loadings @ loadings.T).astype(np.float32)
     whitener = layout.power(rest[layout.cells], inverse_root)

@@ -15,7 +15,7 @@ from adefgm.arrays import Bools, Floats, Ints
 from adefgm.constants import LEAST_WEIGHT, NEGLIGIBLE, ROUNDS, STRIDE
 from adefgm.selection.features import Features
 from adefgm.selection.pair_tests import PairTests
-from adefgm.selection.paths import loop_chi_squares
+from adefgm.selection.paths import path_chi_squares
 from adefgm.selection.prior import Prior
 
 OUT, SURE = float(logit(LEAST_WEIGHT)), 3 * STRIDE
@@ -56,6 +56,7 @@ class GraphSearch:
         self.tests, self.comparable = tests, features.comparable.ravel()[tests.pairs]
         self.prior = Prior(tests.blocks.counts, tests.source, tests.target, tests.n_rows)
         # The errors of an estimated background are a faint path between all pairs.
+        self.blur = features.rows.blur
         self.variance = 1 + NEGLIGIBLE * tests.n_rows * features.rows.blur**2
         start = start.on(tests.pairs)
         self.beliefs, self.curves = start.log_odds, start.curves
@@ -84,7 +85,11 @@ class GraphSearch:
         tests.update(self.weights, np.union1d(tests.source[moved], tests.target[moved]))
         statistics = tests.statistics.reshape(len(weights), -1)
         curved = np.arange(tests.blocks.n_orders) > 0
-        self.deviations = np.sqrt(self.variance + np.outer(loop_chi_squares(tests), np.outer(curved, curved)))
+        loops, paths = path_chi_squares(tests)
+        # The background is estimated along straight lines, so its errors let some pass along curved links.
+        curved_share = weights[:, 1:2].sum() / weights[:, 0].sum().clip(1)
+        passed = min(self.blur / NEGLIGIBLE, 1) ** 2 * curved_share * paths
+        self.deviations = np.sqrt(self.variance + passed[:, None] + np.outer(loops, np.outer(curved, curved)))
         self.wanted_curves = self.prior.curve_chances(statistics)
         odds = self.prior.fit(statistics / self.deviations, *self._connected(weights[:, 0]), tests.dispersion)
         self.odds = np.where(self.comparable, odds, -np.inf)

@@ -21,8 +21,9 @@ def short_paths(tests: PairTests) -> tuple[Ints, Ints, Floats]:
     return slots, u, first * onward.clip(0)
 
 
-def loop_chi_squares(tests: PairTests) -> Floats:
+def path_chi_squares(tests: PairTests) -> tuple[Floats, Floats]:
     """For each pair: n (Σ_{u≠w} a_u a_w)², which two separate paths give the products of its curves.
+    Also n (Σ_u a_u)², which all its paths would give it if nothing were held fixed.
 
     Even in Gaussian data, the square of a variable depends on the product of two neighbours. No sum of the
     neighbours' features holds that product fixed, so it stays in the residuals at both ends of a loop.
@@ -35,7 +36,8 @@ def loop_chi_squares(tests: PairTests) -> Floats:
     )
     onward = np.maximum(onward, links.toarray()[u, t])
     total, own = (np.bincount(slots, (first * onward) ** power, len(tests.owner)) for power in (1, 2))
-    return tests.n_rows * (total**2 - own).reshape(2, -1).prod(axis=0).clip(0)
+    loops = (total**2 - own).reshape(2, -1).prod(axis=0).clip(0)
+    return tests.n_rows * loops, tests.n_rows * total.reshape(2, -1).prod(axis=0)
 
 
 def _first_steps(tests: PairTests, chi_squares: Floats) -> tuple[sparse.csr_array, Ints, Ints, Floats]:
