@@ -136,8 +136,7 @@ class Background:
         if self.factors and (k := self.factors.count - bool(self.shares)):
             found.append("one common factor" if k == 1 else f"{k} common factors")
         if self.hidden:
-            causes = "a hidden cause" if self.hidden.count == 1 else f"{self.hidden.count} hidden causes"
-            found.append(f"{causes} of the columns' spread")
+            found.append("a hidden cause of the columns' spread")
         if self.drift or self.row_scale:
             found.append("changing volatility" if self.drift else "rows that are wilder than others")
         if not found:

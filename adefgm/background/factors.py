@@ -62,7 +62,7 @@ class Sample:
         long = 3 * seen.sum(axis=0) >= np.median(seen.sum(axis=0))
         rows, correlation = np.zeros(features.shape), np.eye(len(owners))
         filled, covariance = completed(features[:, long])
-        spread = np.sqrt(np.diag(covariance))
+        spread = np.sqrt(np.diag(covariance)).clip(1e-9)
         rows[:, long], correlation[np.ix_(long, long)] = (
             filled / spread,
             covariance / np.outer(spread, spread),

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from adefgm.background.common import scattered
-from adefgm.background.totals import ROUNDING, relations
-from adefgm.constants import NUISANCE_ROWS
+from adefgm.background.totals import relations
+from adefgm.constants import NEGLIGIBLE, NUISANCE_ROWS
 
 FEWEST_PARTS = 6
 
@@ -26,23 +26,30 @@ class Shares:
     spread: float
     """Of the levels. They must outweigh what the fixed sum took from each row."""
 
+    weights: tuple[float, ...]
+    """Any that differ, and follow the columns in any order. A row's weighted sum sets its level."""
+
     @classmethod
     def find(cls, table: pd.DataFrame) -> "Shares | None":
         numbers = table.select_dtypes(float)[:NUISANCE_ROWS]
         for names in (numbers.columns, *(plus for plus, minus in relations(numbers) if not len(minus))):
-            parts = numbers[names].dropna()
-            fixed = parts.sum(axis=1).var() < ROUNDING * parts.var().sum()
+            parts = numbers[names].dropna().loc[:, lambda parts: parts.std() > 0]
+            fixed = parts.sum(axis=1).var() < NEGLIGIBLE**2 * parts.var().sum()
             if (
                 fixed and np.count_nonzero(parts.nunique() > 2) >= FEWEST_PARTS
             ):  # one-hot columns are no shares
                 positive = bool(parts.min(axis=None) >= 0)
                 logs = np.log(parts[parts > 0]) if positive else parts
-                return cls(tuple(names), positive, 2 * float(logs.std().median()))
+                return cls(
+                    tuple(parts),
+                    positive,
+                    2 * float(logs.std().median()),
+                    tuple(parts.skew().rank() ** 0.5 / parts.std()),
+                )
         return None
 
     def opened(self, table: pd.DataFrame) -> pd.DataFrame:
         parts = table[list(self.names)].to_numpy()
-        signature = np.log(np.nansum(np.square(parts), axis=1, keepdims=True).clip(1e-300))
-        level = self.spread * scattered(1_000 * signature)
+        level = self.spread * scattered(1_000 * (np.nan_to_num(parts) @ self.weights)[:, None])
         opened = parts * np.exp(level) if self.positive else parts + level
         return pd.DataFrame(dict(table) | dict(zip(self.names, opened.T, strict=True)), table.index)

@@ -12,7 +12,7 @@ from adefgm.gaussian.correlations import pearson
 from adefgm.table.checking import MIN_ROWS, list_names
 from adefgm.table.rows import as_numbers, is_nominal
 
-ROUNDING = 5e-5
+_ROUNDING = 5e-5
 """The share of a total's variance that rounding its digits may leave unexplained."""
 
 
@@ -48,6 +48,6 @@ def _first_relation(correlation: Floats) -> Floats | None:
     factor = np.linalg.cholesky(correlation + 1e-9 * np.eye(len(correlation)))
     for last in np.flatnonzero(np.diag(factor) < 0.2):
         weights = np.append(solve_triangular(factor[:last, :last].T, factor[last, :last]), -1)
-        if factor[last, last] ** 2 < ROUNDING * np.square(weights).max():
+        if factor[last, last] ** 2 < _ROUNDING * np.square(weights).max():
             return weights / np.abs(weights).max()
     return None

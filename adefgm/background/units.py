@@ -49,7 +49,7 @@ class Units:
 
     def back(self, scores: Floats) -> Floats:
         values = self.centre + self.spread * scores
-        values[:, self.logged] = np.exp(values[:, self.logged])
+        values[:, self.logged] = np.exp(values[:, self.logged].clip(max=300))
         return values - self.offset
 
 
