@@ -332,6 +332,11 @@ def find_level(
         timed = dated or follows_own_past(*latest)
     smooth = np.array([len(rank_axis(column[~np.isnan(column)]).atoms) == 0 for column in values.T], bool)
     units = Units.fit(values, smooth, timed)
+    if shares:  # a share of few values is no smoother for its level
+        smooth &= [
+            name not in shares.names or not len(rank_axis(table[name].dropna().to_numpy()).atoms)
+            for name in names
+        ]
     adjustment = Adjustment.fit(table[list(adjust_for)], units.forward(values)) if adjust_for else None
     if adjustment:
         everything = everything.copy()

@@ -45,7 +45,8 @@ def find_background(level: Background, parts: Collection[str] | None) -> Backgro
 
 def _additive(found: Background) -> Bools:
     """The `names` that a factor can add to. It changes the chances of ratings, and of what stops at zero."""
-    return found.smooth & (np.fmin.reduce(as_numbers(found.table[list(found.names)])) != 0)
+    opened = np.isin(found.names, found.shares.names if found.shares else ())
+    return opened | found.smooth & (np.fmin.reduce(as_numbers(found.table[list(found.names)])) != 0)
 
 
 def _factors(found: Background, layers: Layers, some: Ints, force: bool) -> tuple[Factors | None, bool]:

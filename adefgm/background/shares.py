@@ -23,6 +23,8 @@ FEWEST_PARTS = 6
 class Shares:
     names: tuple[str, ...]
     positive: bool
+    pseudocount: float
+    """Half of the smallest share, if some are zero."""
     spread: float
     """Of the levels. They must outweigh what the fixed sum took from each row."""
 
@@ -38,18 +40,15 @@ class Shares:
             if (
                 fixed and np.count_nonzero(parts.nunique() > 2) >= FEWEST_PARTS
             ):  # one-hot columns are no shares
-                positive = bool(parts.min(axis=None) >= 0)
-                logs = np.log(parts[parts > 0]) if positive else parts
-                return cls(
-                    tuple(parts),
-                    positive,
-                    2 * float(logs.std().median()),
-                    tuple(parts.skew().rank() ** 0.5 / parts.std()),
-                )
+                lowest = float(parts.min(axis=None))
+                pseudocount = float(parts[parts > 0].min(axis=None)) / 2 if lowest == 0 else 0.0
+                logs = np.log(parts + pseudocount) if lowest >= 0 else parts
+                weights = tuple(parts.skew().rank() ** 0.5 / parts.std())
+                return cls(tuple(parts), lowest >= 0, pseudocount, 2 * float(logs.std().median()), weights)
         return None
 
     def opened(self, table: pd.DataFrame) -> pd.DataFrame:
         parts = table[list(self.names)].to_numpy()
         level = self.spread * scattered(1_000 * (np.nan_to_num(parts) @ self.weights)[:, None])
-        opened = parts * np.exp(level) if self.positive else parts + level
+        opened = (parts + self.pseudocount) * np.exp(level) if self.positive else parts + level
         return pd.DataFrame(dict(table) | dict(zip(self.names, opened.T, strict=True)), table.index)

@@ -60,6 +60,9 @@ HIDDEN = {
     "sequencing depth": (400, 30, sequenced),
     "shares of a whole": (500, 12, abundances),
     "rarefied counts": (400, 30, lambda rng, x: rng.multinomial(1000, abundances(rng, x))),
+    "few reads": (500, 20, lambda rng, x: rng.multinomial(300, abundances(rng, x))),
+    "whole percents": (500, 12, lambda rng, x: np.round(100 * abundances(rng, x))),
+    "rankings": (600, 10, lambda rng, x: x.argsort(axis=1).argsort(axis=1) + 1),
     "centred log-ratios": (500, 12, lambda rng, x: x - x.mean(axis=1, keepdims=True)),
 }
 
@@ -87,6 +90,14 @@ def test_observed_hubs_are_no_hidden_cause(n_hubs, n):
     network, is_hub = adefgm.fit(values), np.arange(20) < n_hubs
     assert network.background.parts == ()
     assert f_score(network, (is_hub[:, None] | is_hub) & ~np.eye(20, dtype=bool)) > 0.95
+
+
+@pytest.mark.parametrize("curve", [lambda dose: dose, np.sqrt, lambda dose: 3.0 * (dose > 5)])
+def test_a_hub_of_any_distribution_and_shape_is_no_hidden_cause(curve):
+    rng = np.random.default_rng(0)
+    dose = rng.permutation(np.linspace(0, 10, 300))[:, None]
+    network = adefgm.fit(np.hstack([dose, curve(dose) + rng.normal(size=(300, 7))]))
+    assert network.background.parts == () and network.adjacency[0, 1:].all()
 
 
 @pytest.mark.parametrize("market", [0, 1])
