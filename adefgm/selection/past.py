@@ -202,7 +202,7 @@ class Past:
         lags = np.concatenate([own, np.repeat(near, len(self.components)), np.zeros(len(calendar), int)])
         prices = self.price(lags.clip(1))
         # A component that is left out shows up as arrows, and a random walk fits some trend by chance.
-        prices[len(own) :][lags[len(own) :] == 1] = 2 * TERM_PRICE
+        prices[len(own) :][lags[len(own) :] == 1] = 0
         prices[lags == 0] += 2 * np.log(max(len(calendar), 1))
         prices[lags == 0] *= 2 if target in self.series.wandering else 1
         if self.rows.subjects is not None:  # the bias of short series can hide a slope, and depends on it
