@@ -167,7 +167,9 @@ class ArrowSearch:
                     and 3 * (len(equation.past) + past.degree) < equation.n_free
                 ):
                     shapes[outside[0]] = equation.shape_of(outside[0])
-                if shapes != equation.shapes and (key := (s, *sorted(shapes.items()))) not in tried:
+                # An arrow may always leave, but no equation is entered twice, so the moves cannot circle.
+                key, leaving = (s, *sorted(shapes.items())), len(shapes) < len(inside)
+                if leaving or (shapes != equation.shapes and key not in tried and move < MAX_MOVES - 2):
                     tried.add(key)
                     equation.shapes, moved = shapes, True
                     equation.test()

@@ -18,6 +18,9 @@ from adefgm.table.checking import MIN_ROWS, unusable_columns
 from adefgm.table.rows import as_numbers
 from adefgm.table.timeline import subject_means, subjects_of, within_subjects
 
+NOISE_ERROR = 0.25
+"""The relative error of the noise that means inherit, which grows quickly with an error in the slopes."""
+
 
 def between_subjects(network: Result) -> Result | None:
     """Fitted with a row for each subject. None if the table is no panel, or has too few subjects."""
@@ -83,6 +86,9 @@ def _without_inherited(means: Floats, noise: Floats) -> Floats:
     covariance += p / n * np.diag(np.diag(covariance)).clip(0) / 10 + 1e-12 * np.eye(p)
     possible = np.sqrt((np.diag(covariance) / np.diag(noise).clip(1e-300)).clip(max=1))
     noise = noise * np.outer(possible, possible)
+    # The noise is only estimated, so what is left of a covariance counts less the more was taken from it.
+    doubt = n * np.square(NOISE_ERROR * noise) / np.outer(np.diag(covariance), np.diag(covariance))
+    noise = covariance - (covariance - noise) / np.sqrt(1 + doubt)
     values, vectors = np.linalg.eigh(covariance)
     root, inverse_root = vectors * values**0.5 @ vectors.T, vectors * values**-0.5 @ vectors.T
     shares, turned = np.linalg.eigh(inverse_root @ (noise - np.diag(np.diag(noise))) @ inverse_root)
