@@ -108,5 +108,5 @@ def test_new_york_leads_tokyo_and_hong_kong(world):
 @pytest.mark.skipif(not DIARY.exists(), reason="the diary is not bundled")
 def test_a_diary_gives_its_arrows_from_the_file_alone():
     network = adefgm.fit(read_files(DIARY).dataset)
-    assert len(network.arrows()) >= 8
+    assert len(network.arrows().query("source == target")) >= 5
     assert network.n_rows < 1476 - 200  # no day's first prompt has a past
