@@ -11,6 +11,7 @@ import numpy as np
 from adefgm.additive.coefficients import Coefficients
 from adefgm.additive.conditional_loss import ConditionalLoss
 from adefgm.additive.model import AdditiveModel, step_products
+from adefgm.additive.pair_index import PairIndex
 from adefgm.additive.proximal_newton import Solution
 from adefgm.additive.solving import empty_graph, group_path, refit
 from adefgm.arrays import Bools, Floats, Ints
@@ -62,6 +63,10 @@ class AdditiveEstimator(Estimator):
             self.encoding, fitted, np.flatnonzero(strength), self.values, rule_sizes, self.rows.covariates
         )
         strength.ravel()[model.graph] *= model.directions(self._steps)
+        # A path keeps every fit, and the solver's index holds many times the memory of the coefficients.
+        model = replace(
+            model, coefficients=Coefficients(PairIndex(fitted.layout, fitted.pairs, self.tied), fitted.vector)
+        )
         estimate = self.estimate(lam, converged, strength, nearness, fitted=model, **more)
         return replace(estimate, signs=estimate.signs * ~self.rows.nominal[estimate.pairs].any(axis=1))
 

@@ -115,12 +115,14 @@ class Layout:
         for first, sources, rows in alike:
             strip = matrix[rows]
             for second, targets, columns in alike:
-                cells = strip.take(columns, axis=2).transpose(0, 2, 1, 3)
+                cells = np.empty((len(columns), *rows.shape, len(targets)), matrix.dtype)
+                for own, column in zip(cells, columns, strict=True):
+                    strip.take(column, axis=2, out=own, mode="clip")  # the default mode would buffer `out`
                 if first.nominal or second.nominal:
-                    cells = cells[np.outer(self._used(first), self._used(second))]
+                    cells = cells[np.outer(self._used(second), self._used(first))]
                     cells *= self._scale(len(cells))
                 else:
-                    cells = np.tensordot(self._between(first, second).astype(matrix.dtype), cells)
+                    cells = np.tensordot(self._between(first, second).mT.astype(matrix.dtype), cells)
                 squares[sources[:, None], targets] = np.einsum("lst,lst->st", cells, cells)
         return np.sqrt(squares)
 
