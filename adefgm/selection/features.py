@@ -147,11 +147,11 @@ class Features:
                 unknown = dense @ errors[used[:, None], rows] + root @ rng.standard_normal(
                     (len(root), len(rows)), np.float32
                 )
-                # Curves can run wild where the rows that have the variable do not reach.
-                reach = np.ptp(known, axis=1)[:, None]
+                # Curves can run wild where the rows that have the variable give no guidance.
+                span = np.ptp(known, axis=1)[:, None]
                 series[block, rows], errors[block, rows] = (
-                    fitted.clip(-reach, reach),
-                    unknown.clip(-reach, reach),
+                    fitted.clip(-span, span),
+                    unknown.clip(-span, span),
                 )
             hold_fixed(series, self.rows)
         self.gram = self._gram(slice(None), slice(None))

@@ -79,11 +79,9 @@ def test_a_network_with_fewer_links_is_one_consistent_thing(options):
     network = adefgm.fit(table, **options)
     fewer = keeping(network, np.arange(network.n_edges) < 3)
     assert sorted(fewer.pairs.tolist()) == sorted(network.pairs[:3].tolist())
-    assert np.allclose(adefgm.fit(table, fewer.settings).strength, fewer.strength)
-    if fewer.model is None:
-        assert ((fewer.precision != 0) == (fewer.adjacency | np.eye(6, dtype=bool))).all()
-    else:
-        assert fewer.model.graph.tolist() == np.flatnonzero(np.triu(fewer.adjacency)).tolist()
+    again = adefgm.fit(table, fewer.settings)
+    assert (again.adjacency == fewer.adjacency).all()
+    assert np.allclose(*(np.sort(one.edges().effect) for one in (again, fewer)))
 
 
 def test_a_vanishing_penalty_gives_the_unpenalised_fit():
