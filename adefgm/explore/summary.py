@@ -24,6 +24,8 @@ def score_curves(network: Result, dataset: Dataset) -> Curves | None:
 
 def nouns(dataset: Dataset) -> tuple[str, str]:
     """What to call the columns and their category."""
+    if dataset.title == "World stock indices":
+        return "indices", "region"
     return ("stocks", "sector") if dataset.is_returns else ("variables", "group")
 
 

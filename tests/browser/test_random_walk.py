@@ -28,7 +28,9 @@ STARTS = {
     "lessons and paper": f"/{random.Random(SEED).choice(['lessons', 'paper'])}?{FIVE}",
 }
 # Left out: what asks Yahoo, saves a file, or only takes minutes.
-SLOW = re.compile(r"Select all|^All \d|across the sectors|joint|Rerun it now|Browse|Upload|Download ")
+SLOW = re.compile(
+    r"Select all|^All \d|across the sectors|^Stocks$|joint|Rerun it now|Browse|Upload|Download "
+)
 CONTROLS = {
     "menu": ":is([data-testid=stSelectbox], [data-testid=stMultiSelect]) [role=combobox]"
     ":not(.st-key-yahoo_preset *)",
