@@ -20,6 +20,7 @@ from adefgm.selection.between import between_subjects
 from adefgm.table.capacity import PRIVATE
 from adefgm.table.checking import list_names
 from adefgm.table.kinds import kind_of
+from adefgm.table.rows import assigned
 from adefgm.version import __version__
 
 if TYPE_CHECKING:
@@ -377,7 +378,7 @@ def _edges(network: Result, dataset: Dataset | None) -> pd.DataFrame:
 
 def _as_csv(table: pd.DataFrame) -> str:
     text = table.select_dtypes(exclude="number").map(_as_spreadsheet_text)
-    return table.assign(**text).to_csv(index=False, lineterminator="\n")
+    return assigned(table, text).to_csv(index=False, lineterminator="\n")
 
 
 def _as_spreadsheet_text(cell: object) -> object:

@@ -29,7 +29,7 @@ from adefgm.joint.draw import Sampler
 from adefgm.ranks import normal_scores
 from adefgm.results import Result
 from adefgm.sampling.sample import WATCHED
-from adefgm.table.rows import Rows, as_numbers
+from adefgm.table.rows import Rows, as_numbers, assigned
 from adefgm.table.timeline import run_lengths
 
 MAX_CELLS, MAX_STEPS = 10_000_000, 250
@@ -221,7 +221,7 @@ class Source:
         if not (settings and (adjustment := self.background.adjustment)):
             return scenarios
         rows = self.table.iloc[self.history.kept] if past is None else past.ffill().iloc[-1:]
-        shift = adjustment.expected(rows.assign(**settings)) - adjustment.expected(rows)
+        shift = adjustment.expected(assigned(rows, settings)) - adjustment.expected(rows)
         return replace(scenarios, expected=scenarios.expected + shift)
 
     def _on_working_scale(self, held: Held, linear: Bools, scenarios: Scenarios) -> tuple[Floats, Floats]:

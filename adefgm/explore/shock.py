@@ -20,6 +20,7 @@ from adefgm.explore.portfolio import RANGE, Portfolio, check_weights, portfolio_
 from adefgm.results import Result
 from adefgm.sampling.sample import MIXED
 from adefgm.table.checking import MIN_ROWS, AnyTable, as_frame, list_names, typed_like
+from adefgm.table.rows import assigned
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -103,7 +104,7 @@ class Shock:
 
         def changed(rows: pd.DataFrame) -> pd.DataFrame:
             labels = rows.select_dtypes("category")
-            return convert(rows.drop(columns=labels.columns)).assign(**labels)[rows.columns]
+            return assigned(convert(rows.drop(columns=labels.columns)), labels)[rows.columns]
 
         kinds = {
             kind: changed(getattr(self, kind))
@@ -127,7 +128,7 @@ class Shock:
 
         def numbers(rows: pd.DataFrame) -> pd.DataFrame:
             shares = {name: rows[name].eq(level).where(rows[name].notna()) for name, level in levels.items()}
-            return rows[free].assign(**shares).astype(float)
+            return assigned(rows[free], shares).astype(float)
 
         draws, similar, usual, unlinked = map(numbers, (self.draws, self.similar, self.usual, self.unlinked))
         columns = {"effect": (draws.mean() - usual.mean()) / usual.std(), "spread": draws.std() / usual.std()}
@@ -238,7 +239,7 @@ def shock(
         drawn = meeting_baskets(outcomes.rows, given, baskets)
 
     others = {name: value for name, value in given.items() if name not in network.names}
-    draws = sums(drawn).assign(**others)
+    draws = assigned(sums(drawn), others)
     values = {name: draws[name].iloc[0] for name in given}
     usual = sums(rows if past is None else draw_outcomes(network, n, {}, seed, past).rows)
     history = sums(fitted if past is not None and len(past) < min(SHORTEST_HISTORY, len(fitted)) else rows)
@@ -248,7 +249,7 @@ def shock(
         tuple(given),
         usual,
         draws,
-        usual if outcomes.unlinked is None else sums(outcomes.unlinked).assign(**others),
+        usual if outcomes.unlinked is None else assigned(sums(outcomes.unlinked), others),
         similar_rows(history, values),
         history,
         None if past is None else past.index[-1],

@@ -15,7 +15,7 @@ from adefgm.selection.refitting import for_columns
 from adefgm.selection.rules import choose
 from adefgm.selection.splits import varying
 from adefgm.table.checking import MIN_ROWS, unusable_columns
-from adefgm.table.rows import as_numbers
+from adefgm.table.rows import as_numbers, assigned
 from adefgm.table.timeline import subject_means, subjects_of, within_subjects
 
 NOISE_ERROR = 0.25
@@ -59,7 +59,7 @@ def subject_levels(background: Background) -> pd.DataFrame:
         if dtype != "category" or known[name].nunique().max() == 1
     }
     people = table.index.get_level_values(0)[np.unique(subjects, return_index=True)[1]]
-    return levels.join(background.traits).assign(**held).set_axis(people)
+    return assigned(levels.join(background.traits), held).set_axis(people)
 
 
 def _noise_of_means(background: Background, values: Floats) -> Floats:

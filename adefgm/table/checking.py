@@ -11,7 +11,7 @@ from adefgm.errors import DataError
 from adefgm.table.capacity import PRIVATE, check_size
 from adefgm.table.codes import find_codes
 from adefgm.table.kinds import as_nominal, holds_dates, kind_of, repeating_ids, with_kinds
-from adefgm.table.rows import as_numbers
+from adefgm.table.rows import as_numbers, assigned
 
 MIN_ROWS = 8
 MAX_COLUMNS = PRIVATE.columns
@@ -66,7 +66,7 @@ def screen_table(
     # One block of floats is quicker to work on than a column each.
     checked = pd.DataFrame(values, index=frame.index[has_value], columns=variables.columns, copy=False)
     others = [*variables.select_dtypes("category"), *adjust_for]
-    checked = checked.assign(**{name: frame[name].array[has_value] for name in others})
+    checked = assigned(checked, {name: frame[name].array[has_value] for name in others})
     checked.attrs = frame.attrs
     return checked, left_out
 
@@ -230,4 +230,4 @@ def typed_like(table: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
     if not (numbers.dtypes == np.float64).all():
         numbers = numbers.apply(pd.to_numeric, errors="coerce").astype(float)
     _refuse_infinite(numbers.to_numpy(float), numbers.columns)
-    return numbers.assign(**labels)[fitted.columns]
+    return assigned(numbers, labels)[fitted.columns]

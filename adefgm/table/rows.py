@@ -1,7 +1,8 @@
 """The numbers that an estimator is given, with what it must know about their columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -121,8 +122,16 @@ def is_nominal(dtype: object) -> bool:
     return isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered and len(dtype.categories) > 2
 
 
+def assigned(table: pd.DataFrame, columns: Mapping[Any, Any] | pd.DataFrame) -> pd.DataFrame:
+    """`table.assign(**columns)`, which cannot take a column named self."""
+    table = table.copy(deep=False)
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
 def as_numbers(table: pd.DataFrame) -> Floats:
     """n x p floats, with each category's level numbers."""
     categories = table.select_dtypes("category")
     codes = {name: column.cat.codes.where(column.notna()) for name, column in categories.items()}
-    return (table.assign(**codes) if codes else table).to_numpy(dtype=float)
+    return (assigned(table, codes) if codes else table).to_numpy(dtype=float)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import adefgm
 from adefgm.datasets import default_tickers, load_sachs, load_stocks, stock_directory
 from adefgm.errors import DataError
 from adefgm.root import ROOT
@@ -133,3 +134,9 @@ def test_sachs_links_join_its_columns():
     sachs = load_sachs()
     assert len(sachs.true_edges) == 18
     assert {end for edge in sachs.true_edges for end in edge} == set(sachs.table.columns)
+
+
+def test_a_category_may_be_named_self():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    table["self"] = np.where(table["a"] > 0, "yes", "no")
+    assert adefgm.fit(table).shock({"a": 1.0}).effects().index[0] == "self"
