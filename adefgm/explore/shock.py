@@ -151,7 +151,10 @@ class Shock:
         """
         effects = self.effects()
         limit = noise_limit(self.leverage, len(self.draws), 2 * len(effects))
-        effects["shifted"] = effects["effect"].abs() > limit * effects["spread"].clip(lower=1)
+        # A fitted mean errs by the spread that is left. A level's share has none left when it is 0 or 1.
+        left = effects["spread"].clip(lower=effects["model_low"].isna().astype(float))
+        of_draws = noise_limit(0, len(self.draws), 2 * len(effects))
+        effects["shifted"] = effects["effect"].abs() > (limit * left).clip(lower=of_draws)
         # The logarithm of a standard deviation has half the variance of a mean.
         effects["rescaled"] = np.log(effects["spread"].clip(lower=1e-9)).abs() > limit / 2**0.5
         if not (same_units or effects["shifted"].any()):

@@ -49,6 +49,7 @@ _STYLE = """<style>
 [data-testid="stSidebar"] [data-testid="stButtonGroup"] button {padding: 0 0.4rem}
 [data-testid="stSidebar"] [data-testid="stButtonGroup"] button p {font-size: 0.78rem}
 .st-key-controls [data-testid="stSlider"] {padding-right: 1rem}
+.st-key-controls > :has([data-testid="stSlider"]) {min-width: 13rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 .st-key-examples button {min-height: 1.7rem; padding: 0 0.6rem; border-radius: 1rem}
 :has(> .st-key-examples) {margin-bottom: -0.6rem}

@@ -29,7 +29,7 @@ from adefgm.ui.network.scene import Scene
 from adefgm.ui.slow import Task
 from adefgm.ui.text import advice, escape_markdown
 
-_curves_figure = st.cache_resource(curves_figure, max_entries=8, show_spinner=False)
+_curves_figure = st.cache_resource(max_entries=8, show_spinner=False)(curves_figure)
 _STYLE_HELP = """A link's width is always its **strength**: the size of its effect. Its colour can show more:
 - **Sign**: whether the two rise together.
 - **Kind**: moving together, shared volatility, another shape, or a difference by category.

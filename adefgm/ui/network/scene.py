@@ -21,7 +21,7 @@ from adefgm.ui.slow import Task
 
 Value = TypeVar("Value")
 # A class asks for the same picture at once, and Plotly is slow to build it. Nobody may change the result.
-_network_figure = st.cache_resource(network_figure, max_entries=8, show_spinner=False)
+_network_figure = st.cache_resource(max_entries=8, show_spinner=False)(network_figure)
 
 
 @dataclass(frozen=True, eq=False)
