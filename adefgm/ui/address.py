@@ -59,6 +59,8 @@ class _Visit:
     chosen: Query = field(default_factory=dict)
     arrived_with: Query = field(default_factory=dict)
     """The first address, as it was."""
+    published: Query | None = None
+    """The address as it was last written. A slow browser reports an earlier one, and is about to get this."""
     widgets: dict[str, "_Widget"] = field(default_factory=dict)
     set_by_code: set[str] = field(default_factory=set)
     """The keys that a button's callback has just given to `choose`."""
@@ -178,7 +180,7 @@ def begin_page(page: str) -> None:
     context = get_script_run_ctx()
     went_back = getattr(context, "is_history_navigation", False)  # Streamlit does not promise this.
     if went_back:
-        visit.chosen, visit.hidden = _upgraded(_read_address()), set()
+        visit.chosen, visit.hidden, visit.published = _upgraded(_read_address()), set(), None
     elif page == visit.page:
         _take_changes(visit)
     if went_back or page != visit.page:
@@ -243,8 +245,9 @@ def _publish(visit: _Visit) -> None:
     """Write the address, unless it already means these settings. `page.js` makes one entry an action."""
     in_force = {key: texts for key, texts in visit.chosen.items() if key not in visit.hidden}
     in_force |= {"v": [VERSION]} if in_force else {}
-    if in_force != _read_address():
+    if in_force != _read_address() or visit.published not in (None, in_force):
         st.query_params.from_dict(in_force)
+    visit.published = in_force
 
 
 class _Control:

@@ -44,3 +44,16 @@ def test_a_source_without_a_table_can_be_chosen_while_the_bar_runs(page):
     wait_idle(page, quiet_ms=1500)
     expect(page.get_by_test_id("stAlert")).to_contain_text("Type at least two tickers")
     assert not errors
+
+
+def test_the_address_follows_a_switch_that_is_flipped_faster_than_it_is_written(page):
+    add_delay(page, 400)
+    visit(page, "/?v=2&data=Yahoo+Finance")
+    switch = page.get_by_text("Weekly returns")
+    switch.click()
+    page.wait_for_url(re.compile("weekly=true"))
+    switch.click()
+    switch.click()
+    page.wait_for_timeout(1000)
+    wait_idle(page, quiet_ms=1500)
+    assert screen(page)["switches"] == [True] and "weekly=true" in page.url
