@@ -5,7 +5,7 @@ Numbers that only bound the work stand beside the code that they bound. docs/met
 
 NUISANCE_ROWS = 50_000
 """Rows enough to recognise a background, or to measure how heavy the tails are."""
-HELD_OUT_ERRORS = 2.0
+HELD_OUT_ERRORS = 2.5
 """A part of the background stays if it predicts held-out rows better by this many standard errors."""
 
 # The order of the rows

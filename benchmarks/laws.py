@@ -73,7 +73,7 @@ def tables() -> dict[str, pd.DataFrame]:
 
 
 def measure(item: tuple[str, pd.DataFrame]) -> dict[str, object]:
-    (name, table), rng = item, np.random.default_rng(1)
+    name, table, rng = item[0], item[1].copy(), np.random.default_rng(1)
     network = adefgm.fit(table)
     shares = {
         what: f"{moved(network, adefgm.fit(change(table, rng))):.0%}" for what, change in CHANGES.items()

@@ -111,21 +111,21 @@ class Factors:
         curves: tuple[int, ...],
         force: bool = False,
         expected: bool = False,
-    ) -> "tuple[Factors | None, bool]":
+    ) -> "Factors | None":
         """Coded variables have lines and indicators, or else these `curves`. The rest is `find_factors`."""
         indicators, n_plain = Indicators.fit(rows, known, plain, curves), int(plain.sum())
         if len(np.unique(indicators.owners)) < 3:
-            return None, False
+            return None
         features = indicators(rows.values, known)
         calm = np.hstack([tamed(features[:, :n_plain]), features[:, n_plain:]])
         sample = Sample.of(calm, indicators.owners)
         # A skewed column's U is much like its line, so a cause of spread could pass for much else.
         limits: dict[str, Any] = {"at_most": 1, "errors": CLEAR} if curves else {}
-        loadings, weights, hubs = find_factors(sample, force, expected=expected, **limits)
-        if not loadings.size:
-            return None, hubs
-        if not force and _follow_one_column(sample, weights, rows.values, indicators.places):
-            return None, True
+        loadings, weights = find_factors(sample, force, expected=expected, **limits)
+        if not loadings.size or (
+            not force and _follow_one_column(sample, weights, rows.values, indicators.places)
+        ):
+            return None
         rotation = np.linalg.eigh(loadings.T @ weights + weights.T @ loadings)[1][:, ::-1]
         rotation *= np.where((loadings @ rotation).sum(axis=0) < 0, -1, 1)
         centre, spread = np.nanmean(features, axis=0), np.nanstd(calm, axis=0).clip(1e-9)
@@ -137,7 +137,7 @@ class Factors:
         if 4 * scores.shape[1] < len(scores):
             filled, noise = np.nan_to_num(scores), found._noise(scores, means, roots)
             found = replace(found, chance_slopes=np.linalg.lstsq(filled.T @ filled, filled.T @ noise)[0])
-        return found, hubs
+        return found
 
     @property
     def count(self) -> int:
@@ -207,7 +207,10 @@ def _follow_one_column(sample: Sample, weights: Floats, values: Floats, places: 
     terms, others = curves[:, explained.argmax()], places != explained.argmax()
     rest = sample.rows[:, others] - terms @ np.linalg.lstsq(terms, sample.rows[:, others])[0]
     usable = sample.seen[:, others] & ~np.isnan(values[:, [explained.argmax()]])
-    return not has_a_factor(Sample.of(np.where(usable, rest, np.nan), sample.owners[others]))
+    given = Sample.of(np.where(usable, rest, np.nan), sample.owners[others])
+    # Given one of several like signs of a factor, about half of the first eigenvalue's excess is left.
+    before, after = (leading(each.correlation, 1)[0][0] - 1 for each in (sample, given))
+    return after < before / 3 and not has_a_factor(given)
 
 
 def interactions(factors: Floats) -> Floats:

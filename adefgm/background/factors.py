@@ -201,7 +201,8 @@ class Candidate:
         """
         if not expected and self.objective <= other.objective:
             return False
-        if self.n_visible > (1 - NEGLIGIBLE) * other.n_visible:
+        fewer = 1 - NEGLIGIBLE
+        if self.model.n_slopes > fewer * other.model.n_slopes and self.n_visible > fewer * other.n_visible:
             return False
         added = (self.model.n_factors - other.model.n_factors) * self.sample.n_related * (not expected)
         saved = (other.model.n_slopes - self.model.n_slopes) / 2 - added
@@ -229,8 +230,6 @@ class Found(NamedTuple):
     """F x k: L."""
     weights: Floats
     """K L."""
-    hubs: bool = False
-    """Whether a factor proved to be a sum of observed variables."""
 
 
 def has_a_factor(sample: Sample) -> bool:
@@ -281,9 +280,9 @@ def find_factors(
 def _beyond(hubs: Ints, sample: Sample, at_most: int) -> Found:
     """The factors of the other variables given the hubs, in terms of all the features."""
     others, to_residuals = sample.given(hubs)
-    loadings, weights, _ = find_factors(others, at_most=at_most)
+    loadings, weights = find_factors(others, at_most=at_most)
     loadings = sample.correlation @ to_residuals @ np.linalg.lstsq(others.correlation, loadings)[0]
-    return Found(loadings, to_residuals @ weights, hubs=True)
+    return Found(loadings, to_residuals @ weights)
 
 
 def leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:

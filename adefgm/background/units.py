@@ -7,6 +7,8 @@ import numpy as np
 from adefgm.arrays import Bools, Floats
 from adefgm.constants import NEGLIGIBLE
 
+RATING_LEVELS = 11
+
 
 @dataclass(frozen=True, eq=False)
 class Units:
@@ -20,8 +22,10 @@ class Units:
     def fit(cls, values: Floats, smooth: Bools, timed: bool) -> "Units":
         """The logarithm is taken where it makes the column, or its steps, likelier under a normal law."""
         lowest, (centre, spread, offset) = np.fmin.reduce(values), np.zeros((3, len(smooth)))
-        logged = smooth & (lowest > 0) | (lowest == 0) & (np.fmax.reduce(values) > 0)
+        logged = smooth & (lowest > 0) | (lowest == 0)
         for s, column in enumerate(values.T):
+            if logged[s] and not lowest[s]:
+                logged[s] = len(np.unique(column)) > RATING_LEVELS  # a rating is no count
             if logged[s]:
                 shift = 0 if lowest[s] else np.quantile(column[column > 0], NEGLIGIBLE)
                 plain, width = (column + shift) / np.nanmax(column), _unpredicted if timed else np.nanstd
