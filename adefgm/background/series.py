@@ -12,20 +12,26 @@ from scipy import fft, sparse
 from scipy.sparse.linalg import svds
 
 from adefgm.arrays import Bools, Floats, Ints
+from adefgm.background.held_out import clearly_better
 from adefgm.bases import Copula
 from adefgm.constants import FALSE_ALARM, MAX_FACTORS, NEGLIGIBLE, OUTLYING, TREND_DEGREE
-from adefgm.table.timeline import moments_of, run_lengths, subjects_of, times_of
+from adefgm.table.timeline import moments_of, run_lengths, subject_means, subjects_of, times_of
 
 DEGREE = 5
 N_NODES = 4001
-MOST_SEASONS = 6
+MOST_SEASONS = 30
+"""Enough for any daily profile of half-hourly rows."""
+MOST_PERIODS, PERIOD_ROWS = 200, 6
 BAND = 25
 """The spectrum's local level is the median of this many frequencies."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    """A polynomial trend, which stays level outside the fitted times, and waves. Time runs from 0 to 1."""
+    """A polynomial trend, which stays level outside the fitted times, and waves. Time runs from 0 to 1.
+
+    Where the subjects of a panel share each period's shocks, it is a level for each period instead.
+    """
 
     first: float
     span: float
@@ -33,15 +39,18 @@ class Calendar:
     degree: int
     cycles: Floats
     """How often each wave repeats within the span."""
+    periods: Floats
 
     @classmethod
     def fit(cls, surprises: Floats, index: pd.Index) -> "Calendar":
         """The waves are the lines in the spectra of n x p series that have little other memory."""
         times, n_steps = times_of(index), max(int(moments_of(index).max()), 1)
         times = moments_of(index) if times is None else times
-        moments = np.unique(times)
+        moments, period = np.unique(times, return_inverse=True)
         degree = min(TREND_DEGREE, 1 + len(times) // 100, len(moments) - 1)
-        plain = cls(moments[0], np.ptp(moments) or 1.0, n_steps, degree, np.empty(0))
+        plain = cls(moments[0], np.ptp(moments) or 1.0, n_steps, degree, np.empty(0), np.empty(0))
+        if subjects_of(index) is not None and _share_shocks(surprises, period):
+            return replace(plain, degree=0, periods=np.unique(plain.places(index)))
         size = round(plain.span / np.median(np.diff(moments))) if len(moments) > 1 else 0
         if not 2 * BAND <= size <= 10 * len(times):
             return plain
@@ -75,7 +84,19 @@ class Calendar:
     def terms(self, places: Floats) -> Floats:
         trend = np.polynomial.legendre.legvander(2 * places.clip(0, 1) - 1, self.degree)[..., 1:]
         angles = 2 * np.pi * places[..., None] * self.cycles
-        return np.concatenate([trend, np.cos(angles), np.sin(angles)], axis=-1)
+        period = self.periods[:-1].searchsorted(places)[..., None] == np.arange(len(self.periods))
+        return np.concatenate([trend, np.cos(angles), np.sin(angles), period], axis=-1)
+
+
+def _share_shocks(surprises: Floats, period: Ints) -> bool:
+    """Whether the other rows of its period predict a row's surprises clearly better than none."""
+    counts = np.bincount(period)
+    if len(counts) > min(MOST_PERIODS, len(period) / PERIOD_ROWS):
+        return False
+    scores = (surprises - surprises.mean(axis=0)) / surprises.std(axis=0).clip(1e-9)
+    sizes = counts[period, None]
+    others = (subject_means(scores, period)[period] * sizes - scores) / sizes
+    return clearly_better((scores**2 - (scores - others) ** 2).sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)

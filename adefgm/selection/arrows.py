@@ -193,6 +193,9 @@ class ArrowSearch:
             float
         )
         lines *= np.tile(~past.nominal, len(lags))[:, None]
+        if n_periods := len(past.series.calendar.periods):
+            periods = past.centred(past.features[-n_periods:]).T.astype(float)
+            lines -= (periods @ np.linalg.lstsq(periods, lines.T, rcond=1e-5)[0]).T
         duals = np.linalg.solve(lines @ lines.T + np.eye(len(lines)), lines)
         pairs, levels = pair_weights(past.rows.index, has_past, 1), self.centred_levels
         spread, least = past.series.spread, np.ones(p)
@@ -278,7 +281,9 @@ class ArrowSearch:
             terms, (series, lag) = own.features(spread=not shape.level)[a], fitted.candidates[a]
             straight = [k for k, arrow in enumerate(arrows) if arrow[:2] == (series, lag)]
             terms = np.concatenate([*(arrows.pop(k)[3] for k in straight), terms])
-            arrows.append((series, lag, 1.0 if straight else self.probability[s, a], terms, not shape.level))
+            if len(terms):  # a variable's own line is a plain term, which may have left
+                probability = 1.0 if straight else self.probability[s, a]
+                arrows.append((series, lag, probability, terms, not shape.level))
         if not arrows:
             return []
         used = np.unique(np.concatenate([own.past, own.own, *(arrow[3] for arrow in arrows)]))

@@ -201,10 +201,11 @@ class Past:
         )
         lags = np.concatenate([own, np.repeat(near, len(self.components)), np.zeros(len(calendar), int)])
         prices = self.price(lags.clip(1))
-        # A component that is left out shows up as arrows, and a random walk fits some trend by chance.
+        # A component, season or period that is left out shows up as arrows. A random walk fits some trend.
         prices[len(own) :][lags[len(own) :] == 1] = 0
-        prices[lags == 0] += 2 * np.log(max(len(calendar), 1))
+        prices[lags == 0] += 2 * np.log(max(self.series.calendar.degree, 1))
         prices[lags == 0] *= 2 if target in self.series.wandering else 1
+        prices[len(prices) - len(calendar) + self.series.calendar.degree :] = 0
         if self.rows.subjects is not None:  # the bias of short series can hide a slope, and depends on it
             prices[: min(len(own), 1)] = 0
         return rows, lags, prices
