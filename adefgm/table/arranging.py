@@ -11,13 +11,13 @@ from adefgm.arrays import Ints
 from adefgm.errors import DataError
 from adefgm.settings import Settings
 from adefgm.table.checking import AnyTable, as_frame, list_names
-from adefgm.table.kinds import as_nominal, holds_dates, repeating_ids
+from adefgm.table.kinds import as_nominal, holds_dates, repeating_ids, with_kinds
 
 _PERSON = re.compile(
     r"(?i)id|(subj(ect)?|participant|respondent|person|patient|user)([\W_]?(id|no|nr|number))?"
 )
 _TIME = re.compile(
-    r"(?i)(t|time(point)?|wave|year|quarter|month|week|day|period|visit|session|occasion|beep|prompt|trial)"
+    r"(?i)(t|time(point)?|wave|year|quarter|qtr|month|week|day|period|visit|session|occasion|beep|prompt|trial)"
     r"([\W_]?(no|nr|num|number|var))?"
 )
 CENTRED = "centred block"
@@ -48,8 +48,14 @@ def arranged(table: AnyTable, settings: Settings) -> tuple[pd.DataFrame, Setting
     clocks = [name for name in clocks if searching and _as_times(free[name]) is not None]
     if settings.subject is None and searching:
         subject = _find_subject(
-            free.drop(columns=CENTRED, errors="ignore"), candidates[times or clocks[:1]], settings.adjust_for
+            free.drop(columns=[CENTRED, *clocks], errors="ignore"),
+            candidates[times or clocks[:1]],
+            settings.adjust_for,
         )
+        others = frame.drop(columns=[*times, *clocks, *settings.adjust_for], errors="ignore")
+        if subject and not _leaves_a_network(others, candidates[subject], dict(settings.kinds)):
+            # Its rows are then taken as they are, since they are no single series either.
+            subject, settings = None, replace(settings, time=settings.time or False)
         subject = subject or (CENTRED if CENTRED in keys else None)
     assert subject is not True
     if subject and not named:
@@ -96,7 +102,10 @@ def _find_subject(columns: pd.DataFrame, times: pd.DataFrame, adjust_for: Collec
     ids = [name for name in repeating_ids(columns) if name.lower().endswith("id")]
     ids = [name for name in ids if columns[name].nunique() >= _FEWEST_IDS]
     people = [name for name in columns if _PERSON.fullmatch(name)]
-    named = [name for name in [*people, *ids] if 1 < columns[name].nunique() <= columns[name].count() / 2]
+    fewest = 2 if times.shape[1] else 3  # without a time, two values are a flag
+    named = [
+        name for name in [*people, *ids] if fewest <= columns[name].nunique() <= columns[name].count() / 2
+    ]
     if named:
         return max(named, key=lambda name: (name in people, columns[name].nunique()))
     if not times.shape[1]:
@@ -113,6 +122,13 @@ def _find_subject(columns: pd.DataFrame, times: pd.DataFrame, adjust_for: Collec
         if 10 * (ties + (name not in adjust_for)) < by_chance:
             fitting[name] = len(levels)
     return min(fitting, key=fitting.__getitem__, default=None)
+
+
+def _leaves_a_network(variables: pd.DataFrame, subjects: pd.Series, kinds: dict[str, str]) -> bool:
+    """Whether at least two variables change within a subject."""
+    kinds = {name: kind for name, kind in kinds.items() if name in variables}
+    within = with_kinds(variables, kinds)[0].groupby(pd.factorize(subjects)[0]).nunique()
+    return np.count_nonzero(within.max() > 1) >= 2
 
 
 def _ties(codes: Ints) -> float:

@@ -177,7 +177,10 @@ def _from_numbers(column: pd.Series, name: str, kind: str | None, keep: bool) ->
     if keep or n_levels < n or np.ptp(values) >= n * max(2, n / 10):
         return column
     steps = np.diff(values)
-    return "it counts the rows" if (steps > 0).all() or (steps < 0).all() else _SHUFFLED
+    if not ((steps > 0).all() or (steps < 0).all()):
+        return _SHUFFLED
+    # A counter keeps to one step, but for rows that were taken out. A running total does not.
+    return "it counts the rows" if np.mean(np.abs(steps) == np.abs(steps).min()) > 1 / 3 else column
 
 
 def _from_text(column: pd.Series, name: str, kind: str | None, keep: bool) -> pd.Series | str:

@@ -129,14 +129,44 @@ def test_no_lag_crosses_a_gap_or_a_subject(times, runs):
     table = pd.DataFrame(
         {"x": np.arange(2.0 * len(runs)), "person": np.repeat(["b", "a"], len(runs))}, dates.append(dates)
     )
-    assert run_lengths(arranged(table[::-1], SEARCH)[0].index).tolist() == runs * 2
+    assert run_lengths(arranged(table.assign(y=-table.x)[::-1], SEARCH)[0].index).tolist() == runs * 2
 
 
 def test_days_and_prompts_are_one_time():
     table = pd.DataFrame(
-        {"id": np.repeat([1, 2], 6), "beep": [1, 2, 3] * 4, "day": [1, 1, 1, 2, 2, 2] * 2, "x": 0.5}
-    )
+        {
+            "id": np.repeat([1, 2], 6),
+            "beep": [1, 2, 3] * 4,
+            "day": [1, 1, 1, 2, 2, 2] * 2,
+            "x": np.arange(12.0),
+        }
+    ).assign(y=lambda table: -table.x)
     assert run_lengths(arranged(table, SEARCH)[0].index).tolist() == [0, 1, 2] * 4
+
+
+def test_shocks_that_all_subjects_share_make_no_arrows():
+    rng = np.random.default_rng(0)
+    values = (rng.normal(size=(30, 20, 6)) + 2 * rng.normal(size=(20, 6))).cumsum(axis=1)
+    table = pd.DataFrame(values.reshape(600, 6)).assign(id=np.arange(600) // 20, year=np.arange(600) % 20)
+    network = adefgm.fit(table)
+    assert network.n_edges == 0
+    assert network.arrows().query("source != target").empty
+    assert np.isfinite(network.shock({"0": 1.0}, steps=3).steps[-1].to_numpy()).all()
+
+
+def test_a_guessed_subject_that_leaves_no_network_is_none():
+    chick, day = np.divmod(np.arange(240), 12)
+    weight = day * (1 + chick % 2) + np.random.default_rng(0).normal(size=240)
+    network = adefgm.fit(pd.DataFrame({"weight": weight, "day": day, "chick": chick, "diet": chick % 2}))
+    assert (network.background.subject, network.background.timed) == (None, False)
+    assert network.adjacency[0, 1]
+
+
+def test_a_flag_or_a_quarter_is_no_subject():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)))
+    year, quarter = np.divmod(np.arange(80), 4)
+    assert arranged(table.assign(person=year % 2), SEARCH)[1].subject is None
+    assert arranged(table.assign(year=year, qtr=quarter), SEARCH)[1].subject is None
 
 
 def test_a_category_or_a_count_is_no_subject():
