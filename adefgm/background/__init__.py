@@ -341,7 +341,7 @@ def find_level(
     if adjustment:
         everything = everything.copy()
         everything[:, ~nominal] = units.forward(values) - adjustment.expected(table)
-    alike = not timed and time is not False and resembles_neighbours(everything, table.index, nominal)
+    alike = not timed and time is not False and resembles_neighbours(everything, table.index)
     return Background(
         names, units, smooth, table, timed, alike, int(repeats.sum()), adjustment, traits, shares
     )

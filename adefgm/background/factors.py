@@ -344,6 +344,9 @@ def _clustered(sample: Sample, loadings: Floats) -> bool:
     sizes = np.sqrt((np.add.reduceat(mixtures**2 - error**2, firsts) + error**2).clip(0))
     typical = (sizes**2).sum(axis=0) / sizes.sum(axis=0).clip(1e-30)
     moved = (sizes > np.maximum(NEGLIGIBLE * typical, 2 * error * several)).mean(axis=0).min()
+    # A factor of very few variables is no simpler than their links, however many others it leaves alone.
+    if (sizes > 2 * error).sum(axis=0).max() < 2 * COLUMNS_PER_FACTOR:
+        return True
     # Among several factors, some mixture cancels in a few variables by chance.
     return bool(moved < MOVED_SHARE / len(strengths) ** (1 / 3))
 

@@ -11,6 +11,7 @@ from adefgm.background.adjustment import orthonormal_terms
 from adefgm.background.common import Factors, regress
 from adefgm.background.memory import Drift
 from adefgm.background.row_scale import RowScale
+from adefgm.background.serial import rows_per_independent_row
 from adefgm.constants import MOVED_SHARE, NUISANCE_ROWS
 from adefgm.ranks import normal_scores
 from adefgm.table.rows import as_numbers
@@ -27,11 +28,13 @@ def find_background(level: Background, parts: Collection[str] | None) -> Backgro
     factors, volatility = (parts is None or part in parts for part in ("factors", "volatility"))
     if not (factors or volatility):
         return level
-    # Long tables are judged by evenly spaced rows.
-    some = level.kept[:: 1 + len(level.kept) // NUISANCE_ROWS]
+    # Long tables are judged by evenly spaced rows, and so are those whose rows are far from independent.
+    first = level.split(level.table)
+    repeats = rows_per_independent_row(first.own[level.kept[-NUISANCE_ROWS:]]) if level.memory else 1
+    some = level.kept[:: max(1 + len(level.kept) // NUISANCE_ROWS, repeats)]
 
     def search(force: bool) -> Background:
-        found, layers = level, level.split(level.table)
+        found, layers = level, first
         if factors and (common := _factors(found, layers, some, force)):
             found = replace(found, factors=common)
             layers = found.split(found.table)

@@ -8,8 +8,11 @@ from adefgm.arrays import Bools, Floats
 from adefgm.background.serial import autocorrelations
 from adefgm.constants import FALSE_ALARM, NEGLIGIBLE
 from adefgm.ranks import normal_scores
-from adefgm.table.timeline import run_lengths, subject_means, subjects_of, times_of, within_subjects
+from adefgm.table.timeline import run_lengths, subjects_of, times_of, within_subjects
 
+NEAR = 50
+"""A resemblance counts as far as it fades within so many rows, or a twentieth of the table."""
+RATING_LEVELS = 11
 # These bound the work.
 MOST_COPIES = 20
 MOST_ROWS, MOST_COLUMNS = 5_000, 100
@@ -47,6 +50,11 @@ def follows_own_past(values: Floats, index: pd.Index) -> bool:
     steps = np.nan_to_num(np.diff(scores, axis=0))
     # A column that the table was sorted by moves on too, but nearly always the same way.
     turning = np.abs(np.sign(steps).sum(axis=0)) < (1 - NEGLIGIBLE) * np.count_nonzero(steps, axis=0)
+    # So does a dose that each group goes through, but among few values.
+    n_values, groups = pd.DataFrame(values).nunique().to_numpy(), _marks_groups(values)
+    grouping, turning = turning & groups & (n_values > 2), turning & ~groups & (n_values**2 > len(values))
+    if 2 * grouping.sum() > turning.sum():
+        return False
     sizes = np.square(steps).mean(axis=0)
     shares = sizes / np.nanvar(scores, axis=0).clip(1e-12)
     # The columns that change slowly are also asked alone, so that noise beside them changes nothing.
@@ -59,30 +67,33 @@ def follows_own_past(values: Floats, index: pd.Index) -> bool:
     return False
 
 
-def resembles_neighbours(values: Floats, index: pd.Index, nominal: Bools) -> bool:
-    """Whether the typical column, given the rest, resembles its last rows enough to matter, in level or size.
+def resembles_neighbours(values: Floats, index: pd.Index) -> bool:
+    """Whether every column, given the rest, is more like its last rows than like earlier ones.
 
-    A sort by some column, by their sum or by a few groups leaves none, since the other columns explain it.
+    Many small groups that no column marks do that, in level or in size. A sort or a few large groups do not.
     """
-    subjects = subjects_of(index[-MOST_ROWS:])
-    scores = normal_scores(values[-MOST_ROWS:])
-    n, p = scores.shape
-    for levels in np.nan_to_num(values[-MOST_ROWS:, nominal].T + 1).astype(int):
-        if np.mean(np.diff(levels) != 0) < NEGLIGIBLE and 2 * levels.max() < n:  # the table is stacked by it
-            scores = within_subjects(scores, levels)
-            scores /= np.sqrt(subject_means(scores**2, levels)[levels]).clip(1e-6)
-    scores = np.nan_to_num(within_subjects(scores, subjects)).round(6)[
-        :, :: 1 + p // min(MOST_COLUMNS, n // 3 + 1)
-    ]
-    scores = scores[:, scores.std(axis=0) > 0]
+    values, subjects = values[-MOST_ROWS:], subjects_of(index[-MOST_ROWS:])
+    values = values[:, :: 1 + values.shape[1] // min(MOST_COLUMNS, len(values) // 3 + 1)]
+    if _marks_groups(values).any():
+        return False
+    scores = np.nan_to_num(within_subjects(normal_scores(values), subjects)).round(6)
     left = scores @ np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]))
-    return bool(left.size) and max(_excess_variance(left), _excess_variance(np.abs(left))) > 2 * NEGLIGIBLE
+    return max(_excess_variance(left), _excess_variance(np.abs(left))) > NEGLIGIBLE
+
+
+def _marks_groups(values: Floats) -> Bools:
+    """The columns that change less than half as often as they would if shuffled, and are no slow ratings.
+
+    A slow rating has few values, and keeps coming back to them.
+    """
+    shuffled, n_values = np.random.default_rng(0).permutation(values), pd.DataFrame(values).nunique()
+    changes, by_chance = ((np.abs(np.diff(rows, axis=0)) > 0).sum(axis=0) for rows in (values, shuffled))
+    return np.asarray((2 * changes < by_chance) & ((n_values > RATING_LEVELS) | (changes < 2 * n_values)))
 
 
 def _excess_variance(series: Floats) -> float:
-    """Bartlett's 2 sum rho(h)² for the median column, less what chance gives."""
+    """Bartlett's 2 sum rho(h)² for the column with the least, and for the part of rho that fades."""
     series = (series - series.mean(axis=0)) / series.std(axis=0).clip(1e-12)
-    n, p = series.shape
-    typical = np.quantile(autocorrelations(series.T), 0.5, axis=0, method="lower")
-    lags = np.arange(1, len(typical) + 1)
-    return float(2 * np.max(np.cumsum(typical.clip(0) ** 2) - 2 * (lags + 5 * np.sqrt(lags)) / (n * p)))
+    near = autocorrelations(series.T)[:, : min(len(series) // 20 + 1, NEAR)]
+    fading = np.minimum.accumulate((near - near[:, -1:].clip(0)).clip(0), axis=1)
+    return float(2 * np.square(fading).sum(axis=1).min())

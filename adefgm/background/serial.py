@@ -15,6 +15,7 @@ from adefgm.table.timeline import moments_of, subjects_of, within_subjects
 
 MOST_CLUSTERS = 100
 """More subjects are pooled into this many clusters, which bounds the work."""
+MOST_SERIES = 50
 
 
 def hold_fixed(series: Floats, rows: Rows) -> None:
@@ -63,6 +64,13 @@ def serial_inflation(series: Floats, rows: Rows, products: Callable[[Floats], Fl
     least = n / max(n - subjects.max() - 1, 1)
     excess = between * count / max(count - 1, 1) - least * 2 * (2 / count) ** 0.5
     return np.maximum(inflation, np.maximum(excess, least))
+
+
+def rows_per_independent_row(values: Floats) -> int:
+    """Bartlett's factor for the mean autocorrelations of n x p values, rounded down."""
+    some = values[:, :: 1 + values.shape[1] // MOST_SERIES]
+    scores = np.nan_to_num((some - np.nanmean(some, axis=0)) / np.nanstd(some, axis=0).clip(1e-12))
+    return int(1 + 2 * np.square(autocorrelations(scores.T).mean(axis=0)).sum())
 
 
 def autocorrelations(series: Floats) -> Floats:

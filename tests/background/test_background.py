@@ -146,10 +146,7 @@ def test_an_order_that_is_not_time_changes_nothing():
         network = adefgm.fit(table)
         shuffled = adefgm.fit(np.random.default_rng(0).permutation(np.asarray(table)))
         assert "memory" not in network.background.parts
-        if network.background.alike:  # the cells come in batches, which can only make the tests more cautious
-            assert (network.adjacency & ~shuffled.adjacency).sum() <= 2
-        else:
-            assert (network.adjacency == shuffled.adjacency).all()
+        assert (network.adjacency == shuffled.adjacency).all()
 
 
 def test_dates_give_the_order_and_a_counting_column_does_not_hide_it():

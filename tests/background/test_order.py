@@ -9,7 +9,7 @@ from scipy.signal import butter, filtfilt
 from tables import chain, chain_graph, f_score
 
 import adefgm
-from adefgm.background.order import copied_rows, follows_own_past
+from adefgm.background.order import copied_rows, follows_own_past, resembles_neighbours
 from adefgm.datasets import load_penguins, read_files
 from adefgm.simulate.backgrounds import remembered
 
@@ -50,6 +50,32 @@ def test_stacked_groups_of_any_size_are_no_time_series(rows):
     assert not follows_own_past(stacked(1200 // rows, rows), pd.RangeIndex(1200))
 
 
+def test_rows_sorted_by_a_cause_keep_its_links():
+    age = np.sort(np.random.default_rng(0).uniform(20, 80, 400))
+    assert adefgm.fit(np.column_stack([noise(400, 6) + age[:, None] / 6, age])).adjacency[-1].sum() == 6
+
+
+def test_neighbouring_places_that_are_stacked_by_town_are_no_time_series():
+    values = np.column_stack([remembered(noise(500, 5), 0.9), np.repeat(noise(100, 4, seed=1), 5, axis=0)])
+    assert follows_own_past(values[:, :5], pd.RangeIndex(500))
+    assert not follows_own_past(values, pd.RangeIndex(500))
+    assert not resembles_neighbours(values, pd.RangeIndex(500))
+
+
+def test_a_daily_profile_of_each_column_makes_no_arrows():
+    values = noise(1000, 6) + 3 * noise(24, 6, seed=1)[np.arange(1000) % 24]
+    network = adefgm.fit(pd.DataFrame(values, pd.date_range("2020", periods=1000, freq="h")))
+    assert network.n_edges == 0
+    assert network.arrows().query("source != target").empty
+
+
+def test_running_totals_are_variables_and_a_counter_is_not():
+    counts = np.random.default_rng(0).poisson(10 * np.exp(chain(300, 3) / 3)) + 1
+    table = pd.DataFrame(counts.cumsum(axis=0), pd.date_range("2020", periods=300))
+    network = adefgm.fit(table.assign(row=np.delete(np.arange(400), np.s_[::4])))
+    assert f_score(network, chain_graph(3)) == 1
+
+
 def test_prices_are_a_time_series_beside_any_number_of_noise_columns():
     values = np.column_stack([noise(400, 3).cumsum(axis=0), noise(400, 30, seed=1)])
     assert follows_own_past(values, pd.RangeIndex(400))
@@ -74,7 +100,6 @@ def test_band_passed_series_have_no_links_and_no_arrows():
         assert network.arrows().query("source != target").empty
 
 
-@pytest.mark.xfail(reason="the search for factors counts rows as independent, and these are not")
 def test_band_passed_series_have_no_factor():
     assert adefgm.fit(read_files(AWKWARD / "band_passed_noise.csv").dataset).background.factors is None
 

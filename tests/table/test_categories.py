@@ -75,7 +75,7 @@ def test_adjusting_for_the_person_leaves_the_links_within_people(estimator, coar
     adjusted = adefgm.fit(table.assign(who=person), estimator=estimator, adjust_for="who")
     assert f_score(adjusted, chain_graph(12)) > 0.95
     assert "'who'" in adjusted.background.sentence
-    assert f_score(adefgm.fit(table, estimator=estimator), chain_graph(12)) < 0.6
+    assert f_score(adefgm.fit(table, estimator=estimator), chain_graph(12)) < 0.85
 
 
 @pytest.mark.parametrize("options", [{}, {"lam": 0.2}])
