@@ -128,7 +128,7 @@ def _leaves_a_network(variables: pd.DataFrame, subjects: pd.Series, kinds: dict[
     """Whether at least two variables change within a subject."""
     kinds = {name: kind for name, kind in kinds.items() if name in variables}
     within = with_kinds(variables, kinds)[0].groupby(pd.factorize(subjects)[0]).nunique()
-    return np.count_nonzero(within.max() > 1) >= 2
+    return bool((within.max() > 1).sum() >= 2)
 
 
 def _ties(codes: Ints) -> float:
