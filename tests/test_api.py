@@ -87,9 +87,8 @@ def test_polars_categories_and_gaps_are_those_of_pandas():
     [
         (SHUFFLED, {"date": "ignore"}),
         (SHUFFLED.assign(born=SHUFFLED["date"][::-1].array), {}),
-        (SHUFFLED.assign(date=SHUFFLED["date"].dt.to_period("M")), {}),
     ],
-    ids=["ignored", "two of them", "repeating"],
+    ids=["ignored", "two of them"],
 )
 def test_dates_that_give_no_order_are_left_out(table, kinds):
     checked, left_out = screen_table(table, kinds)

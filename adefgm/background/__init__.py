@@ -224,7 +224,7 @@ class Background:
         if self.factors:
             values, known = self.signs_of_factors(table, own, self.factors.plain), self.known(table)
             values[:, np.flatnonzero(self.ordered)[np.broadcast_to(unseen, own.shape[1])]] = np.nan
-            factors = self.factors.draws(values, known)
+            factors = self.factors.draws(values, known, noisy=not np.any(unseen))
             own -= factors @ self.factors.loadings.T
         if self.drift:
             drift = ones.copy()

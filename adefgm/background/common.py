@@ -147,14 +147,18 @@ class Factors:
     def plain(self) -> Bools:
         return self.indicators.plain
 
-    def draws(self, values: Floats, known: pd.DataFrame) -> Floats:
-        """n x k. A row's draw is a function of the row, so the rows' order has no say."""
+    def draws(self, values: Floats, known: pd.DataFrame, noisy: bool = True) -> Floats:
+        """n x k. A row's draw is a function of the row, so the rows' order has no say.
+
+        Unless it is `noisy`, it is the posterior mean.
+        """
         draws = np.empty((len(values), self.count))
         for rows in row_blocks(len(values)):
             scores = (self.indicators(values[rows], known[rows]) - self.centre) / self.spread
-            means, roots = self._posterior(scores)
-            draws[rows] = means + self._noise(scores, means, roots)
-            if self.chance_slopes is not None:
+            draws[rows], roots = self._posterior(scores)
+            if noisy:
+                draws[rows] += self._noise(scores, draws[rows], roots)
+            if noisy and self.chance_slopes is not None:
                 draws[rows] -= np.nan_to_num(scores) @ self.chance_slopes
         return draws
 

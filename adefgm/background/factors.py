@@ -186,6 +186,14 @@ class Candidate:
         price = np.log(self.sample.n) * LOADING_PRICE * k
         return float(self.fit - price * size - (features - size) * k)
 
+    @property
+    def identified(self) -> bool:
+        """Whether its links and loadings leave a third of the pairs to test it. Else it fits any table."""
+        owners, size = self.sample.owners, self.sample.n_related
+        first, second = (owners[features] for features in np.nonzero(self.model.precision))
+        n_links = (len(np.unique(first * (owners[-1] + 1) + second)) - len(np.unique(owners))) / 2
+        return bool(n_links + self.model.n_factors * size <= size * (size - 1) / 3)
+
     @cached_property
     def n_visible(self) -> int:
         """The slopes with the faint ones, which the tests may also take for links."""
@@ -200,6 +208,8 @@ class Candidate:
         Parameters have a price here too: with many rows, enough links predict as well as any factor.
         """
         if not expected and self.objective <= other.objective:
+            return False
+        if not self.identified:
             return False
         fewer = 1 - NEGLIGIBLE
         if self.model.n_slopes > fewer * other.model.n_slopes and self.n_visible > fewer * other.n_visible:

@@ -48,7 +48,7 @@ class RowScale:
             return None
         scores = normal_scores(values)
         precision = sparse.csr_array(Sample.of(scores).fit(np.empty((scores.shape[1], 0))).precision.T)
-        sizes = normal_scores(np.where(np.isnan(scores), np.nan, np.abs(np.nan_to_num(scores) @ precision)))
+        sizes = normal_scores(np.abs(scores @ precision))
         known = np.flatnonzero(np.isfinite(sizes).sum(axis=0) > MIN_ROWS)
         if len(known) < 3:
             return None

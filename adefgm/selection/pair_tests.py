@@ -22,6 +22,8 @@ from adefgm.selection.blocks import Blocks
 from adefgm.selection.features import Features, Regressions
 from adefgm.selection.neighbourhoods import BATCH_CELLS, Neighbourhoods
 
+FEW_ROWS = 100
+
 
 class PairTests:
     """Slot e is pair e in the regression of its source, and slot E + e in that of its target."""
@@ -97,7 +99,11 @@ class PairTests:
         shared = features.shared_rows[self.owner, self.other][self._leading[own.slot], None].clip(1)
         n = shared * seen.shape[1] / self.n_rows
         # A product of two squared normal variables has variance 8.
-        inflation = (products(np.square(white)) / n - TERM_PRICE * np.sqrt(8 / n)).clip(1)
+        fourth = products(np.square(white)) / n
+        if self.n_rows < FEW_ROWS:
+            # A correlation r adds 2 r² by itself, which would keep even a plain link out of a short table.
+            fourth -= 2 * np.square(products(white) / n)
+        inflation = (fourth - TERM_PRICE * np.sqrt(8 / n)).clip(1)
         if len(features.gappy):
             white = white / np.sqrt(seen.mean(axis=1, dtype=np.float32).clip(1e-9))[self.blocks.owners, None]
         return inflation * serial_inflation(white, features.rows, products)

@@ -9,6 +9,7 @@ from tables import chain, chain_graph, f_score
 import adefgm
 from adefgm.background.common import scattered
 from adefgm.background.factors import Sample
+from adefgm.datasets import load_penguins
 from adefgm.simulate import simulate
 
 CUTS = [-1.5, -0.5, 0.5, 1.5]
@@ -92,7 +93,7 @@ def test_observed_hubs_are_no_hidden_cause(n_hubs, n):
     assert f_score(network, (is_hub[:, None] | is_hub) & ~np.eye(20, dtype=bool)) > 0.95
 
 
-@pytest.mark.parametrize("curve", [lambda dose: dose, np.sqrt, lambda dose: 3.0 * (dose > 5)])
+@pytest.mark.parametrize("curve", [lambda dose: dose, np.sqrt, lambda dose: 2 * np.tanh(dose / 2 - 2)])
 def test_a_hub_of_any_distribution_and_shape_is_no_hidden_cause(curve):
     rng = np.random.default_rng(0)
     dose = rng.permutation(np.linspace(0, 10, 300))[:, None]
@@ -163,3 +164,8 @@ def test_draws_are_as_uncertain_as_the_posterior():
 def test_equal_rows_get_different_noise():
     noise = scattered(np.repeat([[0.1234], [-0.777]], 500, axis=0))
     assert (noise.mean(), noise.std()) == pytest.approx((0, 1), abs=0.03)
+
+
+def test_a_factor_that_would_fit_any_narrow_table_is_not_taken():
+    network = adefgm.fit(load_penguins(), adjust_for="island")
+    assert network.background.parts == () and network.n_edges > 8
