@@ -309,7 +309,7 @@ def _proposals(sample: Sample, loadings: Floats, at_most: int) -> list[Floats]:
     rest, room = sample.correlation - loadings @ loadings.T, at_most - loadings.shape[1]
     spread = np.sqrt(np.diag(rest).clip(1e-3))
     values, vectors = leading(rest / np.outer(spread, spread), max(room, min(at_most, N_PROPOSALS)) + 1)
-    count = np.count_nonzero(values[:-1] > (1 + (len(rest) / sample.n) ** 0.5) ** 2)  # beyond chance
+    count = int(np.sum(values[:-1] > (1 + (len(rest) / sample.n) ** 0.5) ** 2))  # beyond chance
     components = spread[:, None] * vectors[:, :-1] * np.sqrt((values[:-1] - values[-1] / 2).clip(0))
     choices = [[k] for k in range(min(count, N_PROPOSALS))]
     # Several strong factors may be of no use one at a time, so all before the widest gap are tried together.

@@ -44,7 +44,8 @@ class RowScale:
     @classmethod
     def fit(cls, values: Floats, force: bool) -> "RowScale | None":
         """Rows share a scale if the sizes of their residuals have a common factor."""
-        if not force and excess_kurtosis(values) <= 0:
+        # A shared scale fattens the tails. Within a standard error of the normal's, no pair could show it.
+        if not force and excess_kurtosis(values) <= (24 / len(values)) ** 0.5:
             return None
         scores = normal_scores(values)
         precision = sparse.csr_array(Sample.of(scores).fit(np.empty((scores.shape[1], 0))).precision.T)

@@ -9,7 +9,7 @@ from tables import chain, chain_graph, f_score
 import adefgm
 from adefgm.background.common import scattered
 from adefgm.background.factors import Sample
-from adefgm.datasets import load_penguins
+from adefgm.datasets import load_penguins, load_sachs
 from adefgm.simulate import simulate
 
 CUTS = [-1.5, -0.5, 0.5, 1.5]
@@ -169,3 +169,14 @@ def test_equal_rows_get_different_noise():
 def test_a_factor_that_would_fit_any_narrow_table_is_not_taken():
     network = adefgm.fit(load_penguins(), adjust_for="island")
     assert network.background.parts == () and network.n_edges > 8
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_residuals_of_a_strong_narrow_chain_share_no_scale(seed):
+    covariance = np.linalg.inv(np.eye(6) - 0.4 * (np.eye(6, k=1) + np.eye(6, k=-1)))
+    table = np.random.default_rng(seed).multivariate_normal(np.zeros(6), covariance, 2000)
+    assert not adefgm.fit(table).background.row_scale
+
+
+def test_no_hidden_cause_swallows_the_dense_network_of_the_sachs_proteins():
+    assert len(adefgm.fit(load_sachs().table).edges()) > 30
