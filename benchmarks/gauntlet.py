@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy.special import ndtr, softmax
+from scipy import special
 
 import adefgm
 from adefgm.arrays import Bools, Floats
@@ -116,7 +116,7 @@ def _counts(x: Floats, rng: Generator) -> Floats:
 
 
 def _abundances(x: Floats, rng: Generator) -> Floats:
-    return softmax(x + rng.normal(size=x.shape[1]), axis=1)
+    return special.softmax(x + rng.normal(size=x.shape[1]), axis=1)
 
 
 def _sequenced(x: Floats, rng: Generator) -> Floats:
@@ -132,7 +132,7 @@ def _mixed(x: Floats, rng: Generator) -> Floats:
 ONE_TO_ONE: dict[str, Nuisance] = {
     "numbers": lambda x, rng: x * np.exp(2 * rng.normal(size=x.shape[1])) + 10 * rng.normal(size=x.shape[1]),
     "skewed": lambda x, rng: np.exp(0.7 * x),
-    "percentiles": lambda x, rng: 100 * ndtr(x / 1.2),
+    "percentiles": lambda x, rng: 100 * special.ndtr(x / 1.2),
 }
 SCALES = ONE_TO_ONE | {
     "ratings": lambda x, rng: np.digitize(x + _loadings(rng, x, -0.5, 0.5), [-1.3, -0.45, 0.45, 1.3]) + 1.0,
