@@ -102,11 +102,7 @@ def main(first_seed: int = 1000) -> None:
     print(f"\nRuns in which a tool raised: {rows.isna().sum().loc[lambda count: count > 0].to_dict()}")
     with joblib.parallel_config(n_jobs=-1):
         print(f"\n{markdown(real_tables.backgrounds(seeds).round(3))}", flush=True)
-    for table in (
-        real_tables.small_changes(first_seed),
-        real_tables.published_graphs(),
-        real_tables.sectors(),
-    ):
+    for table in (real_tables.published_graphs(), real_tables.sectors()):
         print(f"\n{markdown(table.round(3))}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""The default on tables like real ones: under a background, under small changes, and with published graphs.
+"""The default on tables like real ones: under a background, and with published graphs.
 
 `python -m benchmarks.accuracy` prints these after its own table.
 """
@@ -8,17 +8,16 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_breast_cancer, load_wine
 
 import adefgm
 from adefgm.arrays import Floats
-from adefgm.datasets import load_sachs, load_stocks
+from adefgm.datasets import load_stocks
 from adefgm.metrics import category_curves, score_graph
 from adefgm.parallel import parallel_map
 from adefgm.simulate.backgrounds import BACKGROUNDS, remembered
 from benchmarks import graphs
 from benchmarks.graphs import Truth
-from benchmarks.tables import REFERENCE, published, questionnaire
+from benchmarks.tables import REFERENCE, published
 
 P, N = 40, 800
 TIME = np.arange(N)[:, None]
@@ -88,31 +87,6 @@ def backgrounds(seeds: range) -> pd.DataFrame:
     return pd.DataFrame(
         {"Data": list(FAMILIES), "adefgm": np.reshape(scores, (len(FAMILIES), -1)).mean(axis=1)}
     )
-
-
-def small_changes(seed: int) -> pd.DataFrame:
-    """Links gained or lost, as a share of the original links."""
-    rng, rows = np.random.default_rng(seed), []
-    tables = {
-        "Sachs": load_sachs().table.to_numpy(),
-        "Wine": load_wine().data,
-        "Breast cancer": load_breast_cancer().data,
-        "Questionnaire": questionnaire(rng, 1000),
-    }
-    for name, values in tables.items():
-        (n, p), links = values.shape, adefgm.fit(values).adjacency
-        changes = {
-            "A row dropped": np.delete(values, rng.integers(n), axis=0),
-            "Negated": -values,
-            "Sorted": values[np.argsort(values[:, rng.integers(p)])],
-            "Four noise columns": np.hstack([values, rng.normal(size=(n, 4))]),
-        }
-        row = {"Table": name, "Links": links.sum() // 2}
-        for change, table in changes.items():
-            after = adefgm.fit(table).adjacency
-            row[change] = f"{(after != np.pad(links, (0, len(after) - p))).sum() / links.sum():.0%}"
-        rows.append(row)
-    return pd.DataFrame(rows)
 
 
 def published_graphs() -> pd.DataFrame:

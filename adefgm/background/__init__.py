@@ -302,7 +302,9 @@ def _beside(table: pd.DataFrame, factors: Floats | None) -> pd.DataFrame:
     """With a numbered column for each factor. Users' columns have text names."""
     if factors is None:
         return table
-    return table.reset_index(drop=True).join(pd.DataFrame(factors)).set_axis(table.index)
+    wider = table.copy()
+    wider[list(range(factors.shape[1]))] = factors
+    return wider
 
 
 def find_level(
