@@ -82,12 +82,12 @@ def test_an_ambiguous_file_gets_a_question(page, tmp_path):
     expect(page.get_by_role("button", name="Use this table")).to_be_enabled()
 
 
-def test_a_failed_reading_can_be_corrected_and_the_groups_outlast_the_prices(page, tmp_path):
+def test_a_wrong_reading_can_be_corrected_and_the_groups_outlast_the_prices(page, tmp_path):
     (tmp_path / "groups.csv").write_text("ticker,sector,city\nJPM,Banks,New York\nXOM,Oil,Irving\n")
     PRICES.to_csv(tmp_path / "new.csv")
     PRICES.assign(due=PRICES.index).set_axis(["2008-01-02"] * len(PRICES)).to_csv(tmp_path / "old.csv")
     upload(page, [tmp_path / "groups.csv", tmp_path / "old.csv"])
-    page.get_by_text("is there more than once").wait_for()
+    page.get_by_text("from 2008-01-02 to 2008-01-02").wait_for()
     page.get_by_text("Correct the reading").click()
     wait_idle(page, quiet_ms=1000)  # A menu that opens while the section unfolds is closed again.
     choose(page, "Date column", "due")
@@ -123,5 +123,5 @@ def test_the_choice_of_stocks_survives_a_page_change_and_a_reload(page):
     choose(page, "Data", "S&P 500 stocks")
     page.reload()
     wait_idle(page)
-    assert "among 6 stocks" in page.inner_text("body")
+    assert "returns of 6 stocks" in page.inner_text("body")
     assert "to=2008-12-31" in page.url

@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 from urllib.parse import urlsplit
 
@@ -80,7 +81,8 @@ def test_starting_opens_the_browser_and_the_fit_that_the_first_page_asks_for(mon
         patch.setattr(server, "cli_util", browser := Mock())
         patch.setattr(server, "Thread", lambda target, args, daemon: Mock(start=lambda: target(*args)))
         patch.setattr(jobs, "RUNNER", runner := Mock())
-        asyncio.run(start())
+        with ThreadPoolExecutor(1) as apart:  # Playwright may be running a loop in this thread.
+            apart.submit(asyncio.run, start()).result()
     browser.open_browser.assert_called_once_with("http://[::1]:9000/")
     monkeypatch.setattr(Task, "ask", record)
     AppTest.from_file(ROOT / "app.py", default_timeout=60).run()
