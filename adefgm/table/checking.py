@@ -8,13 +8,12 @@ import pandas as pd
 
 from adefgm.arrays import Floats
 from adefgm.errors import DataError
-from adefgm.table.capacity import PRIVATE, check_size
+from adefgm.table.capacity import check_size
 from adefgm.table.codes import find_codes
 from adefgm.table.kinds import as_nominal, holds_dates, kind_of, repeating_ids, with_kinds
 from adefgm.table.rows import as_numbers, assigned
 
 MIN_ROWS = 8
-MAX_COLUMNS = PRIVATE.columns
 # Squares of larger numbers overflow, so no variance could be taken.
 _LARGEST_VALUE = 1e150
 
